@@ -1,0 +1,16 @@
+# The whole pipeline in a few minutes on two cores.
+# The corpus is a model-labelled demonstration, never a benchmark: see sample/README.md.
+name: quickstart
+data:
+  train: sample/train.jsonl
+  dev: sample/dev.jsonl
+  test: sample/test.jsonl
+model:
+  preset: compact
+train:
+  epochs: 10
+  batch_size: 16
+calibrate:
+  space: paper
+  trials: 2
+  epochs: 1

@@ -1,0 +1,41 @@
+"""Flat, nested and discontinuous entities from a pointer model whose likelihood follows F1.
+
+The names in `__all__` are the public API. Every submodule is private and may change in any release.
+"""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rerankner._errors import InputError, RerankNERError
+    from rerankner.corpus.document import Document, Mention
+    from rerankner.inference.model import Model, load
+    from rerankner.stages.job import run
+    from rerankner.stages.results import JobResult, RunResult
+
+__all__ = ["Document", "InputError", "JobResult", "Mention", "Model", "RerankNERError", "RunResult", "load", "run"]
+
+# Imported on first use, so that commands which need no torch start at once.
+_HOMES = {
+    "Document": "corpus.document",
+    "InputError": "_errors",
+    "JobResult": "stages.results",
+    "Mention": "corpus.document",
+    "Model": "inference.model",
+    "RerankNERError": "_errors",
+    "RunResult": "stages.results",
+    "load": "inference.model",
+    "run": "stages.job",
+}
+
+# These libraries read the switches as they are imported, which makes this the one place early enough.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

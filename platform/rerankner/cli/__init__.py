@@ -1,0 +1,1 @@
+"""The `rerankner` command: one thin file a subcommand."""

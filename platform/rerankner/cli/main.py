@@ -1,0 +1,42 @@
+"""Builds the command, and turns errors and signals into messages and exit statuses."""
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from rerankner._errors import InputError, RerankNERError
+from rerankner._progress import console
+from rerankner.cli import predict, run, ui
+
+app = typer.Typer(
+    help="Train, calibrate and run models that find flat, nested and discontinuous entities.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so a user's text
+)
+app.command()(run.run)
+app.command()(predict.predict)
+app.command()(ui.ui)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(f"Warning: {record.getMessage()}", style="yellow")
+
+
+def main() -> None:
+    logger = logging.getLogger("rerankner")
+    logger.addHandler(_Warnings(logging.WARNING))
+    logger.propagate = False
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that runs are ended and Ray is stopped
+    try:
+        app()
+    except RerankNERError as error:
+        console.print(f"Error: {error}", style="red")
+        sys.exit(2 if isinstance(error, InputError) else 1)

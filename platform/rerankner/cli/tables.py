@@ -1,0 +1,57 @@
+"""Results as people read them."""
+
+import shlex
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from rerankner.corpus.document import Document
+from rerankner.stages.results import JobResult
+
+_SCORES = {"precision": "P", "recall": "R", "f1": "F1"}
+_out = Console(markup=False, highlight=False, emoji=False)
+
+
+def print_job(job: JobResult, workspace: str | None) -> None:
+    _out.print(f"\n{job.name}, seed {job.seed}", style="bold")
+    if job.dev is None:
+        for stage, state in job.stages.items():
+            _out.print(f"  {stage:<10}{state}")
+        return
+    splits = {"dev": job.dev, **({"test": job.test} if job.test else {})}
+    columns = [Column(f"{split} {short}", justify="right") for split in splits for short in _SCORES.values()]
+    table = Table("", *columns, box=box.SIMPLE_HEAD)
+    for arm in job.dev:
+        cells = [f"{100 * scores[arm][name]:.1f}" for scores in splits.values() for name in _SCORES]
+        table.add_row(f"{arm} *" if arm == job.selected else arm, *cells, style="bold" if arm == job.selected else "")
+    _out.print(table)
+    gains = " and ".join(
+        f"{100 * (scores['calibrated']['f1'] - scores['control']['f1']):+.1f} on {split}"
+        for split, scores in splits.items()
+    )
+    model = job.name if job.alias == "champion" else job.model
+    where = ["--workspace", workspace] if workspace else []
+    for line in (
+        f"* Best on dev, and registered as {job.model}" + (f" ({job.alias})." if job.alias else "."),
+        f"Calibrated against the control, which had the same extra epochs: F1 {gains}.",
+        f"Use it:       {shlex.join(['rerankner', 'predict', str(model), 'FILE', *where])}",
+        f"Compare runs: {shlex.join(['rerankner', 'ui', *where])}",
+    ):
+        _out.print(line, soft_wrap=True)
+
+
+def print_mentions(documents: Iterable[Document]) -> None:
+    for document in documents:
+        _out.print(_visible(document.text), style="bold", soft_wrap=True)
+        table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+        for mention in document.mentions or ():
+            fragments = " … ".join(document.text[start:end] for start, end in mention.spans)
+            table.add_row(_visible(mention.label), _visible(fragments), f"{mention.confidence:.0%}")
+        _out.print(table if table.rows else "  (no mentions)")
+
+
+def _visible(text: str) -> str:
+    """Control characters in a text must not drive the terminal."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else repr(c)[1:-1] for c in text)

@@ -1,0 +1,1 @@
+"""Documents and mentions, the file formats they come in, and their segmentation."""

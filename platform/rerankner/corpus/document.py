@@ -1,0 +1,102 @@
+"""A text and its mentions. Offsets count code points, and ends are exclusive."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True, order=True, kw_only=True, slots=True)
+class Mention:
+    """One entity. It has several spans, its fragments, when it is discontinuous.
+
+    Mentions are equal when their spans and labels are.
+    """
+
+    spans: tuple[Span, ...]
+    label: str
+    text: str = field(default="", compare=False)
+    confidence: float | None = field(default=None, compare=False)
+    cluster: str | int | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Document:
+    """`mentions` is None for a text that nobody has annotated, and empty for one that has no entities."""
+
+    text: str
+    id: str | int | None = None
+    mentions: tuple[Mention, ...] | None = None
+    tokens: tuple[Span, ...] | None = None
+    sentences: tuple[Span, ...] | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+def mention_in(text: str, spans: Iterable[Span], label: str) -> Mention:
+    """The mention in its one normal form: fragments trimmed, sorted, and merged across white space."""
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        fragment = text[start:end]
+        if not fragment.strip():
+            continue
+        start, end = end - len(fragment.lstrip()), start + len(fragment.rstrip())
+        if merged and not text[merged[-1][1] : start].strip():
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return Mention(spans=tuple(merged), label=label, text=" ".join(text[start:end] for start, end in merged))
+
+
+def mention_of_words(text: str, words: Sequence[Span], indices: Iterable[int], label: str) -> Mention:
+    spans: list[Span] = []
+    previous = None
+    for index in sorted(set(indices)):
+        start, end = words[index]
+        spans.append((spans.pop()[0] if previous == index - 1 else start, end))
+        previous = index
+    return mention_in(text, spans, label)
+
+
+@dataclass(frozen=True, slots=True)
+class TokenisedSentence:
+    words: Sequence[str]
+    mentions: Sequence[tuple[Sequence[int], str]] | None  # word indices and label; None if not annotated
+
+
+def document_of_words(sentences: Iterable[TokenisedSentence], id: str | int | None) -> Document:
+    """A document for a corpus that has no text of its own: a space between words, a line a sentence."""
+    sentences = list(sentences)
+    text = "\n".join(" ".join(sentence.words) for sentence in sentences)
+    tokens: list[Span] = []
+    bounds: list[Span] = []
+    mentions: list[Mention] = []
+    start = 0
+    for sentence in sentences:
+        words = []
+        for word in sentence.words:
+            words.append((start, start + len(word)))
+            start += len(word) + 1
+        tokens += words
+        bounds.append((words[0][0], words[-1][1]))
+        mentions += [mention_of_words(text, words, *mention) for mention in sentence.mentions or ()]
+    annotated = all(sentence.mentions is not None for sentence in sentences)
+    return Document(
+        text=text, id=id, mentions=tuple(mentions) if annotated else None, tokens=tuple(tokens), sentences=tuple(bounds)
+    )
+
+
+def overlapping(mentions: Iterable[Mention]) -> set[Mention]:
+    """The mentions that share some text with another."""
+    found: set[Mention] = set()
+    reach, furthest = 0, None
+    for (start, end), mention in sorted((span, each) for each in set(mentions) for span in each.spans):
+        if furthest is not None and start < reach:
+            found |= {mention, furthest}
+        if end > reach:
+            reach, furthest = end, mention
+    return found
+
+
+def discontinuous(mentions: Iterable[Mention]) -> set[Mention]:
+    return {mention for mention in mentions if len(mention.spans) > 1}

@@ -1,0 +1,86 @@
+"""Finds a pretrained backbone, pins its revision, and loads it."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from huggingface_hub import hf_hub_download
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import logging as transformers_logging
+
+from rerankner._errors import InputError
+
+_T = TypeVar("_T")
+_ADVICE = "Set model.backbone to the name of a text model on huggingface.co, or to a folder that holds one."
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str
+    revision: str  # the hub's commit, or a checksum of the folder
+    model_type: str
+
+
+def find_backbone(name: str, revision: str | None = None) -> Backbone:
+    """A copy in the Hugging Face cache is used as it is, so a finished job stays finished when the hub moves on."""
+    folder = Path(name)
+    try:
+        if folder.is_absolute():
+            if not (folder / "config.json").is_file():
+                raise FileNotFoundError("it is not a folder with a config.json in it")
+            pinned = _checksum(folder)
+        else:
+            folder = Path(_cache_first(hf_hub_download, name, "config.json", revision=revision)).parent
+            pinned = folder.name
+        return Backbone(name, pinned, AutoConfig.from_pretrained(folder, trust_remote_code=False).model_type)
+    except Exception as error:  # the hub's client and transformers share no base class of errors
+        raise InputError(f"Cannot find the backbone {name!r}: {_first_line(error)}. {_ADVICE}") from None
+
+
+def load_backbone(backbone: Backbone) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    transformers_logging.set_verbosity_error()  # it would list the pretraining heads that we leave behind
+    transformers_logging.disable_progress_bar()
+    pin = {"trust_remote_code": False} | ({} if Path(backbone.name).is_absolute() else {"revision": backbone.revision})
+    try:
+        tokenizer = _cache_first(_load_tokenizer, backbone.name, **pin)
+        model, report = _cache_first(
+            AutoModel.from_pretrained, backbone.name, dtype=torch.float32, output_loading_info=True, **pin
+        )
+    except Exception as error:
+        raise InputError(f"Cannot load the backbone {backbone.name!r}: {_first_line(error)}. {_ADVICE}") from None
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise InputError(
+            f"The backbone {backbone.name!r} lacks {len(missing)} weights, such as {missing[0]}. {_ADVICE}"
+        )
+    return model, tokenizer
+
+
+def _load_tokenizer(name: str, **options: Any) -> PreTrainedTokenizerBase:
+    tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True, **options)
+    # Given no files, transformers builds a tokenizer that knows no words, and says nothing.
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise FileNotFoundError("it has no tokenizer files")
+    return tokenizer
+
+
+def _cache_first(fetch: Callable[..., _T], *arguments: Any, **options: Any) -> _T:
+    try:
+        return fetch(*arguments, local_files_only=True, **options)
+    except (OSError, ValueError):
+        return fetch(*arguments, **options)
+
+
+def _checksum(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in (".bin", ".codes", ".json", ".model", ".safetensors", ".txt"):
+            with path.open("rb") as file:
+                digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

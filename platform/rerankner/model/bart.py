@@ -1,0 +1,82 @@
+"""The paper's network: BART's encoder and decoder with a pointer head (its Appendix C; Yan et al. 2021)."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import dropout
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from rerankner.model.layers import DecoderLayer
+from rerankner.model.network import Memory, PointerNetwork
+from rerankner.model.prefixes import Nodes
+from rerankner.model.subwords import Batch
+
+_HEAD_DROPOUT = 0.3
+
+
+class BartPointer(PointerNetwork):
+    def __init__(self, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str]) -> None:
+        super().__init__(backbone, tokenizer, labels)
+        config = backbone.config
+        width = config.d_model
+        decoder = backbone.get_decoder()
+        self.encoder = backbone.get_encoder()
+        self.positions = decoder.embed_positions
+        self.input_norm = decoder.layernorm_embedding
+        self.layers = nn.ModuleList(
+            DecoderLayer(
+                width,
+                config.decoder_attention_heads,
+                config.decoder_ffn_dim,
+                norm_first=False,
+                dropout=config.dropout,
+                attention_dropout=config.attention_dropout,
+                activation_dropout=config.activation_dropout,
+                activation=config.activation_function,
+            )
+            for _ in range(config.decoder_layers)
+        )
+        self.layers.load_state_dict(decoder.layers.state_dict(), assign=True)
+        self.key_mlp = nn.Sequential(
+            nn.Linear(width, width), nn.Dropout(_HEAD_DROPOUT), nn.ReLU(), nn.Linear(width, width)
+        )
+        names = [[id for word in label.replace("_", " ").split() or [label] for id in self.subwords.of_word(word)]
+                 for label in labels]  # fmt: skip
+        self.label_embeddings = nn.Parameter(torch.stack([self._table[ids].mean(0) for ids in names]).detach())
+
+    @property
+    def _table(self) -> Tensor:
+        table: Tensor = self.encoder.embed_tokens.weight
+        return table
+
+    def new_parameters(self) -> list[nn.Parameter]:
+        return [*self.key_mlp.parameters(), self.label_embeddings]
+
+    def _encode(self, batch: Batch) -> Memory:
+        states = self.encoder(input_ids=batch.ids, attention_mask=batch.mask).last_hidden_state.flatten(0, 1)
+        tokens = self._table[batch.ids.flatten()[batch.first]]  # a word is its first subword
+        start = self._table[self.backbone_config.bos_token_id]
+        fixed = torch.cat([start[None], self.label_embeddings]).expand(len(tokens), -1, -1)
+        source = states[batch.subwords]
+        return Memory(
+            inputs=torch.cat([fixed, tokens], dim=1) * self.encoder.embed_tokens.embed_scale,
+            keys=(self.key_mlp(states[batch.first]) + dropout(tokens, _HEAD_DROPOUT, self.training)) / 2,
+            source_mask=batch.subword_mask,
+            layers=[layer.start(source) for layer in self.layers],
+        )
+
+    def decoder_states(self, memory: Memory, nodes: Nodes) -> Tensor:
+        # An output longer than the position table goes on with the table's last row.
+        rows = (nodes.depth + self.positions.offset).clamp(max=self.positions.num_embeddings - 1)
+        states: Tensor = self.input_norm(memory.input_for(nodes.symbol) + self.positions.weight[rows])
+        states = dropout(states, self.backbone_config.dropout, self.training)
+        for layer, cache in zip(self.layers, memory.layers, strict=True):
+            states = layer(states, cache, nodes.visible, memory.source_mask)
+        return states
+
+    def _logits(self, memory: Memory, nodes: Nodes) -> Tensor:
+        states = self.decoder_states(memory, nodes)
+        end = self._table[self.backbone_config.eos_token_id]
+        fixed = dropout(torch.cat([end[None], self.label_embeddings]), _HEAD_DROPOUT, self.training)
+        return torch.cat([states @ fixed.T, states @ memory.keys.mT], dim=-1)

@@ -1,0 +1,52 @@
+"""The output symbols, and what the model needs to know about a task.
+
+Symbol 0 ends a sequence, the next symbols are the labels, and the rest point at the words in order.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+END = 0
+
+Symbols = tuple[int, ...]
+
+
+def first_pointer(labels: int) -> int:
+    """The symbol that points at the first word."""
+    return 1 + labels
+
+
+class Grammar(Protocol):
+    """Which symbols may come next. Every allowed symbol leaves some way to reach END."""
+
+    @property
+    def step_limit(self) -> int:
+        """The longest sequence, END included, that a search tries."""
+
+    def start(self) -> Any:
+        """The state before the first symbol. States are never changed in place."""
+
+    def advance(self, state: Any, symbol: int) -> Any: ...
+
+    def allowed(self, state: Any) -> Sequence[range]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One input of the network. `target` is empty when the answer is not known."""
+
+    id: str
+    words: tuple[str, ...]
+    grammar: Grammar
+    target: Symbols = ()
+
+
+def longest_complete(grammar: Grammar, symbols: Symbols) -> Symbols:
+    """As much of an unfinished sequence as can stand alone, with END."""
+    state, length = grammar.start(), 0
+    for index, symbol in enumerate(symbols, start=1):
+        state = grammar.advance(state, symbol)
+        if any(END in allowed for allowed in grammar.allowed(state)):
+            length = index
+    return (*symbols[:length], END)

@@ -1,0 +1,85 @@
+"""What the two pointer networks have in common: encode once, then extend a tree of prefixes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from rerankner.model.grammar import Example, first_pointer
+from rerankner.model.layers import LayerCache
+from rerankner.model.prefixes import Nodes, Prefix, as_nodes
+from rerankner.model.subwords import Batch, Subwords
+
+
+@dataclass
+class Memory:
+    """All that the decoder keeps about a batch of sentences."""
+
+    inputs: Tensor  # [sentence, symbol, width]: what is fed back after each symbol, and END at the root
+    keys: Tensor  # [sentence, word, width]: what a pointer's logit is computed against
+    source_mask: Tensor  # [sentence, source position]
+    layers: list[LayerCache]
+
+    @property
+    def cached(self) -> int:
+        """How many nodes of each sentence have been decoded."""
+        nodes = self.layers[0].nodes
+        return 0 if nodes is None else nodes.shape[3]
+
+    def input_for(self, symbols: Tensor) -> Tensor:
+        return self.inputs.gather(1, symbols[..., None].expand(-1, -1, self.inputs.shape[2]))
+
+    def select(self, sentences: Sequence[int]) -> "Memory":
+        rows = torch.tensor(sentences, device=self.inputs.device)
+        layers = [layer.select(rows) for layer in self.layers]
+        return Memory(self.inputs[rows], self.keys[rows], self.source_mask[rows], layers)
+
+
+class PointerNetwork(nn.Module, ABC):
+    def __init__(self, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str]) -> None:
+        super().__init__()
+        self.backbone_config = backbone.config
+        self.labels = tuple(labels)
+        self.first_pointer = first_pointer(len(labels))
+        self.subwords = Subwords(tokenizer, _max_positions(backbone.config))
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def encode(self, examples: Sequence[Example]) -> Memory:
+        with self._precision():
+            return self._encode(self.subwords.batch([example.words for example in examples], self.device))
+
+    def next_log_probs(self, memory: Memory, rows: Sequence[Sequence[Prefix]]) -> Tensor:
+        """[sentence, prefix, symbol], minus infinity where the grammar forbids. Caches the prefixes."""
+        nodes = as_nodes(rows, memory.cached, memory.inputs.shape[1], self.device)
+        with self._precision():
+            logits = self._logits(memory, nodes)
+        return logits.float().masked_fill(~nodes.allowed, -torch.inf).log_softmax(-1)
+
+    def _precision(self) -> torch.autocast:
+        on_gpu = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.autocast(self.device.type, dtype=torch.bfloat16, enabled=on_gpu)
+
+    @abstractmethod
+    def new_parameters(self) -> list[nn.Parameter]:
+        """Those that did not come with the backbone, and may learn faster."""
+
+    @abstractmethod
+    def _encode(self, batch: Batch) -> Memory: ...
+
+    @abstractmethod
+    def _logits(self, memory: Memory, nodes: Nodes) -> Tensor: ...
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def _max_positions(config: PreTrainedConfig) -> int:
+    # RoBERTa's family spends two rows of its table on padding. T5 has no table, and was trained on 512.
+    return int(getattr(config, "max_position_embeddings", 514)) - 2

@@ -1,0 +1,118 @@
+"""Batched beam search under a grammar."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from rerankner._errors import RerankNERError
+from rerankner.model.grammar import END, Example, Grammar, Symbols, longest_complete
+from rerankner.model.network import PointerNetwork
+from rerankner.model.prefixes import Prefix, root
+
+_BATCH_SUBWORDS = 2048
+
+
+@dataclass(frozen=True, slots=True)
+class Hypothesis:
+    symbols: Symbols  # END included
+    log_prob: float
+    cut_short: bool = False  # it reached the step limit, and holds what was finished by then
+
+
+def ranked(hypotheses: Sequence[Hypothesis], length_power: float) -> list[Hypothesis]:
+    """Best first: by summed log-probability for power 0, and by the mean a symbol for power 1."""
+    return sorted(hypotheses, key=lambda h: -h.log_prob / len(h.symbols) ** length_power)
+
+
+def beam_search(
+    network: PointerNetwork, examples: Sequence[Example], beams: int, on_batch: Callable[[int], None] | None = None
+) -> list[list[Hypothesis]]:
+    """Up to `beams` sequences for each example, by falling log-probability. `on_batch` gets a batch's size."""
+    network.eval()
+    found: list[list[Hypothesis]] = [[] for _ in examples]
+    for batch in _batches([network.subwords.length(example.words) for example in examples]):
+        for index, hypotheses in zip(batch, _search(network, [examples[i] for i in batch], beams), strict=True):
+            found[index] = hypotheses
+        if on_batch:
+            on_batch(len(batch))
+    return found
+
+
+def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+    """Indices of sentences of like length, the longest first so that too little memory shows at once."""
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    start = 0
+    while start < len(order):
+        size = max(1, _BATCH_SUBWORDS // max(16, lengths[order[start]]))
+        yield order[start : start + size]
+        start += size
+
+
+class _Beam:
+    """One sentence's unfinished prefixes, and the best sequences it has finished."""
+
+    def __init__(self, grammar: Grammar, size: int) -> None:
+        self.grammar, self.size = grammar, size
+        self.prefixes: list[Prefix] = [root(grammar)]
+        self.log_probs = [0.0]
+        self.finished: list[Hypothesis] = []
+
+    @property
+    def bar(self) -> float:
+        """What a sequence must beat to be kept. Growing only lowers a prefix's score, so it must too."""
+        return self.finished[-1].log_prob if len(self.finished) == self.size else -math.inf
+
+    def finish(self, hypothesis: Hypothesis) -> None:
+        best: dict[Symbols, Hypothesis] = {}
+        for each in ranked([*self.finished, hypothesis], length_power=0):
+            best.setdefault(each.symbols, each)
+        self.finished = list(best.values())[: self.size]
+
+    def step(self, endings: Sequence[float], extensions: Sequence[tuple[float, Prefix]]) -> None:
+        for prefix, log_prob in zip(self.prefixes, endings, strict=False):
+            if log_prob > self.bar:
+                self.finish(Hypothesis((*prefix.symbols, END), log_prob))
+        self.prefixes, self.log_probs = [], []
+        for log_prob, prefix in extensions:
+            if log_prob <= self.bar:
+                break
+            if len(prefix.symbols) >= self.grammar.step_limit:
+                self.finish(Hypothesis(longest_complete(self.grammar, prefix.symbols), log_prob, cut_short=True))
+            else:
+                self.prefixes.append(prefix)
+                self.log_probs.append(log_prob)
+
+
+@torch.inference_mode()
+def _search(network: PointerNetwork, examples: Sequence[Example], size: int) -> list[list[Hypothesis]]:
+    memory = network.encode(examples)
+    beams = active = [_Beam(example.grammar, size) for example in examples]
+    while active:
+        cached = memory.cached
+        log_probs = network.next_log_probs(memory, [beam.prefixes for beam in active])
+        if log_probs.isnan().any():
+            raise RerankNERError(
+                "The model's scores are not finite: training diverged. Lower the learning rate and train again."
+            )
+        _, width, symbols = log_probs.shape
+        so_far = [beam.log_probs + [-math.inf] * (width - len(beam.log_probs)) for beam in active]
+        totals = log_probs + log_probs.new_tensor(so_far)[..., None]  # [sentence, prefix, symbol]
+        endings = totals[:, :, END].tolist()
+        totals[:, :, END] = -math.inf
+        scores, choices = totals.flatten(1).topk(min(size, width * symbols))
+
+        for beam, ends, best, chosen in zip(active, endings, scores.tolist(), choices.tolist(), strict=True):
+            extensions = [
+                (score, beam.prefixes[parent].extend(symbol, cached + parent, network.first_pointer))
+                for score, (parent, symbol) in zip(best, (divmod(c, symbols) for c in chosen), strict=True)
+                if score > beam.bar
+            ]
+            beam.step(ends, extensions)
+
+        unfinished = [row for row, beam in enumerate(active) if beam.prefixes]
+        if 0 < len(unfinished) < len(active):
+            memory = memory.select(unfinished)
+        active = [active[row] for row in unfinished]
+    return [beam.finished for beam in beams]

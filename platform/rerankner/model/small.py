@@ -1,0 +1,79 @@
+"""Any pretrained encoder, with a new one-layer decoder that works on the encoder's states."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import dropout, logsigmoid
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from rerankner.model.layers import DecoderLayer
+from rerankner.model.network import Memory, PointerNetwork
+from rerankner.model.prefixes import Nodes
+from rerankner.model.subwords import SHAPES, Batch
+
+_DROPOUT = 0.1
+_MAX_OFFSET = 12
+_PRIOR = -2.0  # at first a word is taken about one time in eight, so that later words can be reached
+
+
+class SmallPointer(PointerNetwork):
+    def __init__(self, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str]) -> None:
+        super().__init__(backbone, tokenizer, labels)
+        self.encoder = backbone.get_encoder() if backbone.config.is_encoder_decoder else backbone
+        width = backbone.config.hidden_size
+        table = self.encoder.get_input_embeddings().requires_grad_(False)
+        self.shapes = None
+        if self.subwords.ignores_case:
+            self.shapes = nn.Embedding.from_pretrained(torch.zeros(SHAPES, table.embedding_dim), freeze=False)
+        self.word = nn.Linear(2 * width, width)
+        self.word_norm = nn.LayerNorm(width)
+        self.fixed_inputs = nn.Parameter(torch.randn(self.first_pointer, width))
+        self.last_word = nn.Linear(width, width)
+        heads = backbone.config.num_attention_heads
+        self.layer = DecoderLayer(width, heads, 2 * width, norm_first=True, dropout=_DROPOUT)
+        self.output_norm = nn.LayerNorm(width)
+        self.query, self.key = nn.Linear(width, width), nn.Linear(width, width)
+        self.offset_bias = nn.Linear(width, 2 * _MAX_OFFSET + 1)
+        self.fixed_logits = nn.Linear(width, self.first_pointer)
+
+    def new_parameters(self) -> list[nn.Parameter]:
+        return [parameter for name, parameter in self.named_parameters() if not name.startswith("encoder.")]
+
+    def _encode(self, batch: Batch) -> Memory:
+        embedded = self.encoder.get_input_embeddings()(batch.ids)
+        if self.shapes is not None:
+            embedded = embedded + self.shapes(batch.shapes)
+        states = self.encoder(inputs_embeds=embedded, attention_mask=batch.mask).last_hidden_state.flatten(0, 1)
+        ends = torch.cat([states[batch.first], states[batch.last]], dim=-1)
+        words = self.word_norm(states[batch.first] + self.word(dropout(ends, _DROPOUT, self.training)))
+        return Memory(
+            inputs=torch.cat([self.fixed_inputs.expand(len(words), -1, -1), words], dim=1),
+            keys=self.key(words) * words.shape[-1] ** -0.5,
+            source_mask=batch.word_mask,
+            layers=[self.layer.start(words)],
+        )
+
+    def _logits(self, memory: Memory, nodes: Nodes) -> Tensor:
+        states = memory.input_for(nodes.symbol) + self.last_word(memory.input_for(nodes.last_pointer))
+        states = self.output_norm(self.layer(states, memory.layers[0], nodes.visible, memory.source_mask))
+
+        last_word = (nodes.last_pointer - self.first_pointer).clamp(min=-1)
+        offsets = torch.arange(memory.keys.shape[1], device=states.device) - last_word[..., None]
+        bias = self.offset_bias(states).gather(2, offsets.clamp(-_MAX_OFFSET, _MAX_OFFSET) + _MAX_OFFSET)
+        pointers = self.query(states) @ memory.keys.mT + bias
+        return first_taken(self.fixed_logits(states).float(), pointers.float() + _PRIOR, nodes.allowed)
+
+
+def first_taken(fixed: Tensor, pointers: Tensor, allowed: Tensor) -> Tensor:
+    """Log-probabilities for a walk over the allowed words, left to right, that stops at the first it takes.
+
+    Mentions come in text order, so the next pointer is the leftmost good word. A softmax would have to
+    learn to prefer it to equally good words further on; here each word only says whether it is good.
+    END and the labels share the probability that no word is taken.
+    """
+    fixed_allowed, pointer_allowed = allowed.split([fixed.shape[-1], pointers.shape[-1]], dim=-1)
+    passed = (logsigmoid(-pointers) * pointer_allowed).cumsum(-1)
+    fixed = fixed.masked_fill(~fixed_allowed, torch.finfo(fixed.dtype).min).log_softmax(-1)
+    # passed includes the word's own refusal, and sigmoid(x) / sigmoid(-x) = exp(x).
+    return torch.cat([fixed + passed[..., -1:], pointers + passed], dim=-1)

@@ -1,0 +1,114 @@
+"""Turns sentences of words into the encoder's input, losing no word however long or strange."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase
+
+_MAX_WORD_SUBWORDS = 32  # of a longer word (a hash, a gene sequence) the encoder reads the two ends
+_CASES = 5
+SHAPES = 1 + 2 * _CASES  # special tokens; then each case, at the start of a word and inside it
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A sentence too long for the encoder's position table is encoded as several pieces."""
+
+    ids: Tensor  # [piece, position]
+    shapes: Tensor  # [piece, position]: the word's letter case, and whether the subword starts it
+    mask: Tensor  # [piece, position]
+    subwords: Tensor  # [sentence, subword]: indices into the flattened pieces, special tokens included
+    subword_mask: Tensor  # [sentence, subword]
+    first: Tensor  # [sentence, word]: the flattened index of the word's first subword
+    last: Tensor  # [sentence, word]
+    word_mask: Tensor  # [sentence, word]
+
+
+class Subwords:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, max_positions: int) -> None:
+        self.tokenizer = tokenizer
+        wrapped = tokenizer("a", return_special_tokens_mask=True)
+        ordinary = [index for index, special in enumerate(wrapped["special_tokens_mask"]) if not special]
+        self._opening: list[int] = wrapped["input_ids"][: ordinary[0]]
+        self._closing: list[int] = wrapped["input_ids"][ordinary[-1] + 1 :]
+        self._room = max_positions - len(self._opening) - len(self._closing)
+        self._padding: int = tokenizer.pad_token_id or 0
+        self.of_word = lru_cache(maxsize=1 << 16)(self._of_word)
+
+    @property
+    def ignores_case(self) -> bool:
+        return self.of_word("The") == self.of_word("the")
+
+    def _of_word(self, word: str) -> list[int]:
+        # split_special_tokens keeps a literal "</s>" or "[SEP]" in the text from becoming the real one.
+        ids: list[int] = self.tokenizer(
+            [word], is_split_into_words=True, add_special_tokens=False, split_special_tokens=True, verbose=False
+        )["input_ids"]
+        half = min(_MAX_WORD_SUBWORDS, self._room) // 2
+        if len(ids) > 2 * half:
+            return ids[:half] + ids[-half:]
+        # Normalisation can erase a word, such as a zero-width space. It still needs a state to point at.
+        return ids or [self.tokenizer.unk_token_id or self._padding]
+
+    def length(self, words: Sequence[str]) -> int:
+        return sum(len(self.of_word(word)) for word in words)
+
+    def batch(self, sentences: Sequence[Sequence[str]], device: torch.device) -> Batch:
+        pieces = [(sentence, piece) for sentence, words in enumerate(sentences) for piece in self._pieces(words)]
+        width = max(self.length(piece) for _, piece in pieces) + len(self._opening) + len(self._closing)
+        ids: list[list[int]] = []
+        shapes: list[list[int]] = []
+        subwords: list[list[int]] = [[] for _ in sentences]
+        first: list[list[int]] = [[] for _ in sentences]
+        last: list[list[int]] = [[] for _ in sentences]
+        for row, (sentence, piece) in enumerate(pieces):
+            split = [self.of_word(word) for word in piece]
+            ids.append([*self._opening, *(id for word in split for id in word), *self._closing])
+            shapes.append([0] * len(self._opening))
+            for word, parts in zip(piece, split, strict=True):
+                case = 1 + _case(word)
+                shapes[-1] += [case] + [case + _CASES] * (len(parts) - 1)
+            shapes[-1] += [0] * len(self._closing)
+            starts = list(accumulate(map(len, split), initial=row * width + len(self._opening)))
+            subwords[sentence] += range(row * width, row * width + len(ids[-1]))
+            first[sentence] += starts[:-1]
+            last[sentence] += [start - 1 for start in starts[1:]]
+        return Batch(
+            ids=_pad(ids, device, self._padding),
+            shapes=_pad(shapes, device),
+            mask=_mask(ids, device),
+            subwords=_pad(subwords, device),
+            subword_mask=_mask(subwords, device),
+            first=_pad(first, device),
+            last=_pad(last, device),
+            word_mask=_mask(first, device),
+        )
+
+    def _pieces(self, words: Sequence[str]) -> list[list[str]]:
+        pieces: list[list[str]] = [[]]
+        room = self._room
+        for word in words:
+            if (size := len(self.of_word(word))) > room:
+                pieces.append([])
+                room = self._room
+            pieces[-1].append(word)
+            room -= size
+        return pieces
+
+
+def _case(word: str) -> int:
+    """Which of lower, UPPER, Title, miXed and caseless the word is."""
+    return [word.islower(), word.isupper(), word.istitle(), word != word.lower(), True].index(True)
+
+
+def _pad(rows: Sequence[list[int]], device: torch.device, value: int = 0) -> Tensor:
+    width = max(map(len, rows))
+    return torch.tensor([row + [value] * (width - len(row)) for row in rows], device=device)
+
+
+def _mask(rows: Sequence[list[int]], device: torch.device) -> Tensor:
+    return _pad([[1] * len(row) for row in rows], device).bool()

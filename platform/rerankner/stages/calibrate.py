@@ -1,0 +1,142 @@
+"""Stage 4: the search over calibration settings, and the control that gets the same epochs of MLE alone."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rerankner.backends.store import PARTIAL, Folder, Stored, link_folder
+from rerankner.stages import generate, trial
+from rerankner.stages.fit import MODEL, Update, final_metrics
+from rerankner.stages.spaces import Proposer, TrialSettings
+from rerankner.stages.stage import Context
+
+if TYPE_CHECKING:
+    from rerankner.backends.tracking import Run
+
+REVISION = 1
+
+
+def locate(context: Context) -> Folder:
+    trials = _trials(context)
+    return context.workspace.folder(
+        "calibrate",
+        REVISION,
+        trial_revision=trial.REVISION,
+        model=trials.base.checksum(MODEL),
+        candidates=trials.candidates.checksum(generate.SHARDS),
+        **trials.data_checksums,
+        first_stage=asdict(trials.first_stage),
+        search=context.space.search,
+        space=list(context.space.settings.items()),  # their order is the grid's
+        trials=context.job.calibrate.trials,
+        epochs=trials.epochs,
+        seed=context.seed,
+    )
+
+
+def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
+    workers = context.cluster.workers()
+    from rerankner.backends.search import search  # only now, with Ray's switches set
+
+    driver = _Driver(context, run)
+    context.progress.update("calibrate", 0, driver.count)
+    search(_trials(context).run, driver, driver.count, workers, folder / PARTIAL)
+
+    control, *trials = (driver.results[number] for number in sorted(driver.results))
+    best = max(trials, key=lambda result: result[1].summary["dev"]["f1"])
+    link_folder(control[1].path / MODEL, folder / "control")
+    link_folder(best[1].path / MODEL, folder / "calibrated")
+    return {
+        "best": best[0]["number"],
+        "trials": [{"config": config, **stored.summary} for config, stored in (control, *trials)],
+    }
+
+
+def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
+    for result in summary["trials"]:
+        _finish(_trial_run(context, run, result["config"]), result)
+    control, best = summary["trials"][0], summary["trials"][summary["best"]]
+    run.log_params(
+        {"space": context.job.calibrate.space, "search": context.space.search, "best_trial": summary["best"]}
+    )
+    run.log_metrics(best["dev"], prefix="dev_")
+    return (
+        f"dev F1 {best['dev']['f1']:.1%} in trial {summary['best']} of {len(summary['trials']) - 1}, "
+        f"and {control['dev']['f1']:.1%} in the control"
+    )
+
+
+class _Driver:
+    """Proposes trials, and is the one writer to MLflow while they run."""
+
+    def __init__(self, context: Context, run: "Run") -> None:
+        self._context, self._run = context, run
+        self._proposer = Proposer(context.space, context.seed)
+        self._runs: dict[int, Run] = {}
+        self._shares: dict[int, float] = {}
+        self.count = 1 + int(min(context.job.calibrate.trials, context.space.size))
+        self.results: dict[int, tuple[dict[str, Any], Stored]] = {}
+
+    def propose(self) -> dict[str, Any] | None:
+        number = len(self._runs)
+        if (settings := self._proposer.ask() if number else self._context.space.start) is None:
+            return None
+        config = {"number": number, "settings": settings}
+        self._runs[number] = _trial_run(self._context, self._run, config)
+        return config
+
+    def hear(self, config: dict[str, Any], update: Update) -> None:
+        status = update.status(self._context.job.calibrate.epochs)
+        self._context.progress.update(f"  {_name(config)}", update.done, update.total, status)
+        self._runs[config["number"]].log_epochs(update.history)
+        self._advance(config, update.done / update.total)
+
+    def finished(self, config: dict[str, Any], result: Stored) -> None:
+        self.results[config["number"]] = (config, result)
+        if config["number"]:
+            self._proposer.tell(config["settings"], result.summary["dev"]["f1"])
+        _finish(self._runs[config["number"]], result.summary)
+        self._context.progress.remove(f"  {_name(config)}")
+        self._advance(config, 1)
+
+    def failed(self, config: dict[str, Any]) -> None:
+        self._runs[config["number"]].end("FAILED")
+
+    def _advance(self, config: dict[str, Any], share: float) -> None:
+        self._shares[config["number"]] = share
+        status = f"{len(self.results)} of {self.count} done"
+        self._context.progress.update("calibrate", sum(self._shares.values()), self.count, status)
+
+
+def _trials(context: Context) -> trial.Trials:
+    return trial.Trials(
+        workspace=context.workspace,
+        prepared=context.stored["prepare"],
+        data_checksums={split: context.splits.checksums[split] for split in ("train", "dev")},
+        base=context.stored["train"],
+        candidates=context.stored["generate"],
+        first_stage=context.job.recipe,
+        epochs=context.job.calibrate.epochs,
+        seed=context.seed,
+    )
+
+
+def _name(config: dict[str, Any]) -> str:
+    return f"trial {config['number']}" if config["number"] else "control"
+
+
+def _trial_run(context: Context, stage_run: "Run", config: dict[str, Any]) -> "Run":
+    trials = _trials(context)
+    recipe, loss = trials.plan(config)
+    run = stage_run.sibling(
+        _name(config), trials.locate(config).key, stage="trial", arm="calibrated" if loss else "control"
+    )
+    searched = TrialSettings(**config["settings"]).model_dump() | {"gold_alpha": loss.gold_alpha} if loss else {}
+    run.log_params(searched | asdict(recipe))
+    return run
+
+
+def _finish(run: "Run", summary: dict[str, Any]) -> None:
+    run.log_epochs(summary["history"])
+    run.log_metrics(final_metrics(summary))
+    run.end("FINISHED")

@@ -1,0 +1,97 @@
+"""Trains a model into a folder, with dev scores, early stopping and a checkpoint after every epoch.
+
+The base, the control and every trial come through here, and differ only in objective and recipe.
+"""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+
+from rerankner.backends.store import PARTIAL, link_folder, replacing
+from rerankner.corpus.document import Document
+from rerankner.model.training import Trainer
+from rerankner.tasks.trained import TrainedModel
+
+MODEL = "model"
+
+History = list[dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Update:
+    done: float  # sentences, trained on or decoded
+    total: float
+    history: History
+
+    def status(self, epochs: int) -> str:
+        best = f", best dev F1 {max(row['dev_f1'] for row in self.history):.1%}" if self.history else ""
+        return f"epoch {min(len(self.history) + 1, epochs)} of {epochs}{best}"
+
+
+def fit(
+    folder: Path, model: TrainedModel, trainer: Trainer, dev: Sequence[Document], report: Callable[[Update], None]
+) -> dict[str, Any]:
+    """Leaves the epoch with the best decoded dev F1 in `folder/model`. The loss never decides."""
+    partial, recipe = folder / PARTIAL, trainer.recipe
+    checkpoint = partial / "checkpoint.pt"
+    history: History = _restore(checkpoint, trainer) if checkpoint.exists() else []
+    work_an_epoch = len(trainer.examples) + model.task.coverage(dev, training=False).examples
+    done = 0.0
+
+    def advance(sentences: float) -> None:
+        nonlocal done
+        done += sentences
+        report(Update(len(history) * work_an_epoch + done, recipe.epochs * work_an_epoch, list(history)))
+
+    while len(history) < recipe.epochs and len(history) - best_epoch(history) < recipe.patience:
+        steps = []
+        for terms in trainer.epoch(len(history) + 1):
+            steps.append(terms)
+            advance(len(trainer.examples) / trainer.steps_an_epoch)
+        scores = model.choose_decoder(dev, advance)
+        history.append(
+            {name: fmean(terms[name] for terms in steps) for name in steps[0]}
+            | {f"dev_{name}": score for name, score in scores.items()}
+            | {"length_power": model.length_power}
+        )
+        # The new best is saved before the checkpoint names it, and the old one is removed after.
+        best = partial / f"epoch-{best_epoch(history)}"
+        if best_epoch(history) == len(history):
+            shutil.rmtree(best, ignore_errors=True)
+            model.save(best)
+        with replacing(checkpoint) as draft:
+            state = {"network": model.network.state_dict(), "optimizer": trainer.optimizer.state_dict()}
+            torch.save({**state, "history": history}, draft)
+        for older in set(partial.glob("epoch-*")) - {best}:
+            shutil.rmtree(older)
+        done = 0
+        advance(0)
+
+    epoch = best_epoch(history)
+    link_folder(partial / f"epoch-{epoch}", folder / MODEL)
+    row = history[epoch - 1]
+    dev_scores = {name.removeprefix("dev_"): value for name, value in row.items() if name.startswith("dev_")}
+    return {"history": history, "best_epoch": epoch, "length_power": row["length_power"], "dev": dev_scores}
+
+
+def best_epoch(history: History) -> int:
+    """The first of the best, counted from 1; 0 before there are any."""
+    return max(range(1, len(history) + 1), key=lambda epoch: history[epoch - 1]["dev_f1"], default=0)
+
+
+def _restore(checkpoint: Path, trainer: Trainer) -> History:
+    state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+    trainer.network.load_state_dict(state["network"])
+    trainer.optimizer.load_state_dict(state["optimizer"])
+    history: History = state["history"]
+    return history
+
+
+def final_metrics(summary: dict[str, Any]) -> dict[str, float]:
+    dev = {f"dev_{name}": score for name, score in summary["dev"].items()}
+    return {**dev, "best_epoch": summary["best_epoch"], "length_power": summary["length_power"]}

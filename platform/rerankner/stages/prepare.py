@@ -1,0 +1,33 @@
+"""Stage 1: the splits as Parquet, for the workers to read."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rerankner.backends.store import Folder
+from rerankner.stages import tables
+from rerankner.stages.stage import Context
+
+if TYPE_CHECKING:
+    from rerankner.backends.tracking import Run
+
+REVISION = 1
+TRAIN, DEV = "train.parquet", "dev.parquet"
+
+
+def locate(context: Context) -> Folder:
+    return context.workspace.folder("prepare", REVISION, **context.splits.checksums)
+
+
+def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
+    splits = context.splits
+    tables.write_examples(folder / TRAIN, splits.train)
+    tables.write_documents(folder / DEV, splits.dev)
+    if splits.test:
+        tables.write_documents(folder / "test.parquet", splits.test)
+    return {"sentences": splits.sentences, "task": splits.task.spec()}
+
+
+def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
+    run.log_metrics(summary["sentences"], prefix="sentences_")
+    counts = ", ".join(f"{count} {split}" for split, count in summary["sentences"].items())
+    return f"{counts} sentences; {len(context.splits.task.labels)} labels"

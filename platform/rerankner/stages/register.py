@@ -1,0 +1,22 @@
+"""Stage 6: the selected model goes into the registry. It has no folder: the registry may be a new one."""
+
+from rerankner.backends.registry import Registry
+from rerankner.backends.tracking import Run
+from rerankner.stages import evaluate
+from rerankner.stages.stage import Context
+
+
+def find(context: Context, registry: Registry) -> str | None:
+    return registry.find(context.job.name, evaluate.arms(context)[evaluate.selected(context)].checksum)
+
+
+def register(context: Context, registry: Registry, parent: Run) -> tuple[str, bool]:
+    """The version that holds the selected model, and whether it is new."""
+    name = evaluate.selected(context)
+    arm = evaluate.arms(context)[name]
+    tags = {"arm": name, "seed": str(context.seed), "dev_f1": str(arm.dev["f1"])}
+    tags |= {f"data.{split}": checksum for split, checksum in context.splits.checksums.items()}
+    with parent.child("register", arm.checksum, stage="register") as run:
+        version, is_new = registry.register(context.job.name, arm.folder, arm.checksum, parent, tags)
+        run.set_tags(model=f"{context.job.name}/{version}")
+    return version, is_new

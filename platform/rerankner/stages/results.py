@@ -1,0 +1,25 @@
+"""What `rerankner.run` returns. `rerankner run --json` prints the same fields."""
+
+from dataclasses import dataclass
+
+Scores = dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobResult:
+    """One job at one seed. After a dry run only `name`, `seed` and `stages` are known."""
+
+    name: str
+    seed: int
+    run_id: str | None = None  # the parent run in MLflow
+    model: str | None = None  # name/version
+    alias: str | None = None  # champion or challenger, for the job's best seed
+    selected: str | None = None  # base, control or calibrated
+    stages: dict[str, str]  # ran or cached; pending in a dry run
+    dev: Scores | None = None  # by arm, then precision, recall and f1, as fractions
+    test: Scores | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    jobs: list[JobResult]

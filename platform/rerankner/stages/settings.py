@@ -1,0 +1,157 @@
+"""The settings of a job file, and the presets that fill in the rest."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+
+from rerankner.corpus.reading import FORMATS
+from rerankner.model.training import Recipe
+from rerankner.stages.yaml_files import Strict
+from rerankner.tasks import TASKS
+
+_NAME = re.compile(r"\w[\w.+ -]{0,99}")
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+Paths = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_as_list), Field(min_length=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class Data(Strict):
+    train: Paths
+    dev: Paths | None = None
+    test: Paths | None = None
+    name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    format: Literal[*FORMATS] | None = None  # type: ignore[valid-type]
+    word_column: PositiveInt | None = None
+    tag_columns: Annotated[list[PositiveInt], BeforeValidator(_as_list), Field(min_length=1)] | None = None
+    dev_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    group: str | None = None
+    max_train: PositiveInt | None = None
+    seed: Seed = 0
+
+
+class Model(Strict):
+    preset: Literal["compact", "base", "paper"] = "compact"
+    backbone: Annotated[str, Field(min_length=1)] | None = None
+    revision: str | None = None
+    beams: PositiveInt = 5
+
+
+class Train(Strict):
+    """None leaves a setting to the preset."""
+
+    epochs: PositiveInt | None = None
+    patience: PositiveInt | None = None
+    batch_size: PositiveInt | None = None
+    learning_rate: PositiveFloat | None = None
+    head_learning_rate: PositiveFloat | None = None
+    warmup: Annotated[float, Field(ge=0, le=1)] | None = None
+    weight_decay: NonNegativeFloat | None = None
+    clip: PositiveFloat | None = None
+
+
+class Candidates(Strict):
+    beams: Annotated[int, Field(ge=2)] = 5
+    shard_size: PositiveInt = 256
+
+
+class Calibrate(Strict):
+    space: str = "paper"
+    trials: PositiveInt = 4
+    epochs: PositiveInt = 1
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+
+class Resources(Strict):
+    cpus: PositiveInt | None = None
+    cpus_per_worker: PositiveFloat = 1
+    gpus_per_worker: NonNegativeFloat | None = None
+
+
+class Job(Strict):
+    name: str
+    task: Literal[*TASKS] = "ner"  # type: ignore[valid-type]
+    data: Data
+    model: Model = Model()
+    train: Train = Train()
+    candidates: Candidates = Candidates()
+    calibrate: Calibrate = Calibrate()
+    seeds: Annotated[list[Seed], BeforeValidator(_as_list)] = Field(default=[0], min_length=1)
+    resources: Resources = Resources()
+
+    @field_validator("name")
+    @classmethod
+    def _fits_the_registry(cls, name: str) -> str:
+        if not _NAME.fullmatch(name):
+            raise ValueError("it should be up to 100 letters, digits, spaces and _.+-, starting with a letter or digit")
+        return name
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: list[int]) -> list[int]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("it should name each seed once")
+        return seeds
+
+    @property
+    def dataset(self) -> str:
+        return self.data.name or self.name
+
+    @property
+    def network(self) -> str:
+        return _PRESETS[self.model.preset].network
+
+    @property
+    def backbone(self) -> str:
+        return self.model.backbone or _PRESETS[self.model.preset].backbone
+
+    @property
+    def recipe(self) -> Recipe:
+        given = self.train.model_dump(exclude_none=True)
+        if self.model.preset == "paper" and "learning_rate" in given:  # BARTNER has one rate for everything
+            given.setdefault("head_learning_rate", given["learning_rate"])
+        return replace(_PRESETS[self.model.preset].recipe, **given)
+
+
+@dataclass(frozen=True)
+class _Preset:
+    network: str
+    backbone: str
+    recipe: Recipe
+
+
+_COMPACT = Recipe(
+    epochs=10,
+    patience=3,
+    batch_size=32,
+    learning_rate=2e-4,
+    head_learning_rate=1e-3,
+    warmup=0.06,
+    weight_decay=0.01,
+    clip=1.0,
+)
+_PAPER = Recipe(
+    epochs=30,
+    patience=5,
+    batch_size=16,
+    learning_rate=2e-5,
+    head_learning_rate=2e-5,
+    warmup=0.01,
+    weight_decay=0.01,
+    clip=5.0,
+)
+_PRESETS = {
+    "compact": _Preset("small", "sentence-transformers/all-MiniLM-L6-v2", _COMPACT),
+    "base": _Preset(
+        "small",
+        "FacebookAI/roberta-base",
+        replace(_COMPACT, batch_size=16, learning_rate=3e-5, head_learning_rate=5e-4),
+    ),
+    "paper": _Preset("bart", "facebook/bart-large", _PAPER),
+}

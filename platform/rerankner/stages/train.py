@@ -1,0 +1,87 @@
+"""Stage 2: the base model, by maximum likelihood."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from rerankner.backends.store import Folder
+from rerankner.model.backbone import load_backbone
+from rerankner.model.losses import mle_objective
+from rerankner.model.network import best_device
+from rerankner.model.training import NonFiniteLossError, Trainer
+from rerankner.stages.fit import History, Update, final_metrics, fit
+from rerankner.stages.stage import Context
+from rerankner.tasks.trained import NETWORKS, TrainedModel
+
+if TYPE_CHECKING:
+    from rerankner.backends.tracking import Run
+
+REVISION = 1
+
+_NEAR_ZERO = 0.02
+_log = logging.getLogger(__name__)
+
+
+def locate(context: Context) -> Folder:
+    job, checksums = context.job, context.splits.checksums
+    return context.workspace.folder(
+        "train",
+        REVISION,
+        train=checksums["train"],
+        dev=checksums["dev"],
+        network=job.network,
+        backbone=context.backbone.revision,
+        beams=job.model.beams,
+        recipe=asdict(job.recipe),
+        seed=context.seed,
+    )
+
+
+def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
+    job, splits = context.job, context.splits
+    run.log_params(_params(context))
+    torch.manual_seed(context.seed)
+    network = NETWORKS[job.network](*load_backbone(context.backbone), splits.task.labels).to(best_device())
+    trainer = Trainer(network, splits.train, mle_objective, job.recipe, context.seed)
+
+    def report(update: Update) -> None:
+        context.progress.update("train", update.done, update.total, update.status(job.recipe.epochs))
+        run.log_epochs(update.history)
+
+    try:
+        return fit(folder, TrainedModel(network, splits.task, job.model.beams), trainer, splits.dev, report)
+    except NonFiniteLossError as error:
+        raise NonFiniteLossError(f"{error} Lower train.learning_rate and train.head_learning_rate.") from None
+
+
+def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
+    run.set_tags(arm="base")
+    run.log_params(_params(context))
+    run.log_epochs(summary["history"])
+    run.log_metrics(final_metrics(summary))
+    if warning := collapse_warning(summary["history"]):
+        run.set_tags(collapsed="true")
+        _log.warning(warning)
+    return f"dev F1 {summary['dev']['f1']:.1%} at epoch {summary['best_epoch']} of {len(summary['history'])}"
+
+
+def collapse_warning(history: History) -> str | None:
+    best, last = max(row["dev_f1"] for row in history), history[-1]["dev_f1"]
+    if best < _NEAR_ZERO:
+        return (
+            f"Training collapsed or never started: dev F1 did not pass {best:.1%}. "
+            "Try another seed, a lower learning rate, more warm-up or more epochs."
+        )
+    if last < _NEAR_ZERO:
+        return (
+            f"Training collapsed: dev F1 fell from {best:.1%} to {last:.1%}. "
+            "The best epoch is kept, but a lower learning rate may do better."
+        )
+    return None
+
+
+def _params(context: Context) -> dict[str, object]:
+    return {"preset": context.job.model.preset, "backbone": context.backbone.name, **asdict(context.job.recipe)}

@@ -1,0 +1,17 @@
+"""Tasks: documents to target sequences and back, the output grammar, and the reward."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rerankner._errors import InputError
+from rerankner.tasks.ner import NerTask
+from rerankner.tasks.task import Task
+
+TASKS: dict[str, type[Task]] = {"ner": NerTask}
+
+
+def task_from_spec(spec: Mapping[str, Any]) -> Task:
+    fields = dict(spec)
+    if (name := fields.pop("name")) not in TASKS:
+        raise InputError(f"This release does not know the task {name!r}. Upgrade rerankner.")
+    return TASKS[name](**fields)

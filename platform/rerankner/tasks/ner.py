@@ -1,0 +1,185 @@
+"""Flat, nested and discontinuous entities: each mention is its words' pointers, then its label."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+from rerankner.corpus.document import Document, Mention, Span, mention_of_words
+from rerankner.corpus.segmentation import segment
+from rerankner.model.grammar import END, Example, Symbols, first_pointer
+from rerankner.model.search import Hypothesis
+from rerankner.scoring.entities import count, entity_scores
+from rerankner.tasks.task import Coverage, Search
+
+# A sentence of more words than a window is read in overlapping windows. Each answers for the mentions
+# that start in its stride, and sees a little before them and enough after.
+_WINDOW, _STRIDE, _LEAD = 256, 160, 16
+_SPARE_STEPS, _MIN_STEPS_A_WORD = 16, 2.0
+
+
+class Entity(NamedTuple):
+    """A mention as the network writes it. The tuples' own order is the grammar's."""
+
+    pointers: Symbols
+    label: int
+
+
+class _State(NamedTuple):
+    previous: Entity | None
+    pointers: Symbols  # of the mention being written
+
+
+@dataclass(frozen=True, slots=True)
+class EntityGrammar:
+    """Gives each set of mentions exactly one sequence: pointers rise, and so do the mentions."""
+
+    labels: int
+    words: int
+    step_limit: int
+
+    def start(self) -> _State:
+        return _State(None, ())
+
+    def advance(self, state: _State, symbol: int) -> _State:
+        if symbol >= first_pointer(self.labels):
+            return _State(state.previous, (*state.pointers, symbol))
+        return _State(Entity(state.pointers, symbol), ())
+
+    def allowed(self, state: _State) -> list[range]:
+        previous, pointers = state
+        first = first_pointer(self.labels)
+        stop = first + self.words
+        lowest_label, lowest_pointer = 1, pointers[-1] + 1 if pointers else first
+        if previous is not None and previous.pointers[: len(pointers)] == pointers:
+            # Level with the previous mention so far, and this one has to end up after it.
+            rest = previous.pointers[len(pointers) :]
+            if rest:
+                can_pass_later = previous.label < self.labels or rest[-1] < stop - 1 or len(rest) > 2
+                lowest_label, lowest_pointer = first, rest[0] if can_pass_later else rest[0] + 1
+            else:
+                lowest_label = previous.label + 1
+        closing = range(lowest_label, first) if pointers else range(END, END + 1)
+        return [closing, range(lowest_pointer, stop)]
+
+
+def to_symbols(entities: Iterable[Entity]) -> Symbols:
+    return (*(s for entity in sorted(set(entities)) for s in (*entity.pointers, entity.label)), END)
+
+
+def to_entities(symbols: Symbols, labels: int) -> set[Entity]:
+    entities, start = set(), 0
+    for index, symbol in enumerate(symbols):
+        if END < symbol < first_pointer(labels):
+            entities.add(Entity(symbols[start:index], symbol))
+            start = index + 1
+    return entities
+
+
+@dataclass(frozen=True, slots=True)
+class _Window:
+    words: Sequence[Span]
+    answers_for: range  # the words at which its own mentions start
+
+    def locate(self, mention: Mention) -> list[int] | None:
+        """The mention's words, if it is made of whole words of this window."""
+        indices: list[int] = []
+        for start, end in mention.spans:
+            first = bisect_left(self.words, start, key=lambda word: word[0])
+            last = bisect_left(self.words, end, key=lambda word: word[1])
+            if last == len(self.words) or first > last or (self.words[first][0], self.words[last][1]) != (start, end):
+                return None
+            indices += range(first, last + 1)
+        return indices
+
+
+def _windows(document: Document, keep_whole: Sequence[Mention] = ()) -> Iterator[_Window]:
+    for words in segment(document, keep_whole):
+        for start in range(0, len(words), _STRIDE):
+            is_last = start + _WINDOW >= len(words)
+            answers_for = range(_LEAD if start else 0, _WINDOW if is_last else _LEAD + _STRIDE)
+            yield _Window(words[start : start + _WINDOW], answers_for)
+            if is_last:
+                break
+
+
+def _annotated_windows(document: Document, training: bool) -> Iterator[tuple[_Window, dict[Mention, list[int]]]]:
+    mentions = sorted(document.mentions or ())
+    starts = [mention.spans[0][0] for mention in mentions]
+    for window in _windows(document, mentions if training else ()):
+        near = mentions[bisect_left(starts, window.words[0][0]) : bisect_right(starts, window.words[-1][1])]
+        yield window, {mention: indices for mention in near if (indices := window.locate(mention))}
+
+
+@dataclass(frozen=True)
+class NerTask:
+    labels: Sequence[str]
+    steps_a_word: float = _MIN_STEPS_A_WORD
+
+    @classmethod
+    def learn(cls, documents: Sequence[Document]) -> Self:
+        task = cls(sorted({mention.label for document in documents for mention in document.mentions or ()}))
+        needed = [(len(e.target) - _SPARE_STEPS) / len(e.words) for e in task.examples(documents)]
+        return replace(task, steps_a_word=max([_MIN_STEPS_A_WORD, *map(math.ceil, needed)]))
+
+    def spec(self) -> dict[str, Any]:
+        return {"name": "ner", "labels": list(self.labels), "steps_a_word": self.steps_a_word}
+
+    def grammar(self, words: Sequence[str]) -> EntityGrammar:
+        return EntityGrammar(len(self.labels), len(words), _SPARE_STEPS + math.ceil(self.steps_a_word * len(words)))
+
+    def examples(self, documents: Sequence[Document]) -> list[Example]:
+        symbol_of = {label: symbol for symbol, label in enumerate(self.labels, start=1)}
+        first = first_pointer(len(self.labels))
+        examples = []
+        for number, document in enumerate(documents):
+            for part, (window, gold) in enumerate(_annotated_windows(document, training=True)):
+                entities = [Entity(tuple(first + i for i in gold[m]), symbol_of[m.label]) for m in gold]
+                examples.append(self._example(f"{number}.{part}", document, window, to_symbols(entities)))
+        return examples
+
+    def reward(self, example: Example, symbols: Symbols) -> float:
+        gold, predicted = (to_entities(s, len(self.labels)) for s in (example.target, symbols))
+        return 1.0 if gold == predicted else count(gold, predicted).f1
+
+    def coverage(self, documents: Sequence[Document], *, training: bool) -> Coverage:
+        examples, mentions, out_of_reach = 0, 0, []
+        for document in documents:
+            left = set(document.mentions or ())
+            mentions += len(left)
+            for window, gold in _annotated_windows(document, training):
+                examples += 1
+                left -= {m for m in gold if m.label in self.labels and (training or gold[m][0] in window.answers_for)}
+            out_of_reach += [f"{m.label} {m.text[:60]!r} in document {document.id}" for m in sorted(left)]
+        return Coverage(examples, mentions, out_of_reach)
+
+    def predict(self, documents: Sequence[Document], search: Search) -> list[Document]:
+        windows = [(number, window) for number, document in enumerate(documents) for window in _windows(document)]
+        beams = search([self._example(str(i), documents[n], window) for i, (n, window) in enumerate(windows)])
+        found: list[list[Mention]] = [[] for _ in documents]
+        for (number, window), hypotheses in zip(windows, beams, strict=True):
+            found[number] += self._mentions(documents[number].text, window, hypotheses)
+        return [replace(d, mentions=tuple(sorted(m))) for d, m in zip(documents, found, strict=True)]
+
+    def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
+        return entity_scores(gold, predicted)
+
+    def _example(self, id: str, document: Document, window: _Window, target: Symbols = ()) -> Example:
+        words = tuple(document.text[start:end] for start, end in window.words)
+        return Example(id, words, self.grammar(words), target)
+
+    def _mentions(self, text: str, window: _Window, hypotheses: Sequence[Hypothesis]) -> Iterator[Mention]:
+        """The first hypothesis's mentions, each with its share of the beam's probability as confidence."""
+        best = max(hypothesis.log_prob for hypothesis in hypotheses)
+        weights = [math.exp(hypothesis.log_prob - best) for hypothesis in hypotheses]
+        mass: dict[Entity, float] = defaultdict(float)
+        for hypothesis, weight in zip(hypotheses, weights, strict=True):
+            for entity in to_entities(hypothesis.symbols, len(self.labels)):
+                mass[entity] += weight
+        for entity in to_entities(hypotheses[0].symbols, len(self.labels)):
+            indices = [pointer - first_pointer(len(self.labels)) for pointer in entity.pointers]
+            if indices[0] in window.answers_for:
+                mention = mention_of_words(text, window.words, indices, self.labels[entity.label - 1])
+                yield replace(mention, confidence=min(1.0, mass[entity] / sum(weights)))

@@ -1,0 +1,49 @@
+"""What the stages and inference need from a task."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+from rerankner.corpus.document import Document
+from rerankner.model.grammar import Example, Grammar, Symbols
+from rerankner.model.search import Hypothesis
+
+Search = Callable[[Sequence[Example]], list[list[Hypothesis]]]
+"""Gives each example's hypotheses, the chosen one first."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much of some gold data the task can express."""
+
+    examples: int
+    mentions: int
+    out_of_reach: list[str]  # a quotation of each mention that no output sequence can give
+
+
+class Task(Protocol):
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    @classmethod
+    def learn(cls, documents: Sequence[Document]) -> Self:
+        """The task as these training documents define it."""
+
+    def spec(self) -> dict[str, Any]:
+        """JSON from which `task_from_spec` makes this task again."""
+
+    def grammar(self, words: Sequence[str]) -> Grammar: ...
+
+    def examples(self, documents: Sequence[Document]) -> list[Example]:
+        """Independent training examples, each with an id of its own."""
+
+    def reward(self, example: Example, symbols: Symbols) -> float:
+        """How good a candidate is, from 0 to 1. Exactly 1 for an equivalent of the gold."""
+
+    def coverage(self, documents: Sequence[Document], *, training: bool) -> Coverage: ...
+
+    def predict(self, documents: Sequence[Document], search: Search) -> list[Document]:
+        """The documents with predicted mentions in place of their own, which are never looked at."""
+
+    def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
+        """`precision`, `recall` and `f1`, by which models are chosen, and any others worth tracking."""
