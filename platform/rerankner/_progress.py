@@ -27,7 +27,7 @@ class Progress:
         """Moves the bar of this name, which appears on first use."""
         now = time.monotonic()
         if name not in self._bars:
-            self._bars[name] = self._display.add_task(name, total=total, completed=done, status=status)
+            self._bars[name] = self._display.add_task(name, total=total, completed=int(done), status=status)
             self._last_line[name] = now
         self._display.update(self._bars[name], completed=done, total=total, status=status)
         if self._display.disable and now - self._last_line[name] >= _SECONDS_BETWEEN_LINES:

@@ -1,5 +1,6 @@
 """Ray: a private instance that stays on loopback, or the cluster at `RAY_ADDRESS`; and a pool of actors."""
 
+import gc
 import logging
 import os
 import secrets
@@ -46,6 +47,8 @@ class Cluster(ExitStack):
             plan_workers(cpus or os.cpu_count() or 1, torch.cuda.device_count(), cpus_per_worker, gpus_per_worker)
 
     def workers(self) -> Workers:
+        gc.collect()
+        torch.cuda.empty_cache()  # the workers need the GPU that this process has just trained on
         if "ray" not in sys.modules or not sys.modules["ray"].is_initialized():
             self.enter_context(_remote_ray() if _address() else _local_ray(self._cpus))
         import ray
@@ -65,7 +68,7 @@ class Cluster(ExitStack):
         from ray.util import ActorPool
 
         actor = ray.remote(num_cpus=workers.cpus, num_gpus=workers.gpus, max_restarts=2, max_task_retries=2)(_Actor)
-        actors = [actor.remote(workers.threads, prepare) for _ in range(min(workers.count, len(items)))]
+        actors: list[Any] = [actor.remote(workers.threads, prepare) for _ in range(min(workers.count, len(items)))]
         try:
             yield from ActorPool(actors).map_unordered(lambda actor, item: actor.work.remote(item), list(items))
         except ray.exceptions.RayTaskError as error:

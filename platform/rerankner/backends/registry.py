@@ -63,12 +63,11 @@ class Registry:
     @contextmanager
     def model_folder(self, reference: str) -> Iterator[Path]:
         """The files of `name`, `name@alias` or `name/version`."""
-        version = self._version(reference)
-        if version.source.startswith("file:"):
-            yield Path(local_file_uri_to_path(version.source)) / "artifacts" / "model"
+        source = f"{self._version(reference).source}/artifacts/model"
+        if source.startswith("file:"):
+            yield Path(local_file_uri_to_path(source))
             return
         with tempfile.TemporaryDirectory() as scratch:
-            source = f"{version.source}/artifacts/model"
             yield Path(download_artifacts(source, dst_path=scratch, tracking_uri=self._tracker.uri))
 
     def _version(self, reference: str) -> ModelVersion:

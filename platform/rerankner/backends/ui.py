@@ -23,6 +23,8 @@ _SETTINGS = {
 @contextmanager
 def serve_ui(tracker: Tracker, port: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Yields the address and the server, once it answers."""
+    if tracker.is_server:
+        raise InputError("MLFLOW_TRACKING_URI names a server, which has its own interface. Open that in a browser.")
     if _listening(port):
         raise InputError(f"Port {port} is in use. Choose another with --port.")
     command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port), "--workers", "1"]

@@ -45,7 +45,7 @@ def load_backbone(backbone: Backbone) -> tuple[PreTrainedModel, PreTrainedTokeni
     transformers_logging.disable_progress_bar()
     pin = {"trust_remote_code": False} | ({} if Path(backbone.name).is_absolute() else {"revision": backbone.revision})
     try:
-        tokenizer = _cache_first(_load_tokenizer, backbone.name, **pin)
+        tokenizer = _cache_first(load_tokenizer, backbone.name, **pin)
         model, report = _cache_first(
             AutoModel.from_pretrained, backbone.name, dtype=torch.float32, output_loading_info=True, **pin
         )
@@ -58,7 +58,7 @@ def load_backbone(backbone: Backbone) -> tuple[PreTrainedModel, PreTrainedTokeni
     return model, tokenizer
 
 
-def _load_tokenizer(name: str, **options: Any) -> PreTrainedTokenizerBase:
+def load_tokenizer(name: str | Path, **options: Any) -> PreTrainedTokenizerBase:
     tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True, **options)
     # Given no files, transformers builds a tokenizer that knows no words, and says nothing.
     if len(tokenizer) <= len(tokenizer.all_special_ids):

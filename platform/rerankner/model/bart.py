@@ -1,10 +1,11 @@
 """The paper's network: BART's encoder and decoder with a pointer head (its Appendix C; Yan et al. 2021)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout
+from torch.nn.functional import dropout, embedding
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rerankner.model.layers import DecoderLayer
@@ -21,9 +22,9 @@ class BartPointer(PointerNetwork):
         config = backbone.config
         width = config.d_model
         decoder = backbone.get_decoder()
-        self.encoder = backbone.get_encoder()
+        self.encoder: Any = backbone.get_encoder()
         self.positions = decoder.embed_positions
-        self.input_norm = decoder.layernorm_embedding
+        self.input_norm: Any = decoder.layernorm_embedding
         self.layers = nn.ModuleList(
             DecoderLayer(
                 width,
@@ -41,8 +42,7 @@ class BartPointer(PointerNetwork):
         self.key_mlp = nn.Sequential(
             nn.Linear(width, width), nn.Dropout(_HEAD_DROPOUT), nn.ReLU(), nn.Linear(width, width)
         )
-        names = [[id for word in label.replace("_", " ").split() or [label] for id in self.subwords.of_word(word)]
-                 for label in labels]  # fmt: skip
+        names = [self._subwords_of_name(label) for label in labels]
         self.label_embeddings = nn.Parameter(torch.stack([self._table[ids].mean(0) for ids in names]).detach())
 
     @property
@@ -50,12 +50,15 @@ class BartPointer(PointerNetwork):
         table: Tensor = self.encoder.embed_tokens.weight
         return table
 
+    def _subwords_of_name(self, label: str) -> list[int]:
+        return [id for word in label.replace("_", " ").split() or [label] for id in self.subwords.of_word(word)]
+
     def new_parameters(self) -> list[nn.Parameter]:
         return [*self.key_mlp.parameters(), self.label_embeddings]
 
     def _encode(self, batch: Batch) -> Memory:
         states = self.encoder(input_ids=batch.ids, attention_mask=batch.mask).last_hidden_state.flatten(0, 1)
-        tokens = self._table[batch.ids.flatten()[batch.first]]  # a word is its first subword
+        tokens = embedding(batch.ids.flatten()[batch.first], self._table)  # a word is its first subword
         start = self._table[self.backbone_config.bos_token_id]
         fixed = torch.cat([start[None], self.label_embeddings]).expand(len(tokens), -1, -1)
         source = states[batch.subwords]
@@ -69,7 +72,7 @@ class BartPointer(PointerNetwork):
     def decoder_states(self, memory: Memory, nodes: Nodes) -> Tensor:
         # An output longer than the position table goes on with the table's last row.
         rows = (nodes.depth + self.positions.offset).clamp(max=self.positions.num_embeddings - 1)
-        states: Tensor = self.input_norm(memory.input_for(nodes.symbol) + self.positions.weight[rows])
+        states: Tensor = self.input_norm(memory.input_for(nodes.symbol) + embedding(rows, self.positions.weight))
         states = dropout(states, self.backbone_config.dropout, self.training)
         for layer, cache in zip(self.layers, memory.layers, strict=True):
             states = layer(states, cache, nodes.visible, memory.source_mask)
@@ -79,4 +82,5 @@ class BartPointer(PointerNetwork):
         states = self.decoder_states(memory, nodes)
         end = self._table[self.backbone_config.eos_token_id]
         fixed = dropout(torch.cat([end[None], self.label_embeddings]), _HEAD_DROPOUT, self.training)
-        return torch.cat([states @ fixed.T, states @ memory.keys.mT], dim=-1)
+        with torch.autocast(states.device.type, enabled=False):  # these products are too large for bfloat16's 8 bits
+            return torch.cat([states.float() @ fixed.T, states.float() @ memory.keys.float().mT], dim=-1)

@@ -1,6 +1,7 @@
 """Any pretrained encoder, with a new one-layer decoder that works on the encoder's states."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +23,7 @@ class SmallPointer(PointerNetwork):
         super().__init__(backbone, tokenizer, labels)
         self.encoder = backbone.get_encoder() if backbone.config.is_encoder_decoder else backbone
         width = backbone.config.hidden_size
-        table = self.encoder.get_input_embeddings().requires_grad_(False)
+        table: Any = self.encoder.get_input_embeddings().requires_grad_(False)
         self.shapes = None
         if self.subwords.ignores_case:
             self.shapes = nn.Embedding.from_pretrained(torch.zeros(SHAPES, table.embedding_dim), freeze=False)

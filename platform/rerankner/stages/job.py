@@ -151,7 +151,7 @@ def _job_key(context: Context) -> str:
 
 def _describe(context: Context, parent: Run) -> None:
     job = context.job
-    resolved = job.model_dump() | {"train": asdict(job.recipe), "seeds": [context.seed]}
+    resolved: dict[str, Any] = job.model_dump() | {"train": asdict(job.recipe), "seeds": [context.seed]}
     resolved["model"]["backbone"] = context.backbone.name
     resolved["model"]["revision"] = context.backbone.revision
     resolved["calibrate"]["settings"] = context.space.settings

@@ -32,7 +32,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # YAML 1.1 takes 2e-5 for a string.
-_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"^[-+]?[0-9]+\.?[0-9]*[eE][-+]?[0-9]+$"), list("-+0123456789")
 )
 
@@ -81,7 +81,8 @@ def validate(kind: type[_Settings], settings: Mapping[str, Any], where: str) -> 
         problems = error.errors()
     # A misspelt key also leaves the right one missing, and the misspelling is the cause.
     problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
-    path, section = [], kind
+    path: list[str] = []
+    section: type[Strict] = kind
     for part in problem["loc"]:
         if problem["type"] == "extra_forbidden" and part not in section.model_fields:
             key = ".".join([*path, str(part)])
@@ -89,7 +90,7 @@ def validate(kind: type[_Settings], settings: Mapping[str, Any], where: str) -> 
         if part in section.model_fields:
             path.append(str(part))
             inner = section.model_fields[str(part)].annotation
-            section = inner if isinstance(inner, type) and issubclass(inner, Strict) else section  # type: ignore[assignment]
+            section = inner if isinstance(inner, type) and issubclass(inner, Strict) else section
     key, message = ".".join(path), problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "missing":
         raise InputError(f"{where}: the setting {key!r} is required.")

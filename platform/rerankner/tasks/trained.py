@@ -9,11 +9,12 @@ from typing import Self
 
 from safetensors import SafetensorError
 from safetensors.torch import load_model, save_model
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
 from rerankner._errors import InputError, check_format_version
 from rerankner.corpus.document import Document
+from rerankner.model.backbone import load_tokenizer
 from rerankner.model.bart import BartPointer
 from rerankner.model.grammar import Example
 from rerankner.model.network import PointerNetwork, best_device
@@ -83,7 +84,7 @@ class TrainedModel:
             check_format_version(description["format_version"], FORMAT_VERSION, f"The model in {folder}")
             task = task_from_spec(description["task"])
             offline = {"local_files_only": True, "trust_remote_code": False}
-            tokenizer = AutoTokenizer.from_pretrained(folder / "backbone", **offline)
+            tokenizer = load_tokenizer(folder / "backbone", **offline)
             with no_init_weights():
                 backbone = AutoModel.from_config(AutoConfig.from_pretrained(folder / "backbone", **offline))
             network = NETWORKS[description["network"]](backbone, tokenizer, task.labels)

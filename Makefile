@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install quickstart test lint format
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit("RerankNER needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+quickstart: install
+	$(BIN)/rerankner run quickstart
+	@printf '\nOn text that the model has not seen:\n\n'
+	@$(BIN)/rerankner predict quickstart jobs/sample/new.txt --lines --table
+	@printf '\nThat corpus is a model-labelled demonstration, not a benchmark. For your own data:\n\n'
+	@printf '  . $(BIN)/activate\n'
+	@printf '  echo "data: {train: train.conll}" > mine.yaml\n'
+	@printf '  rerankner run mine.yaml\n\n'
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install
+	$(BIN)/ruff check --fix --exit-zero .
+	$(BIN)/ruff format .

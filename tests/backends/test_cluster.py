@@ -1,0 +1,43 @@
+import os
+from functools import partial
+
+import pytest
+import torch
+
+from rerankner import InputError
+from rerankner.backends.cluster import Cluster, Workers, plan_workers
+
+
+@pytest.mark.parametrize(
+    ("machine", "wanted", "expected"),
+    [
+        ((8, 0), (1, None), Workers(8, 1, 0)),
+        ((8, 0), (3, None), Workers(2, 3, 0)),
+        ((8, 2), (1, None), Workers(2, 1, 1)),
+        ((8, 2), (1, 0.5), Workers(4, 1, 0.5)),
+        ((8, 2), (1, 0), Workers(8, 1, 0)),
+    ],
+)
+def test_workers_fill_the_machine(machine, wanted, expected):
+    assert plan_workers(*machine, *wanted) == expected
+
+
+def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_errors_on(tmp_path, monkeypatch):
+    def prepare(folder):
+        with (folder / f"prepared-{os.getpid()}").open("x"):
+            return partial(work, folder)
+
+    def work(folder, item):
+        if item == 3 and not (folder / "crashed").exists():
+            (folder / "crashed").touch()
+            os._exit(1)
+        if item < 0:
+            raise InputError("said plainly")
+        return item, torch.get_num_threads()
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    with Cluster(cpus=1, cpus_per_worker=1, gpus_per_worker=0) as cluster:
+        assert sorted(cluster.map(partial(prepare, tmp_path), range(6))) == [(item, 1) for item in range(6)]
+        assert len(list(tmp_path.glob("prepared-*"))) == 2
+        with pytest.raises(InputError, match=r"^said plainly$"):
+            list(cluster.map(partial(prepare, tmp_path), [-1]))

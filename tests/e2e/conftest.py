@@ -1,0 +1,37 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+COMMAND = str(Path(sys.executable).with_name("rerankner"))
+
+
+@pytest.fixture(scope="session")
+def environment():
+    """A user's: without the switches that the tests set, or that make libraries keep quiet under pytest and CI."""
+    hidden = ("CI", "PYTEST_", "MLFLOW_", "RAY_", "HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY", "DISABLE_SAFETENSORS")
+    return {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+
+
+@pytest.fixture(scope="session")
+def start(environment):
+    """Starts the installed command. It is kept off the model hub unless a wrapper gives it a network of its own."""
+
+    def start(*arguments, wrapper=(), **options):
+        variables = environment if wrapper else {**environment, "HF_HUB_OFFLINE": "1"}
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen([*wrapper, COMMAND, *map(str, arguments)], env=variables, text=True, **pipes, **options)
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def command(start):
+    def command(*arguments, input="", **options):
+        process = start(*arguments, **options)
+        out, err = process.communicate(input, timeout=900)
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    return command

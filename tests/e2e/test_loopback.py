@@ -1,0 +1,59 @@
+"""A local run, traced call by call in a network namespace that seems to have a LAN but has no way out."""
+
+import ipaddress
+import re
+import subprocess
+import sys
+
+import pytest
+
+LAN = "192.0.2.1"
+# Both ends of the cable stay in the namespace. Without an address and a route, Ray would fall back on
+# loopback by itself, and the test could not fail.
+NETWORK = f"""set -e
+ip link set lo up
+ip link add lan type veth peer name void
+ip address add {LAN}/24 dev lan
+ip link set lan up
+ip route add default dev lan
+exec "$@"
+"""
+NAMESPACE = ["unshare", "--user", "--map-root-user", "--net", "sh", "-c", NETWORK, "sh"]
+TRACE = ["strace", "--follow-forks", "--seccomp-bpf", "-qq", "--trace=bind,connect,sendto,sendmsg,sendmmsg", "-s0"]
+CALL = re.compile(r'\d+ +(\w+)\(.*sa_family=AF_INET6?,.*?(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"')
+
+
+@pytest.fixture
+def traced(tmp_path):
+    wrapper = [*NAMESPACE, *TRACE, "--signal=none", "--output", str(tmp_path / "trace")]
+    try:
+        subprocess.run([*wrapper, "true"], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        pytest.skip(f"needs unshare, ip and strace, and leave to make a network namespace: {error}")
+
+    def calls():
+        matches = map(CALL.match, (tmp_path / "trace").read_text().splitlines())
+        return {(match[1], match[2].removeprefix("::ffff:")) for match in matches if match}
+
+    return wrapper, calls
+
+
+def beyond_loopback(calls):
+    return {(call, address) for call, address in calls if not ipaddress.ip_address(address).is_loopback}
+
+
+def test_the_trace_would_show_a_stray_socket(traced):
+    wrapper, calls = traced
+    script = f"from socket import *; s = create_server(('', 80)); create_connection(('{LAN}', 80))"
+    subprocess.run([*wrapper, sys.executable, "-c", script], check=True)
+    assert beyond_loopback(calls()) == {("bind", "0.0.0.0"), ("connect", LAN)}
+
+
+def test_a_local_run_connects_and_listens_on_loopback_only(traced, command, write_job, tmp_path):
+    wrapper, calls = traced
+    job = write_job(tmp_path, train={"epochs": 1}, calibrate={"trials": 1}, resources={"cpus": 1})
+    done = command("run", job, cwd=tmp_path, wrapper=wrapper)
+    assert done.returncode == 0, done.stderr
+    assert {("bind", "127.0.0.1"), ("connect", "127.0.0.1")} <= calls()
+    assert beyond_loopback(calls()) == set()
+    assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["rerankner-workspace"]

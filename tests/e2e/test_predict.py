@@ -1,0 +1,68 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from rerankner import InputError
+from rerankner.cli.main import app
+from rerankner.tasks.ner import NerTask
+from rerankner.tasks.trained import TrainedModel
+
+
+@pytest.fixture(scope="module")
+def model(make_network, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    TrainedModel(make_network(), NerTask(["A", "B"]), beams=3, length_power=1).save(folder)
+    return folder
+
+
+@pytest.fixture
+def predict(model, tmp_path):
+    """In this process, to spare an import of torch for each case."""
+
+    def predict(name, content, *options):
+        (tmp_path / name).write_bytes(content.encode())
+        arguments = ["predict", str(model), str(tmp_path / name), *map(str, options)]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+    return predict
+
+
+def parsed(output):
+    return [json.loads(line) for line in output.split("\n")[:-1]]
+
+
+def test_json_lines_go_through_in_order_with_their_other_keys(command, model):
+    given = [
+        {"id": "b", "text": "Knee pain after a week of café au lait and naproxen", "ward": [9], "mentions": "stale"},
+        {"text": ""},
+    ]
+    done = command("predict", model, input="".join(json.dumps(record) + "\n" for record in given))
+    assert (done.returncode, done.stderr) == (0, "")
+    first, second = parsed(done.stdout)
+    assert {**first, "mentions": "stale"} == given[0]
+    assert set(first["mentions"][0]) == {"label", "spans", "text", "confidence"}
+    assert second == {"text": "", "mentions": []}
+
+
+def test_a_text_file_is_one_document_or_one_a_line(predict):
+    text = "Knee pain.\r\n\r\nNo rash.\n"
+    assert [(d["id"], d["text"]) for d in parsed(predict("note.txt", text))] == [("note", text)]
+    assert [d["text"] for d in parsed(predict("note.txt", text, "--lines"))] == ["Knee pain.", "", "No rash."]
+
+
+def test_a_corpus_keeps_its_tokens_and_another_key_can_hold_the_text(predict):
+    assert parsed(predict("a.tsv", "IL-2\tB-X\nrose\tO\n"))[0]["tokens"] == [[0, 4], [5, 9]]
+    assert parsed(predict("a.jsonl", '{"body": "Ow."}', "--text-field", "body"))[0]["text"] == "Ow."
+
+
+def test_output_is_written_whole_or_not_at_all(predict, tmp_path):
+    output = tmp_path / "out.jsonl"
+    assert predict("a.jsonl", '{"text": "Ow."}', "--output", output) == ""
+    with pytest.raises(InputError, match="line 2"):
+        predict("a.jsonl", '{"text": "New."}\n{"text": 1}', "--output", output)
+    assert [d["text"] for d in parsed(output.read_text())] == ["Ow."]
+
+
+def test_text_in_the_table_stays_text(predict):
+    assert "[bold]Knee[/bold] \\x1b[2J :smile:" in predict("a.txt", "[bold]Knee[/bold] \x1b[2J :smile:", "--table")

@@ -1,0 +1,46 @@
+import pytest
+
+import rerankner
+from rerankner.tasks.ner import NerTask
+from rerankner.tasks.trained import TrainedModel
+
+TEXTS = ["", " \r\n", "👩‍⚕️ Cafe\u0301\u200b </s> [SEP]\r\nKnee pain.\x00", "word " * 700]
+
+
+@pytest.fixture(scope="module")
+def model(make_network, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    TrainedModel(make_network(), NerTask(["A", "B"]), beams=3, length_power=1).save(folder)
+    return rerankner.load(str(folder))
+
+
+def test_offsets_slice_the_text_as_it_was_given(model):
+    documents = model.predict(TEXTS)
+    assert [document.text for document in documents] == TEXTS
+    assert [bool(document.mentions) for document in documents] == [False, False, True, True]
+    for document in documents:
+        for mention in document.mentions:
+            assert mention.text == " ".join(document.text[start:end] for start, end in mention.spans)
+            assert mention.label in model.labels
+            assert 0 < mention.confidence <= 1
+
+
+def test_a_document_keeps_everything_but_its_mentions(model):
+    old = rerankner.Mention(spans=((0, 4),), label="Old")
+    [found] = model.predict([rerankner.Document(text="Knee pain", id=4, mentions=(old,), extra={"ward": 9})])
+    assert (found.id, found.extra, old in found.mentions) == (4, {"ward": 9}, False)
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [("one text", "takes a list"), (["a", None], "index 1 must be a string"), (["\ud83d"], "surrogate")],
+)
+def test_what_is_not_a_list_of_texts_is_refused(model, texts, message):
+    with pytest.raises(rerankner.InputError, match=message):
+        model.predict(texts)
+
+
+def test_a_mistyped_workspace_is_not_created(tmp_path):
+    with pytest.raises(rerankner.InputError, match="No job has run"):
+        rerankner.load("name", workspace=tmp_path / "typo")
+    assert not (tmp_path / "typo").exists()

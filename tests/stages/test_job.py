@@ -1,0 +1,248 @@
+"""Whole jobs on real Ray, Tune and MLflow. One finished workspace is copied for the tests that change it."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from types import SimpleNamespace
+
+import pyarrow.parquet as pq
+import pytest
+import ray
+import yaml
+from mlflow import MlflowClient
+
+import rerankner
+from rerankner.backends.store import Workspace
+from rerankner.backends.tracking import Tracker
+from rerankner.scoring.entities import entity_scores
+from rerankner.stages import evaluate
+
+STAGES = ["prepare", "train", "generate", "calibrate", "evaluate", "register"]
+ARMS = ["base", "control", "calibrated"]
+
+
+def run(job, workspace, **overrides):
+    overrides = {"resources.cpus": 2, **{key.replace("__", "."): value for key, value in overrides.items()}}
+    return rerankner.run(job, workspace=workspace, overrides=overrides, quiet=True).jobs
+
+
+def ran(result):
+    return [stage for stage, state in result.stages.items() if state != "cached"]
+
+
+def client(workspace):
+    return Tracker(Workspace.at(workspace)).client
+
+
+def runs(workspace, parent=None):
+    mlflow = client(workspace)
+    found = mlflow.search_runs([mlflow.get_experiment_by_name("tiny").experiment_id])
+    return [each for each in found if parent in (None, each.data.tags.get("mlflow.parentRunId"))]
+
+
+def by_name(workspace, parent):
+    return {each.info.run_name: each for each in runs(workspace, parent)}
+
+
+@pytest.fixture(scope="module")
+def first(write_job, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    job, workspace = write_job(folder), folder / "work space?#%41"
+    [result] = run(job, workspace)
+    return SimpleNamespace(job=job, workspace=workspace, result=result)
+
+
+@pytest.fixture
+def copy(first, tmp_path):
+    return shutil.copytree(first.workspace, tmp_path / "copy")
+
+
+def test_a_job_runs_every_stage_learns_and_selects_on_dev(first):
+    result = first.result
+    assert (ran(result), result.model, result.alias) == (STAGES, "tiny/1", "champion")
+    assert list(result.dev) == list(result.test) == ARMS
+    assert result.dev["base"]["f1"] > 0.2
+    assert result.dev[result.selected]["f1"] == max(scores["f1"] for scores in result.dev.values())
+    assert not ray.is_initialized()
+    assert not list(first.workspace.glob("stages/*/*/partial"))
+
+
+@pytest.mark.parametrize(("dev", "expected"), [((1, 1, 1), "base"), ((1, 2, 2), "control"), ((2, 1, 3), "calibrated")])
+def test_a_tie_goes_to_the_simpler_arm(monkeypatch, dev, expected):
+    arms = {name: evaluate.Arm(None, "", {"f1": f1}) for name, f1 in zip(ARMS, dev, strict=True)}
+    monkeypatch.setattr(evaluate, "arms", lambda context: arms)
+    assert evaluate.selected(None) == expected
+
+
+@pytest.mark.parametrize("reference", ["tiny", "tiny@champion", "tiny/1"])
+def test_the_registered_model_gives_the_reported_scores(first, sample, reference):
+    model = rerankner.load(reference, workspace=first.workspace)
+    for split, reported in (("dev", first.result.dev), ("test", first.result.test)):
+        gold = sample[split][:30]
+        assert entity_scores(gold, model.predict([d.text for d in gold])) == reported[first.result.selected]
+
+
+@pytest.mark.parametrize(
+    ("reference", "message"),
+    [
+        ("tinny", "Did you mean 'tiny'"),
+        ("tiny@best", "no alias 'best'"),
+        ("tiny/7", "latest is 1"),
+        ("a/b", "is not NAME"),
+    ],
+)
+def test_an_unknown_model_is_named(first, reference, message):
+    with pytest.raises(rerankner.InputError, match=message):
+        rerankner.load(reference, workspace=first.workspace)
+
+
+def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
+    parent = client(first.workspace).get_run(first.result.run_id)
+    children = by_name(first.workspace, first.result.run_id)
+    assert set(children) == {*STAGES, "control", "trial 1", "trial 2", *(f"{arm} scores" for arm in ARMS)}
+    assert {each.info.status for each in runs(first.workspace)} == {"FINISHED"}
+
+    f1 = {name: each.data.metrics.get("dev_f1") for name, each in children.items()}
+    assert [f1["train"], f1["control"], max(f1["trial 1"], f1["trial 2"])] == [first.result.dev[a]["f1"] for a in ARMS]
+    assert parent.data.metrics["test_f1"] == first.result.test[first.result.selected]["f1"]
+    assert [children[f"trial {n}"].data.params["alpha"] for n in (1, 2)] == ["1.0", "5.0"]
+    assert children["trial 1"].data.metrics["epoch_loss_rank"] > 0
+    assert "epoch_loss_rank" not in children["control"].data.metrics
+    for setting in ("epochs", "learning_rate", "batch_size"):
+        assert children["control"].data.params[setting] == children["trial 1"].data.params[setting]
+    curve = client(first.workspace).get_metric_history(children["train"].info.run_id, "epoch_dev_f1")
+    assert sorted(point.step for point in curve) == [1, 2, 3, 4, 5, 6]
+    assert {i.dataset.digest for i in parent.inputs.dataset_inputs} == {
+        parent.data.params[f"data.{split}"] for split in ("train", "dev", "test")
+    }
+
+
+def test_the_logged_job_file_runs_the_same_job(first):
+    [logged] = first.workspace.glob("mlflow/artifacts/*/artifacts/job.yaml")
+    assert yaml.safe_load(logged.read_text())["train"]["warmup"] == 0.06
+    [result] = run(logged, first.workspace)
+    assert (ran(result), result.run_id) == ([], first.result.run_id)
+
+
+def test_the_pyfunc_loads_in_a_new_process_with_its_own_code_and_no_pickle(first, copy):
+    texts = ["He had knee pain after naproxen.", ""]
+    script = f"""
+import json, os, sys
+os.environ["MLFLOW_ALLOW_PICKLE_DESERIALIZATION"] = "false"
+sys.path = [entry for entry in sys.path if not entry.endswith("platform")]
+import mlflow, pandas
+mlflow.set_tracking_uri({client(copy).tracking_uri!r})
+found = mlflow.pyfunc.load_model("models:/tiny@champion").predict(pandas.DataFrame({{"text": {texts!r}}}))
+print(json.dumps([sys.modules["rerankner"].__file__, found["mentions"].tolist()]))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    code, mentions = json.loads(done.stdout)
+    expected = rerankner.load("tiny", workspace=first.workspace).predict(texts)
+    assert "/code/rerankner/" in code
+    assert expected[0].mentions
+    assert [[m["text"] for m in row] for row in mentions] == [[m.text for m in d.mentions] for d in expected]
+
+
+def test_a_second_run_reuses_everything_even_from_another_place(first, copy, write_job, tmp_path, monkeypatch):
+    monkeypatch.setattr(ray, "init", lambda **_: pytest.fail("Ray was started"))
+    [result] = run(write_job(tmp_path / "elsewhere"), copy, resources__cpus=1)
+    assert (ran(result), result.run_id, result.model) == ([], first.result.run_id, "tiny/1")
+    assert (result.dev, result.test) == (first.result.dev, first.result.test)
+    assert len(runs(copy)) == len(runs(first.workspace))
+    assert client(copy).get_model_version("tiny", "1").source.startswith(copy.as_uri())
+
+
+def test_a_dry_run_says_what_would_run_and_stores_nothing(first, tmp_path):
+    def plan(workspace, **overrides):
+        return ran(rerankner.run(first.job, workspace=workspace, overrides=overrides, dry_run=True).jobs[0])
+
+    assert plan(tmp_path / "new") == STAGES
+    assert not (tmp_path / "new").exists()
+    assert plan(first.workspace) == []
+    assert plan(first.workspace, **{"calibrate.trials": 3}) == STAGES[3:]
+    assert plan(first.workspace, **{"candidates.beams": 3}) == STAGES[2:]
+    assert plan(first.workspace, **{"train.epochs": 3}) == STAGES[1:]
+    assert plan(first.workspace, **{"data.test": None}) == ["prepare", "evaluate", "register"]
+
+
+@pytest.mark.parametrize("test_file", ["train.jsonl", None])
+def test_the_test_split_takes_no_part_in_training_or_choosing(first, copy, test_file):
+    [result] = run(first.job, copy, data__test=test_file and str(first.job.with_name(test_file)))
+    assert (ran(result), result.model, result.selected) == (["prepare", "evaluate"], "tiny/1", first.result.selected)
+    assert result.test != first.result.test
+    assert (result.test is None) == (test_file is None)
+
+
+def test_a_new_registry_is_filled_from_the_cache(first, copy, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/other.db")
+    [result] = run(first.job, copy)
+    assert ran(result) == ["register"]
+    assert (
+        MlflowClient(f"sqlite:///{tmp_path}/other.db").get_model_version_by_alias("tiny", "champion").run_id
+        == result.run_id
+    )
+    there = {name: each.data.metrics for name, each in by_name(copy, result.run_id).items()}
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    assert there == {name: each.data.metrics for name, each in by_name(copy, first.result.run_id).items()}
+
+
+def test_one_actor_writes_what_two_did_and_a_larger_search_trains_only_its_new_trial(first, copy):
+    [shards] = copy.glob("stages/generate/*/shards")
+    by_two = {file.name: file.read_bytes() for file in shards.iterdir()}
+    (shards / "00001.parquet").write_bytes(b"damaged")
+    trials = {path: path.stat().st_mtime_ns for path in copy.glob("stages/trial/*/manifest.json")}
+
+    [result] = run(first.job, copy, resources__cpus=1, calibrate__trials=3)
+    assert ran(result)[:2] == ["generate", "calibrate"]
+    assert {file.name: file.read_bytes() for file in shards.iterdir()} == by_two
+    assert len(by_two) == 4
+    assert [path.stat().st_mtime_ns for path in trials] == list(trials.values())
+    assert len(list(copy.glob("stages/trial/*"))) == len(trials) + 1 == 4
+
+    rows = pq.read_table(shards).to_pylist()
+    assert list(rows[0]) == ["sentence_id", "rank", "sequence", "log_prob", "f1"]
+    assert Counter(row["rank"] for row in rows)[0] == 120
+    assert {row["rank"] for row in rows} == {0, 1, 2, 3, 4}
+
+
+def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, copy, backbones):
+    settings = {"model__preset": "paper", "model__backbone": str(backbones["bart"]), "train__epochs": 3}
+    results = run(first.job, copy, seeds=[1, 2], calibrate__space="wide", **settings)
+    assert [(result.seed, result.model) for result in results] == [(1, "tiny/2"), (2, "tiny/3")]
+    best = max(results, key=lambda result: result.dev[result.selected]["f1"])
+    aliases = {alias: f"tiny/{v}" for alias, v in client(copy).get_registered_model("tiny").aliases.items()}
+    assert aliases == {"champion": "tiny/1", "challenger": best.model}
+    assert [result.alias for result in results] == ["challenger" if r is best else None for r in results]
+
+
+def test_a_trial_that_diverges_fails_the_job_and_registers_nothing(first, copy):
+    with pytest.raises(rerankner.RerankNERError, match=r"not finite.*trial 2"):
+        run(first.job, copy, calibrate__settings={"alpha": [1.0, 1e38]})
+    [parent] = [each for each in runs(copy) if each.info.status == "FAILED" and each.data.tags["stage"] == "job"]
+    states = {name: each.info.status for name, each in by_name(copy, parent.info.run_id).items()}
+    assert (states["generate"], states["calibrate"], states["trial 2"]) == ("FINISHED", "FAILED", "FAILED")
+    assert "RUNNING" not in states.values()
+    assert len(client(copy).search_model_versions()) == 1
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"model.preset": "paper"}, "needs a BART backbone"),
+        ({"resources.gpus_per_worker": 99}, "gpus_per_worker is 99"),
+    ],
+)
+def test_what_can_never_run_is_refused_at_once(first, tmp_path, overrides, message):
+    with pytest.raises(rerankner.InputError, match=message):
+        rerankner.run(first.job, workspace=tmp_path / "new", overrides=overrides)
+    assert not (tmp_path / "new").exists()
+
+
+def test_every_job_is_checked_before_any_is_trained(first, write_job, tmp_path):
+    broken = write_job(tmp_path, data={"test": "absent.jsonl"})
+    with pytest.raises(rerankner.InputError, match=r"data\.test: There is no file"):
+        rerankner.run(first.job, broken, workspace=tmp_path / "new")
+    assert not (tmp_path / "new").exists()

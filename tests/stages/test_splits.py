@@ -1,0 +1,71 @@
+import pytest
+
+from rerankner import Document, InputError
+from rerankner.stages.settings import Data, Job
+from rerankner.stages.splits import hold_out, read_splits
+
+ANNOTATED = "Knee\tB-Part\npain\tO\n\nNo\tO\nrash\tB-Sign\n"
+
+
+@pytest.fixture
+def splits(tmp_path):
+    def splits(max_train=None, seed=0, **contents):
+        for split, content in contents.items():
+            (tmp_path / split).write_bytes(content.encode())
+        paths = {split: str(tmp_path / split) for split in contents}
+        return read_splits(Job(name="j", data={**paths, "max_train": max_train, "seed": seed}))
+
+    return splits
+
+
+def test_growing_data_never_moves_a_document():
+    documents = [Document(text=f"note {number}") for number in range(2000)]
+    (_, early), (train, late) = (hold_out(part, Data(train="a")) for part in (documents[:500], documents[::-1]))
+    assert {d.text for d in early} == {d.text for d in late} & {d.text for d in documents[:500]}
+    assert 150 < len(late) == 2000 - len(train) < 250
+
+
+def test_a_group_stays_on_one_side():
+    documents = [Document(text=f"note {number}", extra={"patient": number % 50}) for number in range(500)]
+    train, dev = hold_out(documents, Data(train="a", group="patient"))
+    assert not {d.extra["patient"] for d in train} & {d.extra["patient"] for d in dev}
+    with pytest.raises(InputError, match="no such key"):
+        hold_out(documents, Data(train="a", group="ward"))
+
+
+def test_max_train_is_a_seeded_sample(splits):
+    many = "".join(f"w{number}\tB-Part\n\n" for number in range(100))
+    first, again, other = (splits(train=many, dev=ANNOTATED, max_train=10, seed=seed).train for seed in (0, 0, 1))
+    assert len(first) == 10
+    assert first == again != other
+
+
+def test_checksums_follow_content_and_never_change_between_releases(splits):
+    """Stored workspaces are found by these, so a change here makes every user train again."""
+    checksums = splits(train=ANNOTATED, dev=ANNOTATED).checksums
+    assert checksums == {"train": "5de83b95191a135020a6af5d4e19fe9f", "dev": "dfab80ce9c3df992481443e19c024818"}
+    assert splits(train=ANNOTATED.replace("\t", " ").replace("\n", "\r\n"), dev=ANNOTATED).checksums == checksums
+    relabelled = splits(train=ANNOTATED, dev=ANNOTATED.replace("B-Sign", "O")).checksums
+    assert (relabelled["train"], relabelled["dev"] == checksums["dev"]) == (checksums["train"], False)
+
+
+def test_gold_that_the_model_cannot_reach_stays_and_is_reported(splits):
+    found = splits(train=ANNOTATED, dev=ANNOTATED.replace("Sign", "New"))
+    assert "scored as missed: 1 (first: New 'rash' in document 2)" in found.warnings[0]
+    assert sum(len(document.mentions) for document in found.dev) == 2
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        ({"train": "\n", "dev": ANNOTATED}, "data.train is empty"),
+        ({"train": "[]", "dev": ANNOTATED}, "data.train is empty"),
+        ({"train": ANNOTATED, "dev": ANNOTATED, "test": ""}, "data.test is empty"),
+        ({"train": "a\tO\n", "dev": ANNOTATED}, "train split has 1 documents but no mentions"),
+        ({"train": ANNOTATED, "dev": "a\tO\n"}, "dev split has 1 documents but no mentions"),
+        ({"train": ANNOTATED}, "Give data.dev"),
+    ],
+)
+def test_data_that_cannot_be_trained_or_scored_on_is_refused(splits, contents, message):
+    with pytest.raises(InputError, match=message):
+        splits(**contents)

@@ -1,0 +1,73 @@
+import math
+from dataclasses import replace
+from itertools import combinations
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rerankner import Document
+from rerankner.corpus.document import TokenisedSentence, document_of_words, mention_in
+from rerankner.model.grammar import END
+from rerankner.model.search import Hypothesis
+from rerankner.tasks.ner import NerTask
+
+
+def perfectly(task, documents):
+    """What a network that always wrote the training target would predict."""
+    targets = {example.words: example.target for example in task.examples(documents)}
+    blank = [replace(document, mentions=None) for document in documents]
+    return task.predict(blank, lambda examples: [[Hypothesis(targets[e.words], 0.0)] for e in examples])
+
+
+def sentence(length, mentions):
+    return document_of_words([TokenisedSentence([f"w{index}" for index in range(length)], mentions)], "d")
+
+
+def test_the_sample_corpus_goes_to_sequences_and_back(sample):
+    task = NerTask.learn(sample["train"])
+    assert perfectly(task, sample["train"]) == sample["train"]
+    assert task.coverage(sample["train"], training=True).out_of_reach == []
+
+
+@given(st.integers(1, 900), st.data())
+def test_windows_give_each_mention_of_a_long_sentence_once(length, data):
+    starts = data.draw(st.sets(st.integers(0, length - 1), min_size=1, max_size=30))
+    document = sentence(length, [([start, min(start + 80, length - 1)], "A") for start in sorted(starts)])
+    task = NerTask.learn([document])
+    assert perfectly(task, [document]) == [document]
+    assert max(len(example.words) for example in task.examples([document])) <= 256
+
+
+def test_what_cannot_be_expressed_is_counted():
+    text = "Took 20mg daily"
+    spans = {"A": (5, 7), "B": (10, 15)}
+    document = Document(id="d", text=text, mentions=tuple(mention_in(text, [s], label) for label, s in spans.items()))
+    assert NerTask(["A", "B"]).coverage([document], training=True).out_of_reach == []
+    assert NerTask(["A"]).coverage([document], training=False).out_of_reach == [
+        "A '20' in document d",
+        "B 'daily' in document d",
+    ]
+    assert len(NerTask(["A"]).coverage([sentence(600, [([0, 500], "A")])], training=True).out_of_reach) == 1
+
+
+def test_the_step_limit_admits_the_densest_training_target():
+    dense = sentence(6, [(indices, "A") for indices in combinations(range(6), 3)])
+    [example] = NerTask.learn([dense]).examples([dense])
+    assert len(example.target) == 81 <= example.grammar.step_limit
+
+
+def test_the_reward_is_f1_and_nothing_matches_nothing():
+    task = NerTask(["A"])
+    two, none = task.examples([sentence(3, [([0], "A"), ([1, 2], "A")]), sentence(3, [])])
+    assert [task.reward(two, s) for s in (two.target, (2, 1, END), (2, 1, 3, 1, END), (END,))] == [1, 2 / 3, 0.5, 0]
+    assert [task.reward(none, s) for s in ((END,), (2, 1, END))] == [1, 0]
+
+
+def test_confidence_is_a_mentions_share_of_the_beam():
+    beam = [Hypothesis(s, math.log(p)) for s, p in (((2, 1, 3, 1, END), 0.2), ((2, 1, END), 0.4), ((END,), 0.2))]
+    [document] = NerTask(["A"]).predict([Document(text="knee pain")], lambda examples: [beam])
+    assert [(m.text, m.confidence) for m in document.mentions] == [
+        ("knee", pytest.approx(0.75)),
+        ("pain", pytest.approx(0.25)),
+    ]
