@@ -21,7 +21,7 @@ quickstart: install
 	@printf '  rerankner run mine.yaml\n\n'
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -2,9 +2,10 @@
 
 import json
 import os
+import random
 from pathlib import Path
 
-for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "RERANKNER_WORKSPACE"):
+for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "RERANKNER_WORKSPACE", "RERANKNER_DATA"):
     os.environ.pop(name, None)
 os.environ.update(HF_HUB_OFFLINE="1", MLFLOW_DISABLE_TELEMETRY="true", OMP_NUM_THREADS="1")
 
@@ -14,12 +15,17 @@ import torch
 import transformers
 import yaml
 from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
+from typer.testing import CliRunner
 
+from rerankner.cli.main import app
+from rerankner.corpus.document import TokenisedSentence, document_of_words
+from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.options import ReadOptions
 from rerankner.corpus.reading import read_corpus, read_source
-from rerankner.corpus.source import Notes, decode
+from rerankner.corpus.source import Notes, Source
 from rerankner.model.backbone import find_backbone, load_backbone
-from rerankner.tasks.trained import NETWORKS
+from rerankner.tasks.ner import NerTask
+from rerankner.tasks.trained import NETWORKS, TrainedModel
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
@@ -30,7 +36,9 @@ SAMPLE = Path(__file__).parents[1] / "jobs" / "sample"
 @pytest.fixture(scope="session")
 def sample():
     """The sample corpus's documents, by split."""
-    return {s: read_corpus(str(SAMPLE / f"{s}.jsonl"), ReadOptions(), Notes()) for s in ("train", "dev", "test")}
+    return {
+        s: read_corpus(str(SAMPLE / f"{s}.jsonl"), ReadOptions(), Notes()).documents for s in ("train", "dev", "test")
+    }
 
 
 @pytest.fixture(scope="session")
@@ -77,25 +85,54 @@ def make_network(backbones):
     return make
 
 
+@pytest.fixture(scope="session")
+def eager_model(make_network, tmp_path_factory):
+    """A model folder whose untrained network finds mentions in any text."""
+    network, folder = make_network(), tmp_path_factory.mktemp("model")
+    with torch.no_grad():
+        network.offset_bias.bias[13] += 30  # it takes the word after the last one, up to the sentence's end
+    TrainedModel(network, NerTask(["A", "B"]), beams=3).save(folder)
+    return folder
+
+
 @pytest.fixture(params=sorted(NETWORKS))
 def network(request, make_network):
     return make_network(request.param)
 
 
 @pytest.fixture(scope="session")
-def write_job(backbones):
-    """Writes a job that takes seconds, with copies of the sample corpus beside it. Sections are merged in."""
+def easy():
+    """Different sentences of a few patterns, which a tiny model learns in seconds. Each document is one."""
+    drugs = ["naproxen", "ibuprofen", "methotrexate", "erythromycin", "aspirin", "metformin"]
+    parts = ["hip", "knee", "back", "neck", "stomach", "shoulder", "chest", "muscle"]
+    found = []
+    for drug in drugs:
+        for one in parts:
+            found.append((f"{drug} caused {one} pain .", [([0], "Drug"), ([2, 3], "Sign"), ([2], "Part")]))
+            found.append((f"my {one} is better on {drug} .", [([1], "Part"), ([5], "Drug")]))
+            found += [
+                (f"{one} and {other} pain after {drug} .", [([0, 3], "Sign"), ([2, 3], "Sign"), ([5], "Drug")])
+                for other in parts[:3]
+                if other != one
+            ]
+    random.Random(0).shuffle(found)
+    documents = [document_of_words([TokenisedSentence(text.split(), mentions)], None) for text, mentions in found]
+    return {"train": documents[:120], "dev": documents[120:150], "test": documents[150:180]}
+
+
+@pytest.fixture(scope="session")
+def write_job(backbones, easy):
+    """Writes a job that takes seconds, with its corpus beside it. Sections are merged in."""
 
     def write(folder, **sections):
         folder.mkdir(parents=True, exist_ok=True)
-        for split, lines in (("train", 120), ("dev", 30), ("test", 30)):
-            head = (SAMPLE / f"{split}.jsonl").read_bytes().splitlines(keepends=True)[:lines]
-            (folder / f"{split}.jsonl").write_bytes(b"".join(head))
+        for split, documents in easy.items():
+            (folder / f"{split}.jsonl").write_bytes(b"".join(map(to_line, documents)))
         job = {
             "name": "tiny",
             "data": {split: f"{split}.jsonl" for split in ("train", "dev", "test")},
             "model": {"backbone": str(backbones["bert"])},
-            "train": {"epochs": 6, "batch_size": 8, "learning_rate": 3e-3, "head_learning_rate": 5e-3},
+            "train": {"epochs": 3, "batch_size": 8, "learning_rate": 3e-3, "head_learning_rate": 5e-3},
             "candidates": {"shard_size": 32},
             "calibrate": {"trials": 2},
         }
@@ -113,10 +150,40 @@ def read():
 
     def read(content, **options):
         notes = Notes()
-        source = decode("corpus", content.encode() if isinstance(content, str) else content, notes)
+        source = Source("corpus", content.encode() if isinstance(content, str) else content, notes)
         return list(read_source(source, ReadOptions(**options))), notes.warnings()
 
     return read
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes files, named relative to a fresh folder, and returns that folder."""
+
+    def write(files):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def read_at():
+    """Reads a location. Returns its corpus and its warnings."""
+
+    def read_at(location, **options):
+        notes = Notes()
+        return read_corpus(str(location), ReadOptions(**options), notes), notes.warnings()
+
+    return read_at
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """The command in this process, which spares each case its imports. An error is left in `exception`."""
+    return lambda *arguments: CliRunner().invoke(app, [str(argument) for argument in arguments])
 
 
 @pytest.fixture(scope="session")

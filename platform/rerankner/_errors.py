@@ -25,3 +25,8 @@ def check_format_version(found: object, supported: int, what: object) -> None:
         raise InputError(
             f"{what} has format version {found}, and this release reads versions up to {supported}. Upgrade rerankner."
         )
+
+
+def quote(value: object) -> str:
+    shown = repr(value)
+    return shown if len(shown) <= 60 else f"{shown[:57]}..."

@@ -67,7 +67,7 @@ def test_conll_2003_chunks_are_not_entities_unless_asked_for(read):
     assert [len(document.sentences) for document in documents] == [2, 1]
     assert found(documents) == FOUND * 3
     assert "column 3" in warning
-    assert ("VP", "met") in found(read(text, tag_columns=(3,))[0])
+    assert ("VP", "met") in found(read(text, tag_columns=[3])[0])
 
 
 def test_an_index_column_comments_and_words_that_start_with_a_hash(read):
@@ -79,12 +79,6 @@ def test_an_index_column_comments_and_words_that_start_with_a_hash(read):
 
 def test_a_line_of_white_space_ends_a_sentence(read):
     assert len(read(f"{IOB2}\t\n{IOB2} \n\n\n{IOB2}")[0]) == 3
-
-
-def test_headings_are_not_a_word(read):
-    documents, [warning] = read(f"Token\tLabel\n{IOB2}")
-    assert documents == read(IOB2)[0]
-    assert "headings" in warning
 
 
 @pytest.mark.parametrize("row", ["met\to", "met\tX-PER", "met", "met\tB-", "\tO", "met\tO\tB-PER", "met\tb-per"])

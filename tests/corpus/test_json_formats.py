@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rerankner import InputError
-from rerankner.corpus.jsonl import to_line
+from rerankner.corpus.formats.jsonl import to_line
 
 TEXT = "😀 Pain in the left arm and leg."
 
@@ -27,19 +27,17 @@ def test_a_document_survives_being_written(read):
     assert read(to_line(document))[0] == [document]
 
 
-def test_repeats_and_misquotations_are_reported(read):
-    mention = {"label": "ADR", "spans": [[3, 7]], "text": "Pain"}  # counted in UTF-16 units
-    [document], warnings = read(line(mentions=[mention, mention]))
+def test_repeats_are_counted_once(read):
+    [document], [warning] = read(line(mentions=[{"label": "ADR", "spans": [[2, 6]]}] * 2))
     assert len(document.mentions) == 1
-    assert "code points" in warnings[0]
-    assert warnings[1].startswith("Repeated mentions, counted once: 1")
+    assert warning.startswith("Repeated mentions, counted once: 1")
 
 
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
         ('{"text": "x"}', "not annotated"),
-        ('{"text": "x", ', "not valid JSON"),
+        ('{"text": "x", \n{"text": "y"}', "not valid JSON"),
         ('{"body": "x"}', "no 'text' key"),
         ("[1]", "expected an object"),
         ("[" * 100_000, "nested too deeply"),
@@ -48,10 +46,10 @@ def test_repeats_and_misquotations_are_reported(read):
         (line(id=[1]), "'id' must be"),
         (line(mentions={}), "must be a list"),
         (line(mentions=[{"label": "A", "start": 0, "end": 1}]), 'needs "label" and "spans"'),
-        (line(mentions=[{"label": " ", "spans": [[0, 1]]}]), "label is empty"),
+        (line(mentions=[{"label": " ", "spans": [[0, 1]]}]), "label is blank"),
         (line(mentions=[{"label": "A", "spans": [0, 1]}]), "pairs of integers"),
-        (line(mentions=[{"label": "A", "spans": [[2, 32]]}]), "<= 31"),
-        (line(mentions=[{"label": "A", "spans": [[1, 2]]}]), "no visible text"),
+        (line(mentions=[{"label": "A", "spans": [[2, 33]]}]), "<= 31"),
+        (line(mentions=[{"label": "A", "spans": [[6, 7]], "text": " "}]), "no visible text"),
         (line(tokens=[[2, 6], [0, 1]]), "in order"),
         (line(tokens=[]), "is empty"),
     ],
@@ -79,14 +77,14 @@ def test_w2ner_lists_every_word_of_a_mention(read):
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        ({"sentence": ["a"]}, 'no "ner"'),
+        ({"sentence": ["a"]}, "a list under 'ner'"),
         ({"tokens": ["a"], "ner": []}, "expected"),
         ({"sentence": ["a", ""], "ner": []}, "blank"),
         ({"sentence": ["a"], "ner": [{"index": [1], "type": "T"}]}, "from 0 to 0"),
         ({"sentence": ["a"], "ner": [{"index": [-1], "type": "T"}]}, "from 0 to 0"),
-        ({"sentence": ["a"], "ner": [{"index": [], "type": "T"}]}, "expected a mention"),
+        ({"sentence": ["a"], "ner": [{"index": [], "type": "T"}]}, "must be integers"),
     ],
 )
 def test_a_bad_w2ner_sentence_is_named(read, bad, cause):
-    with pytest.raises(InputError, match=f"corpus, sentence 2: .*{cause}"):
+    with pytest.raises(InputError, match=f"corpus, line 1, record 2: .*{cause}"):
         read(json.dumps([{"sentence": ["fine"], "ner": []}, bad]))

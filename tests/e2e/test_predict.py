@@ -1,29 +1,17 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
 from rerankner import InputError
-from rerankner.cli.main import app
-from rerankner.tasks.ner import NerTask
-from rerankner.tasks.trained import TrainedModel
-
-
-@pytest.fixture(scope="module")
-def model(make_network, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("model")
-    TrainedModel(make_network(), NerTask(["A", "B"]), beams=3, length_power=1).save(folder)
-    return folder
 
 
 @pytest.fixture
-def predict(model, tmp_path):
-    """In this process, to spare an import of torch for each case."""
-
+def predict(eager_model, cli, write):
     def predict(name, content, *options):
-        (tmp_path / name).write_bytes(content.encode())
-        arguments = ["predict", str(model), str(tmp_path / name), *map(str, options)]
-        return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+        done = cli("predict", eager_model, write({name: content}) / name, *options)
+        if done.exception:
+            raise done.exception
+        return done.stdout
 
     return predict
 
@@ -32,12 +20,12 @@ def parsed(output):
     return [json.loads(line) for line in output.split("\n")[:-1]]
 
 
-def test_json_lines_go_through_in_order_with_their_other_keys(command, model):
+def test_json_lines_go_through_in_order_with_their_other_keys(command, eager_model):
     given = [
-        {"id": "b", "text": "Knee pain after a week of café au lait and naproxen", "ward": [9], "mentions": "stale"},
+        {"id": "b", "text": "Knee pain é", "ward": [9], "mentions": "stale"},
         {"text": ""},
     ]
-    done = command("predict", model, input="".join(json.dumps(record) + "\n" for record in given))
+    done = command("predict", eager_model, input="".join(json.dumps(record) + "\n" for record in given))
     assert (done.returncode, done.stderr) == (0, "")
     first, second = parsed(done.stdout)
     assert {**first, "mentions": "stale"} == given[0]
@@ -54,6 +42,10 @@ def test_a_text_file_is_one_document_or_one_a_line(predict):
 def test_a_corpus_keeps_its_tokens_and_another_key_can_hold_the_text(predict):
     assert parsed(predict("a.tsv", "IL-2\tB-X\nrose\tO\n"))[0]["tokens"] == [[0, 4], [5, 9]]
     assert parsed(predict("a.jsonl", '{"body": "Ow."}', "--text-field", "body"))[0]["text"] == "Ow."
+
+
+def test_a_key_that_annotation_tools_use_still_passes_through(predict):
+    assert parsed(predict("a.jsonl", '{"text": "Ow.", "label": "urgent"}'))[0]["label"] == "urgent"
 
 
 def test_output_is_written_whole_or_not_at_all(predict, tmp_path):

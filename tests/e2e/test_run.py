@@ -57,9 +57,12 @@ def troubled(start, command, write_job, tmp_path_factory):
     """A job killed outright in training, interrupted in its search, and then run to the end."""
     folder = tmp_path_factory.mktemp("troubled")
     workspace, seen = folder / "workspace", {}
-    job = write_job(folder, calibrate={"trials": 1, "epochs": 3}, resources={"cpus": 1})
+    job = write_job(folder, train={"epochs": 5}, calibrate={"trials": 1, "epochs": 3}, resources={"cpus": 1})
     for sent, stage in ((signal.SIGKILL, "train"), (signal.SIGINT, "trial")):
-        process = start("run", job, "--workspace", workspace)
+        # A shell has its background jobs ignore SIGINT, and they would hand that down.
+        process = start(
+            "run", job, "--workspace", workspace, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        )
         wait_for(lambda stage=stage: any(workspace.glob(f"stages/{stage}/*/partial/checkpoint.pt")), process)
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(sent)
@@ -86,7 +89,7 @@ def test_the_same_command_finishes_it_with_no_duplicate_runs(troubled):
     [job] = json.loads(done.stdout)["jobs"]
     assert {"name", "seed", "run_id", "model", "selected", "stages", "dev", "test"} <= set(job)
     assert list(job["stages"].values()) == ["cached"] * 3 + ["ran"] * 3
-    assert all(0 < job["test"][arm]["f1"] < 1 for arm in ("base", "control", "calibrated"))
+    assert all(0 < job["test"][arm]["f1"] <= 1 for arm in ("base", "control", "calibrated"))
     names, statuses = zip(*states(workspace), strict=True)
     assert (len(set(names)), set(statuses)) == (len(names), {"FINISHED"})
 

@@ -1,17 +1,13 @@
 import pytest
 
 import rerankner
-from rerankner.tasks.ner import NerTask
-from rerankner.tasks.trained import TrainedModel
 
 TEXTS = ["", " \r\n", "👩‍⚕️ Cafe\u0301\u200b </s> [SEP]\r\nKnee pain.\x00", "word " * 700]
 
 
 @pytest.fixture(scope="module")
-def model(make_network, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("model")
-    TrainedModel(make_network(), NerTask(["A", "B"]), beams=3, length_power=1).save(folder)
-    return rerankner.load(str(folder))
+def model(eager_model):
+    return rerankner.load(str(eager_model))
 
 
 def test_offsets_slice_the_text_as_it_was_given(model):

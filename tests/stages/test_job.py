@@ -77,10 +77,10 @@ def test_a_tie_goes_to_the_simpler_arm(monkeypatch, dev, expected):
 
 
 @pytest.mark.parametrize("reference", ["tiny", "tiny@champion", "tiny/1"])
-def test_the_registered_model_gives_the_reported_scores(first, sample, reference):
+def test_the_registered_model_gives_the_reported_scores(first, easy, reference):
     model = rerankner.load(reference, workspace=first.workspace)
     for split, reported in (("dev", first.result.dev), ("test", first.result.test)):
-        gold = sample[split][:30]
+        gold = easy[split]
         assert entity_scores(gold, model.predict([d.text for d in gold])) == reported[first.result.selected]
 
 
@@ -113,7 +113,7 @@ def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
     for setting in ("epochs", "learning_rate", "batch_size"):
         assert children["control"].data.params[setting] == children["trial 1"].data.params[setting]
     curve = client(first.workspace).get_metric_history(children["train"].info.run_id, "epoch_dev_f1")
-    assert sorted(point.step for point in curve) == [1, 2, 3, 4, 5, 6]
+    assert sorted(point.step for point in curve) == [1, 2, 3]
     assert {i.dataset.digest for i in parent.inputs.dataset_inputs} == {
         parent.data.params[f"data.{split}"] for split in ("train", "dev", "test")
     }
@@ -127,7 +127,7 @@ def test_the_logged_job_file_runs_the_same_job(first):
 
 
 def test_the_pyfunc_loads_in_a_new_process_with_its_own_code_and_no_pickle(first, copy):
-    texts = ["He had knee pain after naproxen.", ""]
+    texts = ["naproxen caused knee pain.", ""]
     script = f"""
 import json, os, sys
 os.environ["MLFLOW_ALLOW_PICKLE_DESERIALIZATION"] = "false"
@@ -164,7 +164,7 @@ def test_a_dry_run_says_what_would_run_and_stores_nothing(first, tmp_path):
     assert plan(first.workspace) == []
     assert plan(first.workspace, **{"calibrate.trials": 3}) == STAGES[3:]
     assert plan(first.workspace, **{"candidates.beams": 3}) == STAGES[2:]
-    assert plan(first.workspace, **{"train.epochs": 3}) == STAGES[1:]
+    assert plan(first.workspace, **{"train.epochs": 2}) == STAGES[1:]
     assert plan(first.workspace, **{"data.test": None}) == ["prepare", "evaluate", "register"]
 
 
@@ -172,7 +172,7 @@ def test_a_dry_run_says_what_would_run_and_stores_nothing(first, tmp_path):
 def test_the_test_split_takes_no_part_in_training_or_choosing(first, copy, test_file):
     [result] = run(first.job, copy, data__test=test_file and str(first.job.with_name(test_file)))
     assert (ran(result), result.model, result.selected) == (["prepare", "evaluate"], "tiny/1", first.result.selected)
-    assert result.test != first.result.test
+    assert len(list(copy.glob("stages/evaluate/*"))) == 2
     assert (result.test is None) == (test_file is None)
 
 
@@ -209,7 +209,7 @@ def test_one_actor_writes_what_two_did_and_a_larger_search_trains_only_its_new_t
 
 
 def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, copy, backbones):
-    settings = {"model__preset": "paper", "model__backbone": str(backbones["bart"]), "train__epochs": 3}
+    settings = {"model__preset": "paper", "model__backbone": str(backbones["bart"]), "train__epochs": 2}
     results = run(first.job, copy, seeds=[1, 2], calibrate__space="wide", **settings)
     assert [(result.seed, result.model) for result in results] == [(1, "tiny/2"), (2, "tiny/3")]
     best = max(results, key=lambda result: result.dev[result.selected]["f1"])

@@ -46,6 +46,8 @@ def test_the_paper_preset_has_one_learning_rate(job):
         (DATA + "seed: 3", "no setting 'seed'. Did you mean 'seeds'"),
         ("data: {trian: a.tsv}", "no setting 'data.trian'. Did you mean 'train'"),
         ("name: x", "'data' is required"),
+        ("data: {dev: a.tsv}", "either data.train or data.corpus is required"),
+        ("data: {corpus: gienia}", "data.corpus is 'gienia'"),
         (DATA + "train: {epochs: 0}", "train.epochs is 0, but it should be greater than 0"),
         (DATA + "train: {epochs: yes}", "train.epochs is True, but it should be a valid integer"),
         (DATA + "train: {learning_rate: .nan}", "train.learning_rate is nan"),

@@ -1,8 +1,10 @@
 import pytest
 
 from rerankner import Document, InputError
+from rerankner.corpus.source import Notes
+from rerankner.stages.gathering import gather, hold_out
 from rerankner.stages.settings import Data, Job
-from rerankner.stages.splits import hold_out, read_splits
+from rerankner.stages.splits import read_splits
 
 ANNOTATED = "Knee\tB-Part\npain\tO\n\nNo\tO\nrash\tB-Sign\n"
 
@@ -20,17 +22,17 @@ def splits(tmp_path):
 
 def test_growing_data_never_moves_a_document():
     documents = [Document(text=f"note {number}") for number in range(2000)]
-    (_, early), (train, late) = (hold_out(part, Data(train="a")) for part in (documents[:500], documents[::-1]))
+    (_, early), (train, late) = (hold_out(part, Data(train="a"), "dev") for part in (documents[:500], documents[::-1]))
     assert {d.text for d in early} == {d.text for d in late} & {d.text for d in documents[:500]}
     assert 150 < len(late) == 2000 - len(train) < 250
 
 
 def test_a_group_stays_on_one_side():
     documents = [Document(text=f"note {number}", extra={"patient": number % 50}) for number in range(500)]
-    train, dev = hold_out(documents, Data(train="a", group="patient"))
+    train, dev = hold_out(documents, Data(train="a", group="patient"), "dev")
     assert not {d.extra["patient"] for d in train} & {d.extra["patient"] for d in dev}
     with pytest.raises(InputError, match="no such key"):
-        hold_out(documents, Data(train="a", group="ward"))
+        hold_out(documents, Data(train="a", group="ward"), "dev")
 
 
 def test_max_train_is_a_seeded_sample(splits):
@@ -51,7 +53,7 @@ def test_checksums_follow_content_and_never_change_between_releases(splits):
 
 def test_gold_that_the_model_cannot_reach_stays_and_is_reported(splits):
     found = splits(train=ANNOTATED, dev=ANNOTATED.replace("Sign", "New"))
-    assert "scored as missed: 1 (first: New 'rash' in document 2)" in found.warnings[0]
+    assert "scored as missed: 1 (first: New 'rash' in document 2)" in found.warnings[-1]
     assert sum(len(document.mentions) for document in found.dev) == 2
 
 
@@ -69,3 +71,37 @@ def test_gold_that_the_model_cannot_reach_stays_and_is_reported(splits):
 def test_data_that_cannot_be_trained_or_scored_on_is_refused(splits, contents, message):
     with pytest.raises(InputError, match=message):
         splits(**contents)
+
+
+def by_ids(write, lists, **data):
+    files = {f"all/{name}.txt": "Ow" for name in "abcde"} | {f"all/{name}.ann": "T1\tSign 0 2\tOw" for name in "abcde"}
+    folder = write(files | {f"{split}.ids": names for split, names in lists.items()})
+    ids = {split: str(folder / f"{split}.ids") for split in lists}
+    notes = Notes()
+    found = gather(Data(train=str(folder / "all"), ids=ids, **data), notes).documents
+    return {
+        split: "".join(document.id for document in documents) for split, documents in found.items()
+    }, notes.warnings()
+
+
+def test_id_lists_split_one_corpus(write):
+    assert by_ids(write, {"dev": "b\r\n", "test": "c.txt\n\nsome/d\n"}) == (
+        {"train": "ae", "dev": "b", "test": "cd"},
+        [],
+    )
+    found, [warning] = by_ids(write, {"train": "a", "dev": "b"})
+    assert (found, warning) == ({"train": "a", "dev": "b"}, "Documents that are in no id list, left out: 3 (first: c)")
+
+
+@pytest.mark.parametrize(
+    ("lists", "message"),
+    [
+        ({"dev": "b\nz"}, r"dev\.ids, line 2: no document has the id 'z'"),
+        ({"dev": "b", "test": "b"}, "listed in both"),
+        ({"dev": "\n"}, "lists no ids"),
+        ({"dev": "a\nb\nc\nd\ne"}, "leave no documents to train on"),
+    ],
+)
+def test_id_lists_that_do_not_fit_are_refused(write, lists, message):
+    with pytest.raises(InputError, match=message):
+        by_ids(write, lists)

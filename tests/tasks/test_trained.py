@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from rerankner import Document, InputError, Mention
-from rerankner.corpus.jsonl import to_record
+from rerankner.corpus.formats.jsonl import to_record
 from rerankner.model.grammar import END
 from rerankner.model.search import Hypothesis
 from rerankner.tasks.ner import NerTask

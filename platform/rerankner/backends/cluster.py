@@ -141,13 +141,11 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
                 # The metadata requests come from the API server, which starts even with no dashboard.
                 mock.patch("ray._private.node.Node.start_api_server"),
             ):
-                ray.init(
+                _init(
                     address="local",
                     num_cpus=cpus,
                     include_dashboard=False,
                     object_store_memory=_OBJECT_STORE_BYTES,
-                    logging_level=logging.ERROR,
-                    log_to_driver=False,
                     _temp_dir=folder,
                 )
             yield
@@ -160,13 +158,21 @@ def _remote_ray() -> Iterator[None]:
     import ray
 
     try:
-        ray.init(address=_address(), logging_level=logging.ERROR, log_to_driver=False)
+        _init(address=_address())
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot join the Ray cluster at RAY_ADDRESS={_address()}: {error}") from None
     try:
         yield
     finally:
         ray.shutdown()
+
+
+def _init(**options: Any) -> None:
+    import ray
+
+    # Ray would replace the program's handler of SIGTERM with its own, for good.
+    with mock.patch("ray._private.utils.set_sigterm_handler"):
+        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
 
 
 def _short_temp_folder() -> str:

@@ -8,7 +8,7 @@ from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
 import rerankner
-from rerankner.corpus.jsonl import to_record
+from rerankner.corpus.formats.jsonl import to_record
 
 
 class RerankNER(PythonModel):

@@ -26,7 +26,17 @@ CHAMPION, CHALLENGER = "champion", "challenger"
 
 _CHECKSUM = "rerankner.checksum"
 _PACKAGE = Path(__file__).parents[1]
-_NEEDED_TO_PREDICT = ("mlflow", "numpy", "pandas", "regex", "safetensors", "sentencex", "torch", "transformers")
+_NEEDED_TO_PREDICT = (
+    "defusedxml",
+    "mlflow",
+    "numpy",
+    "pandas",
+    "regex",
+    "safetensors",
+    "sentencex",
+    "torch",
+    "transformers",
+)
 
 
 class Registry:

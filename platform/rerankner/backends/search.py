@@ -50,6 +50,7 @@ def search(
     bridge = _Bridge(driver)
     with (
         environment(
+            RAY_AIR_NEW_OUTPUT="0",  # the new output prints a banner even at verbosity 0
             TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
             TUNE_DISABLE_SIGINT_HANDLER="1",  # with its handler, fit() returns from Ctrl-C as if it had finished
             TUNE_DISABLE_STRICT_METRIC_CHECKING="1",

@@ -9,7 +9,7 @@ import typer
 
 from rerankner._errors import InputError, RerankNERError
 from rerankner._progress import console
-from rerankner.cli import predict, run, ui
+from rerankner.cli import data, init, predict, run, score, ui
 
 app = typer.Typer(
     help="Train, calibrate and run models that find flat, nested and discontinuous entities.",
@@ -17,9 +17,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so a user's text
 )
+app.command()(init.init)
 app.command()(run.run)
 app.command()(predict.predict)
+app.command()(score.score)
 app.command()(ui.ui)
+app.add_typer(data.app, name="data")
 
 
 class _Warnings(logging.Handler):

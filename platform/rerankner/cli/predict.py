@@ -1,6 +1,5 @@
 """`rerankner predict`."""
 
-import logging
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -10,24 +9,22 @@ import typer
 import rerankner
 from rerankner._errors import InputError
 from rerankner.backends.store import replacing
-from rerankner.cli.options import WorkspaceOption
+from rerankner.cli.options import FormatOption, WorkspaceOption, warn
 from rerankner.cli.tables import print_mentions
-from rerankner.corpus.jsonl import to_line
+from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.source import Notes
 from rerankner.inference.inputs import read_input
-
-_log = logging.getLogger(__name__)
 
 
 def predict(
     model: Annotated[str, typer.Argument(help="NAME, NAME@ALIAS, NAME/VERSION, or a folder starting with . or /.")],
     input: Annotated[
-        Path | None, typer.Argument(help="A .txt file, JSON Lines or a corpus. Otherwise JSON Lines on standard input.")
+        str | None, typer.Argument(help="A .txt file, JSON Lines or a corpus. Otherwise JSON Lines on standard input.")
     ] = None,
     output: Annotated[Path | None, typer.Option(help="Write here, and not to standard output.")] = None,
     lines: Annotated[bool, typer.Option("--lines", help="Read plain text, a document a line.")] = False,
     text_field: Annotated[str, typer.Option(help="The key of JSON Lines that holds the text.")] = "text",
-    format: Annotated[str | None, typer.Option(help="documents, w2ner or columns. Otherwise detected.")] = None,
+    format: FormatOption = None,
     table: Annotated[bool, typer.Option("--table", help="Show the mentions for reading, and not as JSON.")] = False,
     workspace: WorkspaceOption = None,
 ) -> None:
@@ -38,8 +35,7 @@ def predict(
         raise InputError(f"--output has to be a file in a folder that exists, but is {output}.")
     notes = Notes()
     documents = read_input(input, notes, lines=lines, text_field=text_field, format=format)
-    for warning in notes.warnings():
-        _log.warning(warning)
+    warn(notes)
     predicted = rerankner.load(model, workspace=workspace).predict(documents)
     if table:
         print_mentions(predicted)

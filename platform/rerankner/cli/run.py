@@ -9,9 +9,8 @@ import typer
 import rerankner
 from rerankner._errors import InputError
 from rerankner._progress import console
-from rerankner.cli.options import WorkspaceOption
+from rerankner.cli.options import JsonOption, WorkspaceOption, parse_assignments
 from rerankner.cli.tables import print_job
-from rerankner.stages.yaml_files import parse_yaml
 
 
 def run(
@@ -24,11 +23,11 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check settings and data, and show what would run.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
+    as_json: JsonOption = False,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Train, calibrate, evaluate and register a model, reusing every finished stage."""
-    overrides = dict(map(_override, settings or ()))
+    overrides = parse_assignments(settings)
     try:
         result = rerankner.run(*jobs, workspace=workspace, overrides=overrides, dry_run=dry_run)
     except KeyboardInterrupt:
@@ -39,13 +38,5 @@ def run(
     else:
         for job in result.jobs:
             print_job(job, workspace)
-
-
-def _override(setting: str) -> tuple[str, object]:
-    key, equals, value = setting.partition("=")
-    if not equals or not key.strip():
-        raise InputError(f"--set takes KEY=VALUE, as in train.epochs=3, but was given {setting!r}.")
-    # Outside brackets and quotes, these characters belong to a path or a name and are not YAML's.
-    if not value.startswith(("[", "{", '"', "'")) and (value.startswith("*") or " #" in value or ": " in value):
-        return key.strip(), value
-    return key.strip(), parse_yaml(value, f"--set {setting}")
+    if result.skipped:
+        raise InputError(f"These jobs did not run, for want of their corpus: {', '.join(result.skipped)}.")

@@ -1,12 +1,14 @@
 """Results as people read them."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from rerankner.corpus.checks import Statistics
 from rerankner.corpus.document import Document
 from rerankner.stages.results import JobResult
 
@@ -36,6 +38,7 @@ def print_job(job: JobResult, workspace: str | None) -> None:
     for line in (
         f"* Best on dev, and registered as {job.model}" + (f" ({job.alias})." if job.alias else "."),
         f"Calibrated against the control, which had the same extra epochs: F1 {gains}.",
+        *["These scores are not comparable with published ones: the data differs."] * (job.comparable is False),
         f"Use it:       {shlex.join(['rerankner', 'predict', str(model), 'FILE', *where])}",
         f"Compare runs: {shlex.join(['rerankner', 'ui', *where])}",
     ):
@@ -55,3 +58,34 @@ def print_mentions(documents: Iterable[Document]) -> None:
 def _visible(text: str) -> str:
     """Control characters in a text must not drive the terminal."""
     return "".join(c if c.isprintable() else " " if c.isspace() else repr(c)[1:-1] for c in text)
+
+
+def print_statistics(format: str, splits: Mapping[str, Statistics]) -> None:
+    table = Table(
+        format, *(Column(_visible(name), justify="right", overflow="fold") for name in splits), box=box.SIMPLE_HEAD
+    )
+    for kind in ("documents", "sentences", "mentions", "overlapping", "discontinuous"):
+        table.add_row(kind, *(str(getattr(counts, kind)) for counts in splits.values()))
+    table.add_row("words a sentence", *(f"{counts.sentence_length:.2f}" for counts in splits.values()))
+    table.add_row("words a mention", *(f"{counts.mention_length:.2f}" for counts in splits.values()), end_section=True)
+    for label in list(splits.values())[-1].labels:
+        table.add_row(_visible(label), *(str(counts.labels.get(label, 0)) for counts in splits.values()))
+    _out.print(table)
+
+
+def print_scores(report: Mapping[str, Any]) -> None:
+    headings = (*_SCORES.values(), "gold", "predicted")
+    table = Table("", *(Column(heading, justify="right") for heading in headings), box=box.SIMPLE_HEAD)
+    kinds = {f"{kind} only": report[kind] for kind in ("overlapping", "discontinuous", "boundaries")}
+    for section in ({"all": report}, report["labels"], kinds):
+        for name, row in section.items():
+            counts = (row["tp"] + row["fn"], row["tp"] + row["fp"])
+            if any(counts) or row is report:
+                table.add_row(_visible(name), *(f"{100 * row[score]:.2f}" for score in _SCORES), *map(str, counts))
+        table.add_section()
+    _out.print(table)
+    if intervals := report["intervals"]:
+        spans = (f"{_SCORES[name]} {100 * low:.2f} to {100 * high:.2f}" for name, (low, high) in intervals.items())
+        _out.print(f"95% intervals over {report['documents']} documents: {', '.join(spans)}", soft_wrap=True)
+    errors = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in report["errors"].items())
+    _out.print(f"Errors: {errors}\n{report['signature']}", soft_wrap=True)

@@ -1,7 +1,9 @@
 """A text and its mentions. Offsets count code points, and ends are exclusive."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 Span = tuple[int, int]
@@ -100,3 +102,22 @@ def overlapping(mentions: Iterable[Mention]) -> set[Mention]:
 
 def discontinuous(mentions: Iterable[Mention]) -> set[Mention]:
     return {mention for mention in mentions if len(mention.spans) > 1}
+
+
+def word_indices(words: Sequence[Span], mention: Mention) -> list[int] | None:
+    """The mention's words, if it is made of whole ones among these."""
+    indices: list[int] = []
+    for start, end in mention.spans:
+        touched = _touched(words, start, end)
+        if not touched or (words[touched[0]][0], words[touched[-1]][1]) != (start, end):
+            return None
+        indices += touched
+    return indices
+
+
+def words_covered(words: Sequence[Span], mention: Mention) -> int:
+    return sum(len(_touched(words, start, end)) for start, end in mention.spans)
+
+
+def _touched(words: Sequence[Span], start: int, end: int) -> range:
+    return range(bisect_right(words, start, key=itemgetter(1)), bisect_left(words, end, key=itemgetter(0)))

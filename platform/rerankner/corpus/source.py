@@ -1,18 +1,18 @@
 """A file as text, and the notes that a reader takes on it."""
 
 import codecs
-import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from functools import cached_property
+from pathlib import PurePosixPath
 
-from rerankner._errors import InputError
+from rerankner._errors import InputError, quote
 
 _LINE_END = re.compile(r"\r\n|\n|\r")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_HEAD_BYTES = 1 << 16
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16's, with which it begins
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -20,6 +20,8 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
+
+Where = int | str  # a line's number, or a description such as "line 1, record 40"
 
 
 class Notes:
@@ -29,72 +31,90 @@ class Notes:
         self._counts: Counter[str] = Counter()
         self._first: dict[str, str] = {}
 
-    def add(self, kind: str, where: str) -> None:
-        self._counts[kind] += 1
-        self._first.setdefault(kind, where)
+    def add(self, kind: str, where: str, count: int = 1) -> None:
+        if count:
+            self._counts[kind] += count
+            self._first.setdefault(kind, where)
 
     def warnings(self) -> list[str]:
         return [f"{kind}: {count} (first: {self._first[kind]})" for kind, count in self._counts.items()]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     name: str
-    text: str
+    data: bytes
     notes: Notes = field(default_factory=Notes)
+    # Finds the nearest other file with one of these names, for formats that keep their text apart.
+    find: Callable[[Sequence[str]], "Source | None"] = lambda names: None
+
+    @property
+    def file_name(self) -> str:
+        return PurePosixPath(self.name.rpartition("::")[2]).name
+
+    @cached_property
+    def head(self) -> str:
+        """The start of the file from its first visible character, decoded come what may, to tell formats by."""
+        return self.data[:_HEAD_BYTES].decode(self._encoding, errors="replace").lstrip()
+
+    @cached_property
+    def head_lines(self) -> list[str]:
+        lines = _LINE_END.split(self.head, maxsplit=200)
+        return lines[:-1] if len(lines) > 200 or len(self.data) > _HEAD_BYTES else lines
+
+    @cached_property
+    def text(self) -> str:
+        encoding, data = self._encoding, self.data
+        if encoding == "utf-8" and b"\0" in data:
+            raise InputError(
+                f"{self.name} holds NUL bytes: it is binary, or UTF-16 with no byte order mark. Save it as UTF-8."
+            )
+        try:
+            return data.decode(encoding)
+        except UnicodeDecodeError as error:
+            start = error.start + len(data) - len(error.object)
+            name = encoding.removesuffix("-sig").upper()
+            problem = self.error(
+                data.count(b"\n", 0, start) + 1,
+                f"byte {data[start]:#04x} is not valid {name}. Save the file as UTF-8.",
+            )
+        # A file with well-formed UTF-8 elsewhere is damaged or mixed; reading it as Windows-1252 would garble it.
+        if encoding != "utf-8" or not data.decode("utf-8", errors="ignore").isascii():
+            raise problem
+        try:
+            text = data.decode("cp1252")
+        except UnicodeDecodeError:
+            raise problem from None
+        self.notes.add("Files that are not UTF-8, read as Windows-1252", self.name)
+        return text
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered from 1. Unlike `str.splitlines`, this leaves U+2028 and its kin inside their line."""
         lines = _LINE_END.split(self.text)
         return enumerate(lines if lines[-1] else lines[:-1], start=1)
 
-    def error(self, where: int | str, problem: str) -> InputError:
-        return InputError(f"{self._place(where)}: {problem}")
+    def companion(self, *names: str) -> "Source":
+        if (found := self.find(names)) is None:
+            raise InputError(f"{self.name} needs its text, {names[0]}, in its own folder or in one beside that.")
+        return found
 
-    def note(self, where: int | str, kind: str) -> None:
-        self.notes.add(kind, self._place(where))
+    def error(self, where: Where, problem: str) -> InputError:
+        return InputError(f"{self.place(where)}: {problem}")
 
-    def parse_json(self, text: str, first_line: int = 1) -> Any:
-        try:
-            return json.loads(text)
-        except json.JSONDecodeError as error:
-            problem = f"not valid JSON at column {error.colno}: {error.msg}."
-            raise self.error(first_line + error.lineno - 1, problem) from None
-        except (RecursionError, ValueError):
-            raise self.error(first_line, "the JSON is nested too deeply, or holds too long a number.") from None
+    def note(self, where: Where, kind: str, count: int = 1) -> None:
+        self.notes.add(kind, self.place(where), count)
 
-    def _place(self, where: int | str) -> str:
+    def place(self, where: Where) -> str:
         return f"{self.name}, line {where}" if isinstance(where, int) else f"{self.name}, {where}"
 
+    def integer(self, where: Where, value: str | None, what: str) -> int:
+        if value is None or not re.fullmatch(r"[0-9]{1,12}", value.strip()):
+            raise self.error(where, f"expected {what} as a whole number, but found {quote(value)}.")
+        return int(value)
 
-def open_source(path: Path, notes: Notes) -> Source:
-    try:
-        return decode(str(path), path.read_bytes(), notes)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def decode(name: str, data: bytes, notes: Notes) -> Source:
-    encoding = next((encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and b"\0" in data:
-        raise InputError(f"{name} holds NUL bytes: it is binary, or UTF-16 with no byte order mark. Save it as UTF-8.")
-    try:
-        return Source(name, data.decode(encoding), notes)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        problem = InputError(
-            f"{name}, line {line}: byte {data[error.start]:#04x} is not valid {encoding.removesuffix('-sig').upper()}. "
-            "Save the file as UTF-8."
-        )
-    # A file with well-formed UTF-8 elsewhere is damaged or mixed; reading it as Windows-1252 would garble it.
-    if encoding != "utf-8" or not data.decode("utf-8", errors="ignore").isascii():
-        raise problem
-    try:
-        text = data.decode("cp1252")
-    except UnicodeDecodeError:
-        raise problem from None
-    notes.add("Files that are not UTF-8, read as Windows-1252", name)
-    return Source(name, text, notes)
+    @cached_property
+    def _encoding(self) -> str:
+        return next((encoding for mark, encoding in _BYTE_ORDER_MARKS if self.data.startswith(mark)), "utf-8")
 
 
 def text_problem(value: object) -> str | None:
@@ -106,6 +126,9 @@ def text_problem(value: object) -> str | None:
     return None
 
 
-def quote(value: object) -> str:
-    shown = repr(value)
-    return shown if len(shown) <= 60 else f"{shown[:57]}..."
+def name_problem(value: object) -> str | None:
+    """The same for a word or a label, which also has to be visible."""
+    return text_problem(value) or (None if str(value).strip() else "is blank")
+
+
+NOT_MODELLED = "Relations, events and attributes (such as negation), which are not modelled"

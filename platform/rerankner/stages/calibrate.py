@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rerankner.backends.store import PARTIAL, Folder, Stored, link_folder
-from rerankner.stages import generate, trial
+from rerankner.stages import generate, prepare, trial
 from rerankner.stages.fit import MODEL, Update, final_metrics
 from rerankner.stages.spaces import Proposer, TrialSettings
 from rerankner.stages.stage import Context
@@ -111,7 +111,7 @@ class _Driver:
 def _trials(context: Context) -> trial.Trials:
     return trial.Trials(
         workspace=context.workspace,
-        prepared=context.stored["prepare"],
+        prepared=prepare.locate(context).path,
         data_checksums={split: context.splits.checksums[split] for split in ("train", "dev")},
         base=context.stored["train"],
         candidates=context.stored["generate"],

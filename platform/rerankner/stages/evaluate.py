@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rerankner.backends.store import Folder
-from rerankner.corpus.jsonl import to_line
+from rerankner.corpus.formats.jsonl import to_line
 from rerankner.stages.fit import MODEL
 from rerankner.stages.stage import Context
 from rerankner.tasks.trained import TrainedModel

@@ -17,6 +17,7 @@ from rerankner.backends.cluster import Cluster
 from rerankner.backends.registry import Registry
 from rerankner.backends.store import Workspace, fingerprint
 from rerankner.backends.tracking import Run, Tracker
+from rerankner.corpus.copies import MissingCorpusError
 from rerankner.model.backbone import find_backbone
 from rerankner.stages import calibrate, evaluate, generate, prepare, register, train, trial
 from rerankner.stages.job_file import read_jobs
@@ -46,6 +47,8 @@ def run(
 ) -> RunResult:
     """Runs or resumes jobs, each a job file, a folder of them, or a shipped name.
 
+    A job whose catalogued corpus is missing is skipped, unless they all are.
+
     `overrides` maps dotted keys to values, as `--set` does. A dry run checks the settings and the data and
     says which stages are cached. `quiet` turns progress off; warnings go to the `rerankner` logger.
     """
@@ -54,10 +57,20 @@ def run(
     place = Workspace.at(workspace)
     settings = [job for reference in jobs for job in read_jobs(reference, overrides or {})]
     results: list[JobResult] = []
+    checked, skipped = [], {}
     with show_progress(quiet) as progress:
-        for seeds in [_check(job, place, progress) for job in settings]:
+        for job in settings:
+            try:
+                checked.append(_check(job, place, progress))
+            except MissingCorpusError as error:
+                skipped[job.name] = str(error)
+        if not checked:
+            raise InputError("\n".join(skipped.values()))
+        for name, reason in skipped.items():
+            _log.warning("%s is skipped. %s", name, reason)
+        for seeds in checked:
             results += map(_plan, seeds) if dry_run else _run_job(seeds)
-    return RunResult(jobs=results)
+    return RunResult(jobs=results, skipped=skipped)
 
 
 def _check(job: Job, workspace: Workspace, progress: Progress) -> list[Context]:
@@ -86,7 +99,7 @@ def _plan(context: Context) -> JobResult:
     else:
         if Tracker.exists(context.workspace) and register.find(context, Registry(Tracker(context.workspace))):
             stages["register"] = "cached"
-    return JobResult(name=context.job.name, seed=context.seed, stages=stages)
+    return JobResult(name=context.job.name, seed=context.seed, stages=stages, comparable=context.splits.comparable)
 
 
 def _run_job(seeds: list[Context]) -> list[JobResult]:
@@ -104,6 +117,8 @@ def _run_seed(context: Context, tracker: Tracker) -> tuple[JobResult, str]:
     job, progress = context.job, context.progress
     progress.say(f"{job.name}, seed {context.seed}")
     tags = {"job": job.name, "dataset": job.dataset, "seed": str(context.seed), "stage": "job"}
+    if context.splits.comparable is not None:
+        tags["comparable"] = str(context.splits.comparable).lower()
     stages = {}
     with tracker.job(job.dataset, f"{job.name} seed {context.seed}", _job_key(context), tags) as parent:
         _describe(context, parent)
@@ -131,6 +146,7 @@ def _run_seed(context: Context, tracker: Tracker) -> tuple[JobResult, str]:
         stages=stages,
         dev={name: arm.dev for name, arm in evaluate.arms(context).items()},
         test=context.stored["evaluate"].summary["test"],
+        comparable=context.splits.comparable,
     )
     return result, version
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from rerankner._errors import InputError
+from rerankner._settings import SUFFIXES, find_yaml, is_shipped_name, read_yaml, validate
 from rerankner.stages.settings import Job
-from rerankner.stages.yaml_files import SUFFIXES, find_yaml, is_shipped_name, read_yaml, validate
 
 # The settings that can be paths, and how to tell that a value is one.
 _PATHS: dict[tuple[str, str], Callable[[str, Path], bool]] = {
-    **{("data", split): lambda value, base: "://" not in value for split in ("train", "dev", "test")},
+    **{("data", key): lambda value, base: "://" not in value for key in ("train", "dev", "test", "ids", "folder")},
     ("model", "backbone"): lambda value, base: value.startswith((".", "~")) or (base / value / "config.json").exists(),
     ("calibrate", "space"): lambda value, base: not is_shipped_name(value),
 }
@@ -57,6 +57,8 @@ def _anchor(settings: dict[str, Any], base: Path) -> None:
 def _absolute(value: object, base: Path, is_path: Callable[[str, Path], bool]) -> object:
     if isinstance(value, list):
         return [_absolute(item, base, is_path) for item in value]
+    if isinstance(value, dict):
+        return {key: _absolute(item, base, is_path) for key, item in value.items()}
     if isinstance(value, os.PathLike) or (isinstance(value, str) and value and is_path(value, base)):
         return str(base / Path(value).expanduser())
     return value

@@ -18,8 +18,10 @@ class JobResult:
     stages: dict[str, str]  # ran or cached; pending in a dry run
     dev: Scores | None = None  # by arm, then precision, recall and f1, as fractions
     test: Scores | None = None
+    comparable: bool | None = None  # with published results, for a corpus from the catalogue
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunResult:
     jobs: list[JobResult]
+    skipped: dict[str, str]  # the jobs whose corpus is missing, each with how to obtain it

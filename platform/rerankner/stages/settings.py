@@ -2,38 +2,55 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from rerankner.corpus.reading import FORMATS
+from rerankner._settings import Strict, as_list
+from rerankner.corpus.catalogue import CATALOGUE
+from rerankner.corpus.options import ReadSettings
 from rerankner.model.training import Recipe
-from rerankner.stages.yaml_files import Strict
 from rerankner.tasks import TASKS
 
 _NAME = re.compile(r"\w[\w.+ -]{0,99}")
 
 
-def _as_list(value: object) -> object:
-    return value if isinstance(value, list) else [value]
-
-
-Paths = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_as_list), Field(min_length=1)]
+Paths = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(as_list), Field(min_length=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
-class Data(Strict):
-    train: Paths
+class Ids(Strict):
+    train: str | None = None
+    dev: str | None = None
+    test: str | None = None
+
+
+class Data(ReadSettings):
+    train: Paths | None = None
     dev: Paths | None = None
     test: Paths | None = None
+    ids: Ids = Ids()
+    corpus: Literal[*CATALOGUE] | None = None  # type: ignore[valid-type]
+    folder: str | None = None
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-    format: Literal[*FORMATS] | None = None  # type: ignore[valid-type]
-    word_column: PositiveInt | None = None
-    tag_columns: Annotated[list[PositiveInt], BeforeValidator(_as_list), Field(min_length=1)] | None = None
     dev_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
     group: str | None = None
     max_train: PositiveInt | None = None
     seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if not (self.train or self.corpus):
+            raise ValueError("either data.train or data.corpus is required")
+        return self
 
 
 class Model(Strict):
@@ -82,7 +99,7 @@ class Job(Strict):
     train: Train = Train()
     candidates: Candidates = Candidates()
     calibrate: Calibrate = Calibrate()
-    seeds: Annotated[list[Seed], BeforeValidator(_as_list)] = Field(default=[0], min_length=1)
+    seeds: Annotated[list[Seed], BeforeValidator(as_list)] = Field(default=[0], min_length=1)
     resources: Resources = Resources()
 
     @field_validator("name")
@@ -101,7 +118,7 @@ class Job(Strict):
 
     @property
     def dataset(self) -> str:
-        return self.data.name or self.name
+        return self.data.name or self.data.corpus or self.name
 
     @property
     def network(self) -> str:

@@ -11,9 +11,9 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from rerankner._errors import InputError
+from rerankner._settings import Strict, find_yaml, read_yaml, validate
 from rerankner.model.losses import LossSettings
 from rerankner.model.training import Recipe
-from rerankner.stages.yaml_files import Strict, find_yaml, read_yaml, validate
 
 Point = dict[str, Any]
 

@@ -1,6 +1,5 @@
 """The Parquet files that stages hand to one another."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,9 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rerankner._errors import check_format_version
-from rerankner.corpus import jsonl
 from rerankner.corpus.document import Document
+from rerankner.corpus.formats import jsonl
 from rerankner.corpus.options import ReadOptions
+from rerankner.corpus.source import Source
 from rerankner.model.grammar import Example
 from rerankner.model.losses import Candidate
 from rerankner.tasks.task import Task
@@ -44,7 +44,8 @@ def write_documents(path: Path, documents: Iterable[Document]) -> None:
 
 
 def read_documents(path: Path) -> list[Document]:
-    return [jsonl.from_record(json.loads(line), ReadOptions()) for (line,) in _read(path, _DOCUMENTS)]
+    lines = "".join(line for (line,) in _read(path, _DOCUMENTS))
+    return list(jsonl.read(Source(str(path), lines.encode()), ReadOptions(offsets="code-points")))
 
 
 def write_candidates(path: Path, rows: Sequence[tuple[str, int, Sequence[int], float, float]]) -> None:

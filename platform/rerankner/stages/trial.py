@@ -25,7 +25,7 @@ class Trials:
     """What all the trials of one search share. A trial's config is its settings, and its number: 0 for the control."""
 
     workspace: Workspace
-    prepared: Stored
+    prepared: Path
     data_checksums: dict[str, str]
     base: Stored
     candidates: Stored
@@ -67,10 +67,10 @@ class Trials:
         if loss:
             candidates = tables.read_candidates(self.candidates.path / generate.SHARDS)
             objective = partial(calibration_objective, candidates=candidates, settings=loss)
-        examples = tables.read_examples(self.prepared.path / prepare.TRAIN, model.task)
+        examples = tables.read_examples(self.prepared / prepare.TRAIN, model.task)
         # One order of batches for every arm, so that they differ by their loss; not the base's own order.
         trainer = Trainer(model.network, examples, objective, recipe, seed=-1 - self.seed)
-        return fit(folder, model, trainer, tables.read_documents(self.prepared.path / prepare.DEV), report)
+        return fit(folder, model, trainer, tables.read_documents(self.prepared / prepare.DEV), report)
 
 
 def _now_and_then(report: Callable[[Update], None]) -> Callable[[Update], None]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-from rerankner.corpus.document import Document, Mention, Span, mention_of_words
+from rerankner.corpus.document import Document, Mention, Span, mention_of_words, word_indices
 from rerankner.corpus.segmentation import segment
 from rerankner.model.grammar import END, Example, Symbols, first_pointer
 from rerankner.model.search import Hypothesis
@@ -83,17 +83,6 @@ class _Window:
     words: Sequence[Span]
     answers_for: range  # the words at which its own mentions start
 
-    def locate(self, mention: Mention) -> list[int] | None:
-        """The mention's words, if it is made of whole words of this window."""
-        indices: list[int] = []
-        for start, end in mention.spans:
-            first = bisect_left(self.words, start, key=lambda word: word[0])
-            last = bisect_left(self.words, end, key=lambda word: word[1])
-            if last == len(self.words) or first > last or (self.words[first][0], self.words[last][1]) != (start, end):
-                return None
-            indices += range(first, last + 1)
-        return indices
-
 
 def _windows(document: Document, keep_whole: Sequence[Mention] = ()) -> Iterator[_Window]:
     for words in segment(document, keep_whole):
@@ -110,7 +99,7 @@ def _annotated_windows(document: Document, training: bool) -> Iterator[tuple[_Wi
     starts = [mention.spans[0][0] for mention in mentions]
     for window in _windows(document, mentions if training else ()):
         near = mentions[bisect_left(starts, window.words[0][0]) : bisect_right(starts, window.words[-1][1])]
-        yield window, {mention: indices for mention in near if (indices := window.locate(mention))}
+        yield window, {mention: indices for mention in near if (indices := word_indices(window.words, mention))}
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby
 from typing import NamedTuple
 
+from rerankner._errors import quote
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
+from rerankner.corpus.formats.format import Format
+from rerankner.corpus.formats.tags import is_tag, layer_mentions
 from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import Source, quote
-from rerankner.corpus.tags import is_tag, layer_mentions
+from rerankner.corpus.source import Source
 
 # CoNLL-2003 has a layer of syntactic chunks that is written just as the entities are.
 _CHUNKS = {"ADJP", "ADVP", "CONJP", "INTJ", "LST", "NP", "PP", "PRT", "SBAR", "UCP", "VP", "NC", "PC", "VC"}
 _NEW_DOCUMENT = re.compile(r"-DOCSTART-|#\s*newdoc\b")
-_HEADINGS = {"word", "words", "token", "tokens", "form"}
 
 
 class _Row(NamedTuple):
@@ -28,7 +29,7 @@ class _Sentence(NamedTuple):
 
 
 def recognises(source: Source) -> bool:
-    rows = [line.split() for _, line in islice(source.lines(), 200) if line.strip() and not line.startswith("#")]
+    rows = [line.split() for line in source.head_lines if line.strip() and not line.startswith("#")]
     return 2 * sum(any(map(is_tag, cells[1:])) for cells in rows) > len(rows)
 
 
@@ -58,9 +59,9 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
             found += in_layer
     # Where the file marks no documents, each sentence is one.
     groups = groupby(range(len(sentences)), key=lambda index: sentences[index].document or -index - 1)
-    for number, (_, indices) in enumerate(groups, start=1):
+    for _, indices in groups:
         parts = [TokenisedSentence([row.cells[word] for row in sentences[i].rows], mentions[i]) for i in indices]
-        yield document_of_words(parts, number)
+        yield document_of_words(parts, None)
 
 
 def _sentences(source: Source) -> list[_Sentence]:
@@ -77,8 +78,6 @@ def _sentences(source: Source) -> list[_Sentence]:
             document, inside = document + 1, False
         elif not inside and _is_comment(line, cells):
             continue
-        elif not sentences and _HEADINGS & {cell.lower() for cell in cells[:2]} and not any(map(is_tag, cells)):
-            source.note(number, "Lines of column headings, skipped")
         elif inside:
             sentences[-1].rows.append(_Row(number, cells))
         else:
@@ -104,7 +103,8 @@ def _tag_columns(source: Source, rows: Sequence[_Row], word: int) -> list[int]:
         values = Counter(row.cells[column] for row in rows if column < len(row.cells))
         if 2 * sum(count for value, count in values.items() if is_tag(value)) > len(rows):
             labels[column] = {value[2:] for value in values if value != "O"}
-    chunks = [column for column, found in labels.items() if "NP" in found or "NC" in found if found <= _CHUNKS]
+    after_tagger = [column for column in labels if column - 1 not in (word, *labels)]  # parts of speech come before
+    chunks = [column for column in after_tagger if labels[column] & {"NP", "NC"} and labels[column] <= _CHUNKS]
     if len(chunks) == len(labels):
         chunks = []
     for column in chunks:
@@ -114,3 +114,6 @@ def _tag_columns(source: Source, rows: Sequence[_Row], word: int) -> list[int]:
             rows[0].line, "no column holds tags such as O, B-PER and I-PER. Name one with data.tag_columns."
         )
     return [column for column in labels if column not in chunks]
+
+
+COLUMNS = Format("columns", recognises, read)

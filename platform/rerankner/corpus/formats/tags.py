@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from rerankner.corpus.source import Source, quote
+from rerankner._errors import quote
+from rerankner.corpus.source import Source, Where
 
 _TAG = re.compile(r"O|[BI]|[BIMELSU][-_]\S.*")
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
@@ -15,7 +16,7 @@ def is_tag(value: str) -> bool:
 
 
 def layer_mentions(
-    source: Source, sentences: Sequence[Sequence[tuple[int, str]]]
+    source: Source, sentences: Sequence[Sequence[tuple[Where, str]]]
 ) -> list[list[tuple[Sequence[int], str]]]:
     """Each sentence's mentions, from its (line, tag) pairs. Broken sequences are read as conlleval does."""
     tags = {tag for sentence in sentences for _, tag in sentence} - {"O"}
@@ -23,8 +24,8 @@ def layer_mentions(
     closes = not bare and any(_ROLES.get(tag[:1]) in ("E", "S") for tag in tags)
     found: list[list[tuple[Sequence[int], str]]] = []
     opened_by_b = 0
-    opened_inside: list[int] = []
-    unclosed: list[int] = []
+    opened_inside: list[Where] = []
+    unclosed: list[Where] = []
     for sentence in sentences:
         mentions: list[tuple[list[int], str]] = []
         open_label = None
@@ -42,12 +43,12 @@ def layer_mentions(
             open_label = label if role in "BI" else None
         found.append(list(mentions))
     # In IO and IOB1 it is normal for I to open a mention.
-    for line in sorted({*unclosed, *(opened_inside if opened_by_b >= len(opened_inside) else ())}):
+    for line in [*unclosed, *(opened_inside if opened_by_b >= len(opened_inside) else ())]:
         source.note(line, "Tag sequences repaired (a mention with no opening or closing tag)")
     return found
 
 
-def _parse(source: Source, line: int, tag: str, bare: bool) -> tuple[str, str]:
+def _parse(source: Source, line: Where, tag: str, bare: bool) -> tuple[str, str]:
     if tag == "O":
         return "O", ""
     if bare and tag[:1].isalpha() and tag != "o":

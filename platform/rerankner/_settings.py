@@ -1,4 +1,4 @@
-"""Job files and search spaces: finding them, parsing them, and saying what is wrong with them."""
+"""Settings in YAML: finding their files, parsing them, and saying what is wrong with them."""
 
 import re
 from collections.abc import Hashable, Mapping
@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from rerankner._errors import InputError, suggest
-from rerankner.corpus.source import Notes, open_source, quote
+from rerankner._errors import InputError, quote, suggest
+from rerankner.corpus.files import read_file
+from rerankner.corpus.source import Source
 
 _Settings = TypeVar("_Settings", bound="Strict")
 SUFFIXES = (".yaml", ".yml")
@@ -17,6 +18,10 @@ SUFFIXES = (".yaml", ".yml")
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+def as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
 
 
 class _Loader(yaml.SafeLoader):
@@ -48,7 +53,7 @@ def parse_yaml(text: str, name: str) -> Any:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    settings = parse_yaml(open_source(path, Notes()).text, str(path))
+    settings = parse_yaml(Source(str(path), read_file(path)).text, str(path))
     if not isinstance(settings, dict):
         raise InputError(f"{path}: expected settings as `key: value` lines, but found {quote(settings)}.")
     return settings
@@ -62,10 +67,11 @@ def find_yaml(reference: str, shipped_in: str) -> Path:
     """A path as it is; a bare name, in the package's `jobs` or `tune_spaces`."""
     if not is_shipped_name(reference):
         return Path(reference)
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parent
     # A wheel has these folders inside the package, and a checkout at its root.
     folder = (package / "_data" if (package / "_data").is_dir() else package.parents[1]) / shipped_in
-    names = {path.stem: path for path in folder.glob("*.yaml")}
+    files = list(folder.rglob("*.yaml"))
+    names = {path.stem: path for path in files} | {f.parent.name: f.parent for f in files if f.parent != folder}
     if reference not in names:
         raise InputError(
             f"Nothing called {reference!r} is shipped in {shipped_in}/. {suggest(reference, names)} "
@@ -94,6 +100,8 @@ def validate(kind: type[_Settings], settings: Mapping[str, Any], where: str) -> 
     key, message = ".".join(path), problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "missing":
         raise InputError(f"{where}: the setting {key!r} is required.")
+    if problem["type"] == "value_error" and isinstance(problem["input"], dict):  # a section's own check
+        raise InputError(f"{where}: {message}.")
     if problem["type"] == "model_type":
         message = f"it should hold settings such as {next(iter(section.model_fields))!r}"
     message = message[0].lower() + message[1:].rstrip(".")

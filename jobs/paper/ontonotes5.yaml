@@ -1,0 +1,8 @@
+# OntoNotes 5.0 with BART-large, as in the paper. Needs a GPU, and the corpus in $RERANKNER_DATA/ontonotes5.
+data: {corpus: ontonotes5}
+model: {preset: paper}
+train: {learning_rate: 1e-5}
+calibrate:
+  trials: 6   # the starting point, and each setting changed once; the whole grid is 48
+  epochs: 5
+  settings: {learning_rate_scale: 1}

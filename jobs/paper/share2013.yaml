@@ -1,0 +1,8 @@
+# ShARe 2013 with BART-large, as in the paper. Needs a GPU, and the corpus in $RERANKNER_DATA/share2013.
+data: {corpus: share2013}
+model: {preset: paper}
+train: {learning_rate: 2e-5}
+calibrate:
+  trials: 6   # the starting point, and each setting changed once; the whole grid is 48
+  epochs: 5
+  settings: {learning_rate_scale: 1}

@@ -1,0 +1,217 @@
+"""The corpora that a job can name: where each comes from, how it is reduced and split, and its known counts."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from rerankner.corpus.document import Document, Span
+
+Documents = list[Document]
+
+
+class Counts(NamedTuple):
+    train: int  # sentences; with dev's, if `dev` is None
+    dev: int | None
+    test: int
+    mentions: int
+    overlapping: int | None = None
+    discontinuous: int | None = None
+
+
+class Download(NamedTuple):
+    name: str
+    url: str
+    sha256: str
+    # For an archive that its host packs afresh, the checksum is that of these files in it (`Files.checksum`).
+    members: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    title: str
+    obtain: str
+    counts: Counts
+    in_paper: bool = False  # then the counts are its Table 6's
+    downloads: tuple[Download, ...] = ()
+    patterns: tuple[str, ...] = ()  # the files to read in the corpus's own distribution, which holds others too
+    labels: tuple[str, ...] | None = None
+    adapt: Callable[[Documents], Documents] | None = None
+    split: Callable[[Documents], dict[str, Documents]] | None = None  # the published split of an unsplit copy
+
+
+def _without_new_testament(documents: Documents) -> Documents:
+    """The `pt` genre has no entity annotation."""
+    return [document for document in documents if not str(document.id).startswith("pt/")]
+
+
+def _as_dai_segments_cadec(documents: Documents) -> Documents:
+    def spans(pattern: str, document: Document) -> tuple[Span, ...]:
+        return tuple(match.span() for match in re.finditer(pattern, document.text))
+
+    return [
+        document
+        if document.tokens is not None
+        else replace(
+            document, tokens=spans(r"[^\W\d_]+|\d+|\S", document), sentences=spans(r"\S(?:[^\r\n]*\S)?", document)
+        )
+        for document in documents
+    ]
+
+
+def _split_genia(sentences: Documents) -> dict[str, Documents]:
+    """The last tenth is test, and dev is every fourth of the rest until it has 9%."""
+    end = len(sentences) - len(sentences) // 10
+    dev = range(0, end, 4)[: len(sentences) * 9 // 100]
+    train = [sentence for index, sentence in enumerate(sentences[:end]) if index not in dev]
+    return {"train": train, "dev": [sentences[index] for index in dev], "test": sentences[end:]}
+
+
+def _split_litbank(books: Documents) -> dict[str, Documents]:
+    """By Project Gutenberg number, as in Bamman, Popat and Shen (2019)."""
+    dev = ("32", "36", "60", "110", "432", "876", "1023", "3268", "12677", "18581")
+    test = ("74", "215", "434", "541", "969", "1206", "1400", "4276", "15265", "41286")
+    splits: dict[str, Documents] = {"train": [], "dev": [], "test": []}
+    for book in books:
+        number = str(book.extra.get("document", book.id)).partition("_")[0]
+        splits["dev" if number in dev else "test" if number in test else "train"].append(book)
+    return splits
+
+
+def _from_github(repository: str, commit: str, files: Sequence[tuple[str, str]]) -> tuple[Download, ...]:
+    base = f"https://raw.githubusercontent.com/{repository}/{commit}"
+    return tuple(Download(path.rpartition("/")[2], f"{base}/{path}", sha256) for path, sha256 in files)
+
+
+def _github_archive(repository: str, commit: str, sha256: str, *members: str) -> tuple[Download, ...]:
+    url = f"https://github.com/{repository}/archive/{commit}.tar.gz"
+    return (Download(f"{repository.partition('/')[2]}.tar.gz", url, sha256, members),)
+
+
+_LDC = "the Linguistic Data Consortium (ldc.upenn.edu)"
+_PHYSIONET = "PhysioNet (physionet.org), to credentialed users"
+
+CATALOGUE = {
+    "conll2003": Entry(
+        title="CoNLL-2003",
+        obtain="Its text is Reuters', under an agreement with NIST; the shared task's scripts add the tags.",
+        counts=Counts(17291, None, 3453, 35089),
+        in_paper=True,
+        patterns=("*/eng.train", "*/eng.testa", "*/eng.testb"),
+    ),
+    "ontonotes5": Entry(
+        title="OntoNotes 5.0",
+        obtain=f"It is licensed by {_LDC}. The paper uses CoNLL-2012's English v4 files.",
+        counts=Counts(59924, 8528, 8262, 104151),
+        in_paper=True,
+        patterns=("*/english/*gold_conll",),
+        adapt=_without_new_testament,
+    ),
+    "ace2004": Entry(
+        title="ACE 2004",
+        obtain=f"It is licensed by {_LDC}.",
+        counts=Counts(6802, 813, 897, 27604, 12626),
+        in_paper=True,
+        patterns=("*/english/*apf.xml",),
+    ),
+    "ace2005": Entry(
+        title="ACE 2005",
+        obtain=f"It is licensed by {_LDC}.",
+        counts=Counts(7606, 1002, 1089, 30711, 12404),
+        in_paper=True,
+        patterns=("*/english/*/timex2norm/*apf.xml",),
+    ),
+    "genia": Entry(
+        title="GENIA",
+        obtain="The GENIA Project publishes it under CC BY 3.0.",
+        counts=Counts(15023, 1669, 1854, 56015, 10263),
+        in_paper=True,
+        downloads=(
+            Download(
+                "GENIAcorpus3.02.tgz",
+                "http://www.nactem.ac.uk/GENIA/current/GENIA-corpus/Term/GENIAcorpus3.02.tgz",
+                "85b2aede313308c33783ba508d054d0af0ff9c7e48490f0db5168a9f88d74d1c",
+            ),
+        ),
+        patterns=("*/geniacorpus3.02.xml",),
+        split=_split_genia,
+    ),
+    "cadec": Entry(
+        title="CADEC",
+        obtain="CSIRO's Data Access Portal (data.csiro.au) has it.",
+        counts=Counts(5340, 1097, 1160, 6316, 920, 679),
+        in_paper=True,
+        patterns=("*/original/*.ann",),
+        labels=("ADR",),
+        adapt=_as_dai_segments_cadec,
+    ),
+    "share2013": Entry(
+        title="ShARe 2013",
+        obtain=f"It is given out by {_PHYSIONET}.",
+        counts=Counts(8508, 1250, 9009, 11148, 663, 1088),
+        in_paper=True,
+    ),
+    "share2014": Entry(
+        title="ShARe 2014",
+        obtain=f"It is given out by {_PHYSIONET}.",
+        counts=Counts(17404, 1360, 15850, 19070, 1058, 1656),
+        in_paper=True,
+    ),
+    "ncbi-disease": Entry(
+        title="NCBI disease",
+        obtain="Doğan, Leaman and Lu (2014) put it in the public domain.",
+        counts=Counts(5432, 923, 940, 6892),
+        downloads=_from_github(
+            "spyysalo/ncbi-disease",
+            "5a266c6fc76fb2b5184cfa397ff0a5ecdb133aec",
+            [
+                ("conll/train.tsv", "5f87b0de649eccff21e6d6e49e304aace808056ecae55225ea31602192517be9"),
+                ("conll/devel.tsv", "b4e1e7efcc2a35047bf2f3d281648357470e674f555d4a26a0049ac37d59cc61"),
+                ("conll/test.tsv", "8f088ce45dc4746592188f9e69de3d89d87f3bb8f0ed8c4a287d018123fa148d"),
+            ],
+        ),
+        patterns=("*.tsv",),
+    ),
+    "wnut17": Entry(
+        title="WNUT17",
+        obtain="Derczynski et al. (2017) publish it under CC BY 4.0.",
+        counts=Counts(3394, 1009, 1287, 3890),
+        downloads=_from_github(
+            "leondz/emerging_entities_17",
+            "e52a2d2a71ac1a051ca2d532eef28653c5c02603",
+            [
+                ("wnut17train.conll", "731820e13f71af324c6b55a1575ec2ce59fbaa2a0806f8f0400b98d56cd6a7a5"),
+                ("emerging.dev.conll", "e053b752b8155113ca66e7db08af5f2f5f43ab993694e4774f1ec5bad42312d8"),
+                ("emerging.test.annotated", "2aa79b764e56ec9264a1b30fdd9b70195bd00ff400b62edd8f399d5f13c178f0"),
+            ],
+        ),
+        patterns=("*/wnut17train.conll", "*/emerging.dev.conll", "*/emerging.test.annotated"),
+    ),
+    "phee": Entry(
+        title="PHEE",
+        obtain="Sun et al. (2022) publish it under the MIT licence.",
+        counts=Counts(2898, 961, 968, 30293, None, 619),
+        downloads=_github_archive(
+            "ZhaoyueSun/PHEE",
+            "41489b08675d0b63a1eb7cd4f2d1946952833eb1",
+            "7aa8605b7ba6c22b01068c5b29dce07555883e7ccf2952ed2a22bc6bac95d2dd",
+            "*/data/clean/*.ann",
+            "*/data/clean/*.txt",
+        ),
+        patterns=("*/data/clean/*.ann",),
+        adapt=lambda documents: [replace(d, sentences=((0, len(d.text)),)) if d.text else d for d in documents],
+    ),
+    "litbank": Entry(
+        title="LitBank",
+        obtain="Bamman, Popat and Shen (2019) publish it under CC BY 4.0.",
+        counts=Counts(6892, 852, 818, 13912, 3881),
+        downloads=_github_archive(
+            "dbamman/litbank",
+            "3e50db0ffc033d7ccbb94f4d88f6b99210328ed8",
+            "1d9cbcc1fdea2c8fbd7a6394146b590e7323dc3f93ce1ed679e44ed8ea980591",
+            "*/entities/tsv/*.tsv",
+        ),
+        patterns=("*/entities/tsv/*.tsv",),
+        split=_split_litbank,
+    ),
+}

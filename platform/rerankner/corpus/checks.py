@@ -1,0 +1,95 @@
+"""A corpus's statistics, and the problems in it that no single file shows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rerankner._errors import quote
+from rerankner.corpus.document import Document, Span, discontinuous, overlapping, words_covered
+from rerankner.corpus.offsets import splits_a_word
+from rerankner.corpus.segmentation import segment
+from rerankner.corpus.source import Notes
+
+_MIN_SHARED_WORDS = 4  # "Thank you ." recurs in any corpus
+_SUSPECT_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Those of the paper's Table 6. Lengths are means, in words."""
+
+    documents: int
+    sentences: int
+    mentions: int
+    overlapping: int
+    discontinuous: int
+    sentence_length: float
+    mention_length: float
+    labels: dict[str, int]
+
+
+def statistics(documents: Sequence[Document]) -> Statistics:
+    sentences = words = mention_words = 0
+    for document in documents:
+        count, spans = _segmented(document)
+        sentences, words = sentences + count, words + len(spans)
+        mention_words += sum(words_covered(spans, mention) for mention in document.mentions or ())
+    labels = Counter(mention.label for document in documents for mention in document.mentions or ())
+    return Statistics(
+        documents=len(documents),
+        sentences=sentences,
+        mentions=labels.total(),
+        overlapping=sum(len(overlapping(document.mentions or ())) for document in documents),
+        discontinuous=sum(len(discontinuous(document.mentions or ())) for document in documents),
+        sentence_length=words / (sentences or 1),
+        mention_length=mention_words / (labels.total() or 1),
+        labels=dict(labels.most_common()),
+    )
+
+
+def find_problems(splits: Mapping[str, Sequence[Document]], notes: Notes) -> None:
+    """The first split is taken to be the one trained on."""
+    seen: dict[str, str] = {}
+    trained = {mention.label for document in next(iter(splits.values())) for mention in document.mentions or ()}
+    for name, documents in splits.items():
+        _note_odd_ends(name, documents, notes)
+        for document in documents:
+            for mention in document.mentions or ():
+                if mention.label not in trained:
+                    notes.add(f"Mentions in {name} with a label unseen in training", quote(mention.label))
+        if len(splits) > 1:
+            for sentence in (sentence for document in documents for sentence in _long_sentences(document)):
+                if (first := seen.setdefault(sentence, name)) != name:
+                    notes.add(f"Sentences in {name} that are also in {first}", quote(sentence))
+    spellings = Counter(label.casefold() for label in trained)
+    for label in sorted(label for label in trained if spellings[label.casefold()] > 1):
+        notes.add("Labels that differ from another only in letter case (see `rename`)", quote(label))
+
+
+def _segmented(document: Document) -> tuple[int, Sequence[Span]]:
+    if document.tokens is not None and document.sentences is not None:
+        return len(document.sentences), document.tokens
+    sentences = segment(document)
+    return len(sentences), [word for sentence in sentences for word in sentence]
+
+
+def _long_sentences(document: Document) -> list[str]:
+    bounds = document.sentences or [(words[0][0], words[-1][1]) for words in segment(document)]
+    sentences = (document.text[start:end].split() for start, end in bounds)
+    return [" ".join(words) for words in sentences if len(words) >= _MIN_SHARED_WORDS]
+
+
+def _note_odd_ends(name: str, documents: Sequence[Document], notes: Notes) -> None:
+    """Ends read as exclusive but meant as inclusive leave one letter out; the opposite takes in punctuation."""
+    short, long, total = [], [], 0
+    for document in documents:
+        text = document.text
+        for mention in document.mentions or ():
+            end, total = mention.spans[-1][1], total + 1
+            if splits_a_word(text, end) and not splits_a_word(text, end + 1) and text[end].isascii():
+                short.append(f"{quote(mention.text)} before {text[end]!r}")
+            elif text[end - 1] in ",;:.!?" and text[end - 2 : end - 1].isalnum() and document.tokens is None:
+                long.append(quote(mention.text))
+    for suspects, how in ((short, "one character before their word does"), (long, "with the punctuation after a word")):
+        if len(suspects) > _SUSPECT_SHARE * total:
+            notes.add(f"Mentions in {name} that end {how}, so the ends look off by one", suspects[0], len(suspects))

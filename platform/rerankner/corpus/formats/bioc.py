@@ -1,0 +1,49 @@
+"""BioC XML: passages at stated offsets, and annotations with one `location` for each fragment."""
+
+from collections.abc import Iterator
+
+from rerankner.corpus.document import Document
+from rerankner.corpus.formats.format import Format
+from rerankner.corpus.markup import Node, parse_xml, root_tag
+from rerankner.corpus.offsets import Annotation, place_mentions
+from rerankner.corpus.options import ReadOptions
+from rerankner.corpus.source import NOT_MODELLED, Source
+
+_MAX_GAP = 10_000  # between passages; it is filled with spaces
+
+
+def read(source: Source, options: ReadOptions) -> Iterator[Document]:
+    for document in parse_xml(source).every("document"):
+        parts: list[str] = []
+        length = 0
+        for passage in document.every(".//*[offset][text]"):  # passages, or the sentences in them
+            offset, content = (
+                source.integer(passage.line, passage.findtext("offset"), "an offset"),
+                passage.findtext("text", ""),
+            )
+            if not 0 <= offset - length <= _MAX_GAP:
+                raise source.error(
+                    passage.line, f"the passage starts at {offset}, but the text before it ends at {length}."
+                )
+            parts += ["\n".ljust(offset - length) if offset > length else "", content]
+            length = offset + len(content)
+        text = "".join(parts)
+        for relation in document.every(".//relation"):
+            source.note(relation.line, NOT_MODELLED)
+        mentions = place_mentions(
+            source, text, [_annotation(source, node) for node in document.every(".//annotation")], options
+        )
+        yield Document(text=text, id=document.findtext("id"), mentions=mentions)
+
+
+def _annotation(source: Source, node: Node) -> Annotation:
+    spans = []
+    for location in node.every("location"):
+        start = source.integer(location.line, location.get("offset"), "an offset")
+        spans.append((start, start + source.integer(location.line, location.get("length"), "a length")))
+    if (label := node.findtext("infon[@key='type']")) is None:
+        raise source.error(node.line, 'expected the label in <infon key="type">.')
+    return Annotation(node.line, label, spans, node.findtext("text"))
+
+
+BIOC = Format("bioc", lambda source: root_tag(source) == "collection", read)

@@ -1,0 +1,75 @@
+"""JSON with a record for each document of tokenised sentences, and inclusive ends: BARTNER, DyGIE and e2e-coref."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+from rerankner._errors import quote
+from rerankner.corpus.document import Document, Mention, TokenisedSentence, document_of_words, mention_of_words
+from rerankner.corpus.formats.format import Format
+from rerankner.corpus.options import ReadOptions
+from rerankner.corpus.records import Record, field, first_keys, record_id, records, words_of
+from rerankner.corpus.source import NOT_MODELLED, Source, Where, name_problem
+
+_CLUSTERED = "Mention"  # e2e-coref's mentions have no label
+
+
+def _unannotated(source: Source, where: Where, record: Record) -> tuple[Document, list[int]]:
+    """The document, and the index of each sentence's first word and of the end."""
+    sentences = [words_of(source, where, words) for words in field(source, where, record, "sentences", list)]
+    document = document_of_words([TokenisedSentence(w, None) for w in sentences if w], record_id(record, "doc_key"))
+    return document, list(accumulate(map(len, sentences), initial=0))
+
+
+def _mention(source: Source, where: Where, document: Document, entry: Any, shift: int, within: range) -> Mention:
+    if not (isinstance(entry, list) and len(entry) >= 3 and type(entry[0]) is type(entry[1]) is int) or name_problem(
+        entry[2]
+    ):
+        raise source.error(where, f"expected a mention as [start, end, label], but found {quote(entry)}.")
+    start, end = entry[0] + shift, entry[1] + shift
+    if not (start <= end and start in within and end in within):
+        first, last = within.start - shift, within.stop - 1 - shift
+        raise source.error(where, f"{quote(entry)} needs {first} <= start <= end <= {last}; ends are inclusive.")
+    return mention_of_words(document.text, document.tokens or (), range(start, end + 1), entry[2])
+
+
+def _read(source: Source, options: ReadOptions, *, key: str, counts_in_sentence: bool) -> Iterator[Document]:
+    for where, record in records(source):
+        document, starts = _unannotated(source, where, record)
+        if not options.annotated:
+            yield document
+            continue
+        by_sentence = field(source, where, record, key, list)
+        if len(by_sentence) != len(starts) - 1 or not all(isinstance(entries, list) for entries in by_sentence):
+            raise source.error(where, f"expected {key!r} to hold a list for each of the {len(starts) - 1} sentences.")
+        mentions = [
+            _mention(source, where, document, entry, start if counts_in_sentence else 0, range(start, stop))
+            for entries, start, stop in zip(by_sentence, starts, starts[1:], strict=False)
+            for entry in entries
+        ]
+        for other in (record.get("relations"), record.get("events")):
+            if isinstance(other, list):
+                source.note(where, NOT_MODELLED, sum(len(entries) for entries in other if isinstance(entries, list)))
+        yield replace(document, mentions=tuple(mentions))
+
+
+def _read_clusters(source: Source, options: ReadOptions) -> Iterator[Document]:
+    for where, record in records(source):
+        document, starts = _unannotated(source, where, record)
+        mentions = []
+        for number, cluster in enumerate(field(source, where, record, "clusters", list)):
+            for span in cluster if isinstance(cluster, list) else [cluster]:
+                entry = [*span, _CLUSTERED] if isinstance(span, list) else span
+                mentions.append(replace(_mention(source, where, document, entry, 0, range(starts[-1])), cluster=number))
+        yield replace(document, mentions=tuple(mentions))
+
+
+def _has(key: str, source: Source) -> bool:
+    return {"sentences", key} <= (keys := first_keys(source) or set()) and "mentions" not in keys
+
+
+BARTNER = Format("bartner", partial(_has, "ners"), partial(_read, key="ners", counts_in_sentence=True))
+DYGIE = Format("dygie", partial(_has, "ner"), partial(_read, key="ner", counts_in_sentence=False))
+E2E_COREF = Format("e2e-coref", partial(_has, "clusters"), _read_clusters)

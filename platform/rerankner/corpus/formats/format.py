@@ -1,0 +1,16 @@
+"""What a reader is."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from rerankner.corpus.document import Document
+from rerankner.corpus.options import ReadOptions
+from rerankner.corpus.source import Source
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    recognises: Callable[[Source], bool]
+    read: Callable[[Source, ReadOptions], Iterator[Document]]
+    text_suffixes: tuple[str, ...] = ()  # of the files that hold the text, if the format keeps that apart

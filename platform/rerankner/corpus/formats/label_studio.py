@@ -1,0 +1,78 @@
+"""Label Studio's exports: JSON, with `data` and `annotations`, and JSON-MIN, with a record for each annotation."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rerankner._errors import quote
+from rerankner.corpus.document import Document
+from rerankner.corpus.formats.format import Format
+from rerankner.corpus.offsets import Annotation, place_mentions
+from rerankner.corpus.options import ReadOptions
+from rerankner.corpus.records import Record, field, first_keys, record_id, records
+from rerankner.corpus.source import NOT_MODELLED, Source, Where, text_problem
+
+
+def recognises(source: Source) -> bool:
+    keys = first_keys(source) or set()
+    return "mentions" not in keys and ({"data", "annotations"} <= keys or {"annotation_id", "annotator"} <= keys)
+
+
+def read(source: Source, options: ReadOptions) -> Iterator[Document]:
+    for where, record in records(source):
+        if "annotations" in record:
+            data, answers = field(source, where, record, "data", dict), _answers(source, where, record)
+        else:
+            regions = [
+                r for v in record.values() if isinstance(v, list) for r in v if isinstance(r, dict) and "labels" in r
+            ]
+            data, answers = record, [regions]
+        strings = [key for key, value in data.items() if isinstance(value, str)]
+        key = strings[0] if len(strings) == 1 and "text" not in data else "text"
+        if problem := text_problem(text := data.get(key)):
+            raise source.error(where, f"the task's 'text' {problem}; its keys are {quote(strings)}.")
+        assert isinstance(text, str)
+        readings = {
+            frozenset(
+                place_mentions(source, text, [a for r in answer for a in _annotations(source, where, r)], options)
+            )
+            for answer in answers
+        }
+        if options.annotated and len(readings) > 1:
+            raise source.error(
+                where, "the task has annotations that disagree. Mark one as ground truth, and export again."
+            )
+        if options.annotated and not readings:
+            if options.missing_annotations == "error":
+                raise source.error(
+                    where, "the task has no annotation. Set `missing_annotations` to skip to leave such tasks out."
+                )
+            source.note(where, "Texts with no annotation, skipped")
+            continue
+        yield Document(text=text, id=record_id(record, "id"), mentions=tuple(next(iter(readings), ())))
+
+
+def _answers(source: Source, where: Where, record: Record) -> list[list[Any]]:
+    """Each annotator's labelled regions; only the ground truth's, if one is marked."""
+    given = [
+        a
+        for a in field(source, where, record, "annotations", list)
+        if not (isinstance(a, dict) and a.get("was_cancelled"))
+    ]
+    answers = []
+    for annotation in [a for a in given if isinstance(a, dict) and a.get("ground_truth")] or given:
+        results = field(source, where, annotation, "result", list)
+        labelled = [result for result in results if field(source, where, result, "type", str) == "labels"]
+        source.note(where, NOT_MODELLED, len(results) - len(labelled))
+        answers.append([field(source, where, result, "value", dict) for result in labelled])
+    return answers
+
+
+def _annotations(source: Source, where: Where, region: Record) -> list[Annotation]:
+    span = (field(source, where, region, "start", int), field(source, where, region, "end", int))
+    quoted = region["text"].replace("\\n", " ") if isinstance(region.get("text"), str) else None
+    labels = field(source, where, region, "labels", list)
+    source.note(where, "Regions with no label, skipped", not labels)
+    return [Annotation(where, label, [span], quoted) for label in labels]
+
+
+LABEL_STUDIO = Format("label-studio", recognises, read)

@@ -1,0 +1,50 @@
+"""PubTator: `id|t|title`, `id|a|abstract`, then a line for each mention, with offsets into the two together."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from rerankner._errors import quote
+from rerankner.corpus.document import Document
+from rerankner.corpus.formats.format import Format
+from rerankner.corpus.offsets import Annotation, place_mentions
+from rerankner.corpus.options import ReadOptions
+from rerankner.corpus.source import NOT_MODELLED, Source
+
+_PASSAGE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.DOTALL)
+
+
+@dataclass
+class _Article:
+    id: str
+    passages: list[str] = field(default_factory=list)
+    annotations: list[Annotation] = field(default_factory=list)
+
+
+def read(source: Source, options: ReadOptions) -> Iterator[Document]:
+    articles: list[_Article] = []
+    for number, line in source.lines():
+        if not line.strip():
+            continue
+        passage, cells = _PASSAGE.match(line), line.rstrip().split("\t")
+        if passage and passage[2] == "t":
+            articles.append(_Article(passage[1].strip()))
+        if not articles or (passage[1] if passage else cells[0]).strip() != articles[-1].id:
+            raise source.error(number, f"expected a title line (ID|t|...) or that title's ID, but found {quote(line)}.")
+        if passage:
+            articles[-1].passages.append(passage[3])
+        elif len(cells) >= 4 and cells[1][:1].isalpha() and not cells[2].isdecimal():
+            source.note(number, NOT_MODELLED)
+        elif len(cells) >= 5:
+            span = (source.integer(number, cells[1], "a start"), source.integer(number, cells[2], "an end"))
+            articles[-1].annotations.append(Annotation(number, cells[4], [span], cells[3]))
+        else:
+            raise source.error(
+                number, f"expected ID, start, end, text and label, parted by tabs, but found {quote(line)}."
+            )
+    for article in articles:
+        text = "\n".join(article.passages)
+        yield Document(text=text, id=article.id, mentions=place_mentions(source, text, article.annotations, options))
+
+
+PUBTATOR = Format("pubtator", lambda source: bool(re.match(r"[^|\s]+\|t\|", source.head)), read)

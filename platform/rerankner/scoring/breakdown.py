@@ -1,0 +1,81 @@
+"""All that `rerankner score` says about entities: scores by label and kind, intervals, and kinds of error."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from rerankner.corpus.document import Document, Mention, discontinuous, overlapping
+from rerankner.scoring.entities import Counts, count
+
+ERRORS = ("wrong_label", "wrong_boundary", "wrong_label_and_boundary", "missed", "spurious")
+
+_VIEWS: dict[str, Callable[[Set[Mention]], Set[Hashable]]] = {
+    "overlapping": overlapping,
+    "discontinuous": discontinuous,
+    "boundaries": lambda mentions: {mention.spans for mention in mentions},
+}
+
+
+def entity_report(gold: Sequence[Document], predicted: Sequence[Document], resamples: int, seed: int) -> dict[str, Any]:
+    pairs = [(set(g.mentions or ()), set(p.mentions or ())) for g, p in zip(gold, predicted, strict=True)]
+    by_document = [count(g, p) for g, p in pairs]
+    by_label: dict[str, Counts] = defaultdict(Counts)
+    errors: Counter[str] = Counter()
+    for g, p in pairs:
+        errors += classify_errors(g, p)
+        for mention in g | p:
+            by_label[mention.label] += count(g & {mention}, p & {mention})
+    return {
+        **_fields(sum(by_document, Counts())),
+        "intervals": bootstrap(by_document, resamples, seed),
+        "labels": {label: _fields(by_label[label]) for label in sorted(by_label)},
+        **{name: _fields(sum((count(view(g), view(p)) for g, p in pairs), Counts())) for name, view in _VIEWS.items()},
+        "errors": {kind: errors[kind] for kind in ERRORS},
+        "documents": len(pairs),
+        "signature": f"strict|micro|bootstrap:{resamples}|unit:document|seed:{seed}",
+    }
+
+
+def bootstrap(by_document: Sequence[Counts], resamples: int, seed: int) -> dict[str, list[float]] | None:
+    """95% percentile intervals from resampling documents. One document alone can show no spread."""
+    if not resamples or len(by_document) < 2:
+        return None
+    # Documents with the same counts are interchangeable, which makes a resample one small multinomial draw.
+    kinds, sizes = np.unique([(c.tp, c.fp, c.fn) for c in by_document], axis=0, return_counts=True)
+    draws = np.random.default_rng(seed).multinomial(len(by_document), sizes / sizes.sum(), size=resamples)
+    totals = [Counts(*row) for row in (draws @ kinds).tolist()]
+    return {
+        name: np.percentile([getattr(total, name) for total in totals], [2.5, 97.5]).tolist()
+        for name in ("precision", "recall", "f1")
+    }
+
+
+def classify_errors(gold: Set[Mention], predicted: Set[Mention]) -> Counter[str]:
+    """Pairs each wrong prediction with at most one unfound gold mention, the mildest kind of error first."""
+    missed, spurious = set(gold - predicted), set(predicted - gold)
+    near = []
+    waiting: list[tuple[Mention, bool]] = []
+    for mention, is_gold in sorted([*((m, True) for m in missed), *((m, False) for m in spurious)]):
+        waiting = [(other, side) for other, side in waiting if other.spans[-1][1] > mention.spans[0][0]]
+        for other, side in waiting:
+            if side != is_gold and (shared := _shared(mention, other)):
+                kind = 0 if mention.spans == other.spans else 1 if mention.label == other.label else 2
+                near.append((kind, -shared, *((mention, other) if is_gold else (other, mention))))
+        waiting.append((mention, is_gold))
+    errors: Counter[str] = Counter()
+    for kind, _, wanted, given in sorted(near):
+        if wanted in missed and given in spurious:
+            missed.remove(wanted)
+            spurious.remove(given)
+            errors[ERRORS[kind]] += 1
+    return errors + Counter(missed=len(missed), spurious=len(spurious))
+
+
+def _shared(one: Mention, other: Mention) -> int:
+    return sum(max(0, min(a[1], b[1]) - max(a[0], b[0])) for a in one.spans for b in other.spans)
+
+
+def _fields(counts: Counts) -> dict[str, float]:
+    return {name: getattr(counts, name) for name in ("precision", "recall", "f1", "tp", "fp", "fn")}

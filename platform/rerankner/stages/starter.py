@@ -1,0 +1,91 @@
+"""Writes a first job file, fitted to the data and to this machine."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rerankner._errors import InputError
+from rerankner._settings import validate
+from rerankner.corpus.checks import statistics
+from rerankner.corpus.source import Notes
+from rerankner.stages.gathering import gather
+from rerankner.stages.settings import Data
+
+_SENTENCES_TO_SEE = 60_000  # over all epochs: about an hour of `compact` on one core
+
+_TEMPLATE = """\
+# Check this job with `rerankner run {file} --dry-run`. Paths are relative to this file.
+name: {name}   # the model is registered under this name
+
+data:
+{data}
+  # The labels, commonest first. To train on some of them, or to merge them:
+  # labels: {labels}
+  # rename: {{OLD: NEW}}
+  # max_train: 1000   # a sample of the training sentences, for a quick first run
+
+model:
+  preset: {preset}   # {why}
+  # backbone: FacebookAI/xlm-roberta-base   # any encoder; the presets' own know only English
+
+train:
+  epochs: {epochs}   # at most: training stops when dev F1 has stopped rising
+  batch_size: {batch_size}
+
+calibrate:
+  trials: {trials}   # each costs more than an epoch, and a control is trained as well
+
+seeds: [0]   # with several, the spread shows which differences are noise
+"""
+
+
+def write_starter(locations: Mapping[str, str], settings: Mapping[str, Any], path: Path, notes: Notes) -> None:
+    if path.exists() or not path.absolute().parent.is_dir():
+        raise InputError(
+            f"{path} {'exists already' if path.exists() else 'is in no folder'}. Name another with --output."
+        )
+    splits = gather(validate(Data, {**settings, **locations}, "--set"), notes).documents
+    counts = {split: statistics(documents) for split, documents in splits.items()}
+    if not counts["train"].mentions:
+        raise InputError(f"There are no mentions in {locations['train']}, and so nothing to learn.")
+
+    lines = []
+    for split, location in locations.items():
+        size = f"{counts[split].sentences} sentences, {counts[split].mentions} mentions"
+        lines.append(f"{split}: {_yaml(_relative(location, path))}   # {size}")
+    if "dev" not in locations:
+        lines.append(
+            f"# With no dev file, {counts['dev'].documents} further documents of it are held out for choosing models."
+        )
+    lines += [f"{key}: {_yaml(value)}" for key, value in settings.items()]
+    has_gpu, sentences = torch.cuda.is_available(), counts["train"].sentences
+    path.write_text(
+        _TEMPLATE.format(
+            file=path.name,
+            name=_yaml(re.sub(r"[^\w.+ -]", "-", path.stem).strip(".+ -")[:100] or "model"),
+            data="\n".join(f"  {line}" for line in lines),
+            labels=_yaml(list(counts["train"].labels)),
+            preset="base" if has_gpu else "compact",
+            why="this machine has a GPU; `compact` suits a CPU"
+            if has_gpu
+            else "this machine has no GPU; with one, use `base`",
+            epochs=10 if has_gpu else max(3, min(10, _SENTENCES_TO_SEE // sentences)),
+            batch_size=16 if has_gpu or sentences < 2000 else 32,
+            trials=6 if has_gpu else 2,
+        ),
+        encoding="utf-8",
+    )
+
+
+def _relative(location: str, job_file: Path) -> str:
+    return location if Path(location).is_absolute() else os.path.relpath(location, job_file.resolve().parent)
+
+
+def _yaml(value: object) -> str:
+    """JSON is YAML, and its quoting keeps a path or a label from being read as anything else."""
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in json.dumps(value, ensure_ascii=False))

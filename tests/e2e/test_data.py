@@ -1,0 +1,76 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rerankner.stages.job_file import read_jobs
+from rerankner.stages.splits import read_splits
+
+SAMPLE = Path(__file__).parents[2] / "jobs" / "sample"
+
+
+def test_check_counts_a_corpus(command):
+    done = command("data", "check", SAMPLE / "train.jsonl", "--json")
+    report = json.loads(done.stdout)
+    keys = ("format", "documents", "mentions", "overlapping", "discontinuous", "warnings")
+    assert [report[key] for key in keys] == ["documents", 420, 1332, 744, 175, []]
+    assert sum(report["labels"].values()) == 1332
+
+
+def test_check_compares_splits(cli, write):
+    shared = "The\tO\nknee\tB-Part\nhurt\tO\nagain\tO\n\n"
+    folder = write({"train": f"{shared}hip\tB-PART\n\nOw\tO\n", "test": f"{shared}Ow\tO\n\nrash\tI-[b]Sign\n"})
+    report = json.loads(cli("data", "check", folder / "train", folder / "test", "--json").stdout)
+    assert (report["sentences"], [each["sentences"] for each in report["paths"].values()]) == (6, [3, 3])
+    for warning, cause in zip(
+        report["warnings"], ("repaired", "unseen in training: 1", "train: 1 (", "letter case"), strict=True
+    ):
+        assert cause in warning
+    assert "[b]Sign" in cli("data", "check", folder / "test").stdout
+
+
+def test_a_converted_corpus_scores_perfectly_against_its_source(command, tmp_path):
+    assert command("data", "convert", SAMPLE / "dev.jsonl", tmp_path / "dev.json").returncode == 0
+    report = json.loads(command("score", SAMPLE / "dev.jsonl", tmp_path / "dev.json", "--json").stdout)
+    assert [report[key] for key in ("precision", "recall", "f1", "tp", "fp", "fn")] == [1, 1, 1, 200, 0, 0]
+    table = command("score", SAMPLE / "dev.jsonl", tmp_path / "dev.json", "--set", "labels=Drug").stdout
+    assert "Drug" in table
+    assert "Dose" not in table
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["data", "convert", "bad.tsv", "out.jsonl"], "bad.tsv, line 3: expected a tag"),
+        (["data", "convert", SAMPLE / "dev.jsonl", "out.conll"], "discontinuous: 21"),
+        (["data", "convert", SAMPLE / "dev.jsonl", "out.xyz"], "with --to"),
+        (["data", "check", "empty.tsv"], "is empty"),
+        (["data", "check", "bad.tsv", "--format", "colums"], "Did you mean 'columns'"),
+        (["data", "check", "bad.tsv", "--set", "lables=A"], "Did you mean 'labels'"),
+        (["score", SAMPLE / "dev.jsonl", SAMPLE / "test.jsonl"], "do not hold the same text"),
+    ],
+)
+def test_bad_input_gets_status_2_one_message_and_no_output(command, write, arguments, message):
+    folder = write({"bad.tsv": "a\tB-A\nb\tO\nc\tQ\n", "empty.tsv": ""})
+    done = command(*arguments, cwd=folder)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+    assert len(list(folder.iterdir())) == 2
+
+
+def test_the_data_commands_import_nothing_heavy():
+    script = "import sys, rerankner.cli.main; print({'torch', 'mlflow', 'ray', 'pandas', 'numpy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_init_writes_a_job_that_reads_the_same_data_from_anywhere(cli, write, monkeypatch):
+    rows = "".join(f"w{number}\tB-a: #b\nx\tB-other\n\n" for number in range(60))
+    monkeypatch.chdir(folder := write({"data/my: #train.tsv": rows, "jobs/.keep": ""}))
+    assert cli("init", "data/my: #train.tsv", "--output", "jobs/2026.yaml", "--set", "labels=['a: #b']").exit_code == 0
+    assert "exists already" in str(cli("init", "data", "--output", "jobs/2026.yaml").exception)
+    monkeypatch.chdir(folder / "data")
+    [job] = read_jobs(folder / "jobs/2026.yaml", {})
+    splits = read_splits(job)
+    assert (job.name, list(splits.task.labels), sum(splits.sentences.values())) == ("2026", ["a: #b"], 60)
