@@ -17,7 +17,7 @@ quickstart: install
 	@$(BIN)/rerankner predict quickstart jobs/sample/new.txt --lines --table
 	@printf '\nThat corpus is a model-labelled demonstration, not a benchmark. For your own data:\n\n'
 	@printf '  . $(BIN)/activate\n'
-	@printf '  echo "data: {train: train.conll}" > mine.yaml\n'
+	@printf '  rerankner init YOUR_TRAINING_DATA --output mine.yaml\n'
 	@printf '  rerankner run mine.yaml\n\n'
 
 test: install

@@ -184,7 +184,8 @@ FIXTURES = {
         {
             "a": '<set><article><title>\n<sentence><cons sem="G#other_name">Müller</cons> had '
             '<cons sem="G#DNA_family">'
-            '<cons sem="G#RNA_molecule"><cons sem="G#protein_molecule">hip</cons></cons>-and</cons> knee pain</sentence>\n'
+            '<cons sem="G#RNA_molecule"><cons sem="G#protein_molecule">hip</cons></cons>-and</cons>'
+            " knee pain</sentence>\n"
             "</title></article></set>"
         },
         {("protein", "hip"), ("DNA", "hip -and")},
@@ -276,6 +277,10 @@ def test_share_2014_has_single_bars_and_attributes(write, read_at):
     )
     assert (found(corpus.documents), len(corpus.documents)) == (FIXTURES["share"][1], 2)
     assert "not modelled: 2" in warnings[0]
+
+
+def test_spaces_that_an_editor_left_after_a_pubtator_title_shift_nothing(read):
+    assert found(read(FIXTURES["pubtator"][0]["a"].replace("\n", "  \n"))[0]) == FLAT
 
 
 def test_what_is_not_modelled_is_counted(write, read_at):

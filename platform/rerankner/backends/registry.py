@@ -27,7 +27,7 @@ CHAMPION, CHALLENGER = "champion", "challenger"
 _CHECKSUM = "rerankner.checksum"
 _PACKAGE = Path(__file__).parents[1]
 _NEEDED_TO_PREDICT = (
-    "defusedxml",
+    "pydantic",
     "mlflow",
     "numpy",
     "pandas",

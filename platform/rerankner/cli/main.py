@@ -1,9 +1,11 @@
 """Builds the command, and turns errors and signals into messages and exit statuses."""
 
+import importlib.metadata
 import logging
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -23,6 +25,19 @@ app.command()(predict.predict)
 app.command()(score.score)
 app.command()(ui.ui)
 app.add_typer(data.app, name="data")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(importlib.metadata.version("rerankner"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 class _Warnings(logging.Handler):

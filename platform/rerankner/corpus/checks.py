@@ -1,6 +1,6 @@
 """A corpus's statistics, and the problems in it that no single file shows."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -61,9 +61,9 @@ def find_problems(splits: Mapping[str, Sequence[Document]], notes: Notes) -> Non
             for sentence in (sentence for document in documents for sentence in _long_sentences(document)):
                 if (first := seen.setdefault(sentence, name)) != name:
                     notes.add(f"Sentences in {name} that are also in {first}", quote(sentence))
-    spellings = Counter(label.casefold() for label in trained)
-    for label in sorted(label for label in trained if spellings[label.casefold()] > 1):
-        notes.add("Labels that differ from another only in letter case (see `rename`)", quote(label))
+    spellings = Counter(label.strip().casefold() for label in trained)
+    for label in sorted(label for label in trained if spellings[label.strip().casefold()] > 1):
+        notes.add("Labels that differ from another only in letter case or spaces (see `rename`)", quote(label))
 
 
 def _segmented(document: Document) -> tuple[int, Sequence[Span]]:
@@ -80,16 +80,22 @@ def _long_sentences(document: Document) -> list[str]:
 
 
 def _note_odd_ends(name: str, documents: Sequence[Document], notes: Notes) -> None:
-    """Ends read as exclusive but meant as inclusive leave one letter out; the opposite takes in punctuation."""
-    short, long, total = [], [], 0
-    for document in documents:
-        text = document.text
+    """Any corpus has a few odd boundaries. Many of one kind mean that its offsets were misread or miswritten."""
+    suspects: dict[str | None, list[str]] = defaultdict(list)
+    for document in (document for document in documents if document.tokens is None):
         for mention in document.mentions or ():
-            end, total = mention.spans[-1][1], total + 1
-            if splits_a_word(text, end) and not splits_a_word(text, end + 1) and text[end].isascii():
-                short.append(f"{quote(mention.text)} before {text[end]!r}")
-            elif text[end - 1] in ",;:.!?" and text[end - 2 : end - 1].isalnum() and document.tokens is None:
-                long.append(quote(mention.text))
-    for suspects, how in ((short, "one character before their word does"), (long, "with the punctuation after a word")):
-        if len(suspects) > _SUSPECT_SHARE * total:
-            notes.add(f"Mentions in {name} that end {how}, so the ends look off by one", suspects[0], len(suspects))
+            suspects[_oddity(document.text, mention.spans[0][0], mention.spans[-1][1])].append(mention.text)
+    total = sum(map(len, suspects.values()))
+    for oddity, texts in suspects.items():
+        if oddity and len(texts) > _SUSPECT_SHARE * total:
+            notes.add(f"Mentions in {name} that {oddity}", quote(texts[0]), len(texts))
+
+
+def _oddity(text: str, start: int, end: int) -> str | None:
+    if splits_a_word(text, end) and not splits_a_word(text, end + 1) and not splits_a_word(text, start):
+        return "end one character before their word does, so the ends look off by one"
+    if splits_a_word(text, start) or splits_a_word(text, end):
+        return "start or end inside a word, so the offsets look shifted"
+    if text[end - 1] in ",;:.!?" and text[end - 2 : end - 1].isalnum():
+        return "end with the punctuation after a word, so the ends look off by one"
+    return None

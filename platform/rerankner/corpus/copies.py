@@ -7,7 +7,9 @@ import os
 import re
 import tempfile
 import urllib.request
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path, PurePosixPath
 
 from rerankner._errors import InputError
@@ -59,19 +61,22 @@ def find_copy(entry: Entry, folder: Path, notes: Notes) -> dict[str, Files]:
             raise InputError(f"{folder} holds several archives. Unpack them, or name them in data.train, dev and test.")
         files = pools[0]
 
-    def split_of(path: PurePosixPath) -> str | None:
-        inside = path.relative_to(folder) if path.is_absolute() else path
-        words = (_SPLIT_WORDS.get(word) for word in re.findall("[a-z]+", str(inside).lower()))
-        return next(filter(None, words), None) if is_data(path.name) else None
+    return _by_split(files, folder, notes)
 
-    named = {path: split_of(path) for path in files.selected}
-    if "train" not in named.values():
-        return {"train": files}
-    for path in (path for path, split in named.items() if split is None and is_data(path.name)):
-        notes.add("Files whose path says neither train, dev nor test, not read as annotations", str(path))
-    return {
-        split: files.where(lambda path, split=split: named[path] == split) for split in set(named.values()) if split
-    }  # type: ignore[misc]
+
+def _by_split(files: Files, folder: Path, notes: Notes) -> dict[str, Files]:
+    """Folders' names decide if they can, since a document's own name may hold any word."""
+    inside = {p: p.relative_to(folder) if p.is_absolute() else p for p in files.selected if is_data(p.name)}
+    for naming in (attrgetter("parent"), attrgetter("name")):
+        named: dict[str | None, set[PurePosixPath]] = defaultdict(set)
+        for path, relative in inside.items():
+            words = reversed(re.findall("[a-z]+", str(naming(relative)).lower()))
+            named[next(filter(None, map(_SPLIT_WORDS.get, words)), None)].add(path)
+        if "train" in named and named.keys() & {"dev", "test"}:
+            for path in sorted(named.get(None, ())):
+                notes.add("Files whose path says neither train, dev nor test, not read as annotations", str(path))
+            return {split: files.where(paths.__contains__) for split, paths in named.items() if split}
+    return {"train": files}
 
 
 def differences(entry: Entry, splits: Mapping[str, Sequence[Document]]) -> list[str]:

@@ -30,7 +30,7 @@ def parse_xml(source: Source) -> Node:
     class Builder(TreeBuilder):
         depth = 0
 
-        def start(self, tag: str, attributes: dict[str, str], /) -> Element:  # type: ignore[override]
+        def start(self, tag: str, attributes: dict[str, str], /) -> Element:
             node = super().start(tag, attributes)
             assert isinstance(node, Node)
             node.line, self.depth = parser.parser.CurrentLineNumber, self.depth + 1
@@ -48,10 +48,11 @@ def parse_xml(source: Source) -> Node:
         # Blank lines before the declaration are harmless, and move behind it so that line numbers hold.
         declaration, closing, rest = source.text[start:].partition(">")
         parser.feed(declaration + closing + source.text[:start] + rest)
-        root: Node = parser.close()
+        root = parser.close()
     except ParseError as error:
         raise source.error(error.position[0], f"not valid XML: {str(error).partition(':')[0]}.") from None
     except DefusedXmlException:
         problem = "the XML declares an entity, and entities are never expanded. Write out its text instead."
         raise source.error(parser.parser.CurrentLineNumber, problem) from None
+    assert isinstance(root, Node)
     return root

@@ -6,7 +6,7 @@ format quotes each mention's text, the quotations settle how its offsets were co
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rerankner._errors import quote
@@ -35,6 +35,10 @@ def place_mentions(
             raise source.error(where, f"a mention needs offsets with 0 <= start < end, but has {quote(list(spans))}.")
     counting = _counting(source, text, annotations, options)
     return tuple(_mention(source, text, _recount(annotation, counting)) for annotation in annotations)
+
+
+def quotations_fit(text: str, annotations: Iterable[Annotation]) -> bool:
+    return all(_is_trimmed(text, annotation) and _agrees(text, annotation) for annotation in annotations)
 
 
 def _mention(source: Source, text: str, annotation: Annotation) -> Mention:
@@ -71,14 +75,9 @@ def _counting(source: Source, text: str, annotations: Sequence[Annotation], opti
     if options.offsets:
         return _in_utf16(text) if options.offsets == "utf-16" else None
     if any(annotation.quoted is not None for annotation in annotations):
-
-        def fits(counting: _Counting | None) -> bool:
-            recounted = (_recount(annotation, counting) for annotation in annotations)
-            return all(_is_trimmed(text, each) and _agrees(text, each) for each in recounted)
-
-        if not fits(None):
+        if not quotations_fit(text, annotations):
             for description, counting in _other_countings(text):
-                if fits(counting):
+                if quotations_fit(text, (_recount(annotation, counting) for annotation in annotations)):
                     source.note(annotations[0].where, f"Documents whose offsets {description}, converted")
                     return counting
     elif _ASTRAL.search(text):
@@ -132,4 +131,7 @@ def _is_whole_words(text: str, annotation: Annotation) -> bool:
 
 
 def splits_a_word(text: str, offset: int) -> bool:
-    return 0 < offset < len(text) and text[offset - 1 : offset + 1].isalnum()
+    """Never in a script that has no spaces between its words."""
+    return 0 < offset < len(text) and all(
+        c.isdigit() or c.islower() or c.isupper() for c in text[offset - 1 : offset + 1]
+    )

@@ -152,11 +152,7 @@ def _unknown(source: Source) -> InputError:
 def _annotations_of(source: Source, options: ReadOptions) -> Source:
     """A text that is named on its own stands for the annotations beside it."""
     stem, _, suffix = source.file_name.rpartition(".")
-    if suffix.lower() not in ("txt", "sgm") or _detect(source, options) not in (
-        None,
-        columns.COLUMNS,
-        spreadsheet.SPREADSHEET,
-    ):
+    if suffix.lower() not in ("txt", "sgm") or _detect(source, options):
         return source
     found = source.find([f"{stem}.ann", f"{stem}.txt.knowtator.xml", f"{stem}.apf.xml", f"{stem}.pipe.txt"])
     return found if found and (not options.format or _named(options.format).text_suffixes) else source

@@ -23,9 +23,9 @@ class BartPointer(PointerNetwork):
         width = config.d_model
         decoder = backbone.get_decoder()
         self.encoder: Any = backbone.get_encoder()
-        self.positions = decoder.embed_positions
+        self.positions: Any = decoder.embed_positions
         self.input_norm: Any = decoder.layernorm_embedding
-        self.layers = nn.ModuleList(
+        self.layers: Any = nn.ModuleList(
             DecoderLayer(
                 width,
                 config.decoder_attention_heads,

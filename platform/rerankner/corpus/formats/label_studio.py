@@ -61,9 +61,9 @@ def _answers(source: Source, where: Where, record: Record) -> list[list[Any]]:
     answers = []
     for annotation in [a for a in given if isinstance(a, dict) and a.get("ground_truth")] or given:
         results = field(source, where, annotation, "result", list)
-        labelled = [result for result in results if field(source, where, result, "type", str) == "labels"]
-        source.note(where, NOT_MODELLED, len(results) - len(labelled))
-        answers.append([field(source, where, result, "value", dict) for result in labelled])
+        values = [result["value"] for result in results if isinstance(result, dict) and "value" in result]
+        answers.append([value for value in values if isinstance(value, dict) and "labels" in value])
+        source.note(where, NOT_MODELLED, len(results) - len(answers[-1]))
     return answers
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from rerankner._errors import quote
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.offsets import Annotation, place_mentions
+from rerankner.corpus.offsets import Annotation, place_mentions, quotations_fit
 from rerankner.corpus.options import ReadOptions
 from rerankner.corpus.source import NOT_MODELLED, Source
 
@@ -43,7 +43,10 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
                 number, f"expected ID, start, end, text and label, parted by tabs, but found {quote(line)}."
             )
     for article in articles:
-        text = "\n".join(article.passages)
+        # Spaces at the end of a title are counted by some files, and were added by an editor to others.
+        text, trimmed = "\n".join(article.passages), "\n".join(map(str.rstrip, article.passages))
+        if not quotations_fit(text, article.annotations) and quotations_fit(trimmed, article.annotations):
+            text = trimmed
         yield Document(text=text, id=article.id, mentions=place_mentions(source, text, article.annotations, options))
 
 

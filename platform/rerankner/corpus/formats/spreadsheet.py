@@ -101,14 +101,14 @@ def _rows(source: Source, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
     skipped = next((n for n, line in enumerate(lines, start=1) if line.strip() == layout.heading), 0)
     lines = lines[skipped:]
     # Tab-separated files are mostly written with no quoting, and a lone " in one is then a word.
-    quoting = (
-        csv.QUOTE_NONE
-        if layout.delimiter == "\t" and any('"' in line.split("\t") for line in lines)
-        else csv.QUOTE_MINIMAL
-    )
+    unquoted = layout.delimiter == "\t" and any('"' in line.split("\t") for line in lines)
     reader = csv.reader(
-        io.StringIO("\n".join(lines)), delimiter=layout.delimiter, quoting=quoting, strict=True, skipinitialspace=True
-    )  # type: ignore[arg-type]
+        io.StringIO("\n".join(lines)),
+        delimiter=layout.delimiter,
+        quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
+        strict=True,
+        skipinitialspace=True,
+    )
     line = skipped + 1
     try:
         for row in reader:
