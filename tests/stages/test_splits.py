@@ -84,7 +84,8 @@ def by_ids(write, lists, **data):
     }, notes.warnings()
 
 
-def test_id_lists_split_one_corpus(write):
+def test_id_lists_split_one_corpus(write, tmp_path):
+    assert by_ids(write, {"dev": "b"}, dev=str(tmp_path / "all")) == ({"train": "acde", "dev": "b"}, [])
     assert by_ids(write, {"dev": "b\r\n", "test": "c.txt\n\nsome/d\n"}) == (
         {"train": "ae", "dev": "b", "test": "cd"},
         [],

@@ -15,9 +15,9 @@ from pathlib import Path, PurePosixPath
 from rerankner._errors import InputError
 from rerankner.corpus.catalogue import Download, Entry
 from rerankner.corpus.checks import statistics
+from rerankner.corpus.detection import is_data
 from rerankner.corpus.document import Document
 from rerankner.corpus.files import ARCHIVES, MAX_BYTES, Files, open_location
-from rerankner.corpus.reading import is_data
 from rerankner.corpus.source import Notes
 
 _SPLIT_WORDS = {

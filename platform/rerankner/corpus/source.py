@@ -75,8 +75,7 @@ class Source:
             start = error.start + len(data) - len(error.object)
             name = encoding.removesuffix("-sig").upper()
             problem = self.error(
-                data.count(b"\n", 0, start) + 1,
-                f"byte {data[start]:#04x} is not valid {name}. Save the file as UTF-8.",
+                data.count(b"\n", 0, start) + 1, f"byte {data[start]:#04x} is not valid {name}. Save the file as UTF-8."
             )
         # A file with well-formed UTF-8 elsewhere is damaged or mixed; reading it as Windows-1252 would garble it.
         if encoding != "utf-8" or not data.decode("utf-8", errors="ignore").isascii():

@@ -10,7 +10,8 @@ from rerankner.corpus import copies
 from rerankner.corpus.catalogue import CATALOGUE, Entry
 from rerankner.corpus.document import Document
 from rerankner.corpus.files import Files, open_location
-from rerankner.corpus.reading import read_files, with_ids
+from rerankner.corpus.reading import read_files
+from rerankner.corpus.selection import with_ids
 from rerankner.corpus.source import Notes
 from rerankner.stages.settings import Data
 
@@ -38,6 +39,8 @@ def gather(data: Data, notes: Notes) -> Gathered:
 
     splits = {}
     for split in SPLITS:
+        if split != "train" and split in ids and data.train and getattr(data, split) == data.train:
+            continue  # its list takes it out of the training files
         try:
             if opened := [open_location(place, notes) for place in getattr(data, split) or ()] or files.get(split):
                 splits[split] = _read(opened, data, entry, notes)
@@ -83,9 +86,8 @@ def hold_out(documents: Sequence[Document], data: Data, split: str) -> tuple[lis
                     f"data.group is {data.group!r}, but the document {quote(document.text)} has no such key."
                 )
         # Dev is drawn from one end of the range and test from the other.
-        (held if (draw(key) < data.dev_share if split == "dev" else draw(key) >= 1 - _TEST_SHARE) else kept).append(
-            document
-        )
+        is_held = draw(key) < data.dev_share if split == "dev" else draw(key) >= 1 - _TEST_SHARE
+        (held if is_held else kept).append(document)
     if not kept or not held:
         raise InputError(
             f"{len(held)} of the {len(documents)} training documents fall to the {split} split by their hash, and both "
