@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import socket
 import time
@@ -54,16 +55,21 @@ def wait_for(condition, process):
 
 @pytest.fixture(scope="module")
 def troubled(start, command, write_job, tmp_path_factory):
-    """A job killed outright in training, interrupted in its search, and then run to the end."""
+    """A job killed outright in training, interrupted twice in its search, and then run to the end."""
     folder = tmp_path_factory.mktemp("troubled")
     workspace, seen = folder / "workspace", {}
     job = write_job(folder, train={"epochs": 5}, calibrate={"trials": 1, "epochs": 3}, resources={"cpus": 1})
-    for sent, stage in ((signal.SIGKILL, "train"), (signal.SIGINT, "trial")):
+    moments = {
+        signal.SIGKILL: "train/*/partial/checkpoint.pt",
+        signal.SIGTERM: "calibrate/*/partial/tune",
+        signal.SIGINT: "trial/*/partial/checkpoint.pt",
+    }
+    for sent, moment in moments.items():
         # A shell has its background jobs ignore SIGINT, and they would hand that down.
         process = start(
             "run", job, "--workspace", workspace, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         )
-        wait_for(lambda stage=stage: any(workspace.glob(f"stages/{stage}/*/partial/checkpoint.pt")), process)
+        wait_for(lambda moment=moment: any(workspace.glob(f"stages/{moment}")), process)
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(sent)
         _, errors = process.communicate(timeout=120)
@@ -73,11 +79,12 @@ def troubled(start, command, write_job, tmp_path_factory):
     return job, workspace, seen, command("run", job, "--workspace", workspace, "--json")
 
 
-def test_an_interrupted_job_ends_its_runs_and_processes(troubled):
-    interrupted = troubled[2][signal.SIGINT]
+@pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGINT], ids=lambda sent: sent.name)
+def test_an_interrupted_job_ends_its_runs_and_processes(troubled, sent):
+    interrupted = troubled[2][sent]
     assert (interrupted["status"], interrupted["alive"]) == (130, [])
     assert "The same command resumes" in interrupted["errors"]
-    assert "Traceback" not in interrupted["errors"]
+    assert not re.search("Traceback|SIGTERM received", interrupted["errors"])
     assert {("tiny seed 0", "KILLED"), ("calibrate", "KILLED"), ("train", "FINISHED")} <= set(interrupted["states"])
     assert "RUNNING" not in dict(interrupted["states"]).values()
 

@@ -4,8 +4,10 @@ import gc
 import logging
 import os
 import secrets
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -170,9 +172,11 @@ def _remote_ray() -> Iterator[None]:
 def _init(**options: Any) -> None:
     import ray
 
-    # Ray would replace the program's handler of SIGTERM with its own, for good.
-    with mock.patch("ray._private.utils.set_sigterm_handler"):
-        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    handler = signal.getsignal(signal.SIGTERM)
+    ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    # Ray has replaced the program's handler with one that prints a native stack trace.
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _short_temp_folder() -> str:
