@@ -39,7 +39,7 @@ def test_reaching_the_step_limit_is_reported(make_network, caplog):
     with torch.no_grad():
         network.offset_bias.bias += 30
     TrainedModel(network, NerTask(["A", "B"]), beams=2).predict([Document(text="a b c d e f g h")])
-    assert "1 sentences reached the step limit" in caplog.text
+    assert "reached the step limit, and keep the mentions finished by then: 1" in caplog.text
 
 
 def newer(folder):

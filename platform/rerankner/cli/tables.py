@@ -30,7 +30,7 @@ def print_job(job: JobResult, workspace: str | None) -> None:
         table.add_row(f"{arm} *" if arm == job.selected else arm, *cells, style="bold" if arm == job.selected else "")
     _out.print(table)
     gains = " and ".join(
-        f"{100 * (scores['calibrated']['f1'] - scores['control']['f1']):+.1f} on {split}"
+        f"{100 * (scores['calibrated']['f1'] - scores['control']['f1']):+z.1f} on {split}"
         for split, scores in splits.items()
     )
     model = job.name if job.alias == "champion" else job.model

@@ -41,7 +41,7 @@ class TrainedModel:
         def search(examples: Sequence[Example]) -> list[list[Hypothesis]]:
             beams = [ranked(b, self.length_power) for b in beam_search(self.network, examples, self.beams, on_batch)]
             if cut := sum(hypotheses[0].cut_short for hypotheses in beams):
-                _log.warning("%d sentences reached the step limit, and keep the mentions finished by then.", cut)
+                _log.warning("Sentences that reached the step limit, and keep the mentions finished by then: %d", cut)
             return beams
 
         return self.task.predict(documents, search)
