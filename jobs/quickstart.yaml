@@ -8,7 +8,8 @@ data:
 model:
   preset: compact
 train:
-  epochs: 10
+  epochs: 8
+  patience: 8   # 70 dev sentences are too few to stop early by
   batch_size: 16
 calibrate:
   space: paper

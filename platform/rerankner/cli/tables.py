@@ -62,7 +62,9 @@ def _visible(text: str) -> str:
 
 def print_statistics(format: str, splits: Mapping[str, Statistics]) -> None:
     table = Table(
-        format, *(Column(_visible(name), justify="right", overflow="fold") for name in splits), box=box.SIMPLE_HEAD
+        f"format: {format}",
+        *(Column(_visible(name), justify="right", overflow="fold") for name in splits),
+        box=box.SIMPLE_HEAD,
     )
     for kind in ("documents", "sentences", "mentions", "overlapping", "discontinuous"):
         table.add_row(kind, *(str(getattr(counts, kind)) for counts in splits.values()))
