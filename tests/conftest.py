@@ -27,7 +27,14 @@ from rerankner.model.backbone import find_backbone, load_backbone
 from rerankner.tasks.ner import NerTask
 from rerankner.tasks.trained import NETWORKS, TrainedModel
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=150,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
 hypothesis.settings.load_profile("seeded")
 
 SAMPLE = Path(__file__).parents[1] / "jobs" / "sample"
