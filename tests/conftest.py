@@ -3,11 +3,17 @@
 import json
 import os
 import random
+import shutil
+import socket
 from pathlib import Path
 
-for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "RERANKNER_WORKSPACE", "RERANKNER_DATA"):
+for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "RERANKNER_WORKSPACE", "RERANKNER_DATA", "RERANKNER_TOKEN"):
     os.environ.pop(name, None)
 os.environ.update(HF_HUB_OFFLINE="1", MLFLOW_DISABLE_TELEMETRY="true", OMP_NUM_THREADS="1")
+# boto3 must find no real account, and never ask the metadata service for one.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
 
 import hypothesis
 import pytest
@@ -17,6 +23,9 @@ import yaml
 from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
 from typer.testing import CliRunner
 
+from rerankner.backends.registry import Registry
+from rerankner.backends.store import Workspace
+from rerankner.backends.tracking import Tracker
 from rerankner.cli.main import app
 from rerankner.corpus.document import TokenisedSentence, document_of_words
 from rerankner.corpus.formats.jsonl import to_line
@@ -100,6 +109,36 @@ def eager_model(make_network, tmp_path_factory):
         network.offset_bias.bias[13] += 30  # it takes the word after the last one, up to the sentence's end
     TrainedModel(network, NerTask(["A", "B"]), beams=3).save(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def three_versions(eager_model, tmp_path_factory):
+    """A workspace, to be copied, in which notes/N calls its mentions AN or BN. 1 is champion and 3 challenger."""
+    folder = tmp_path_factory.mktemp("registry")
+    tracker = Tracker(Workspace.at(folder / "workspace"))
+    registry, model = Registry(tracker), TrainedModel.load(eager_model)
+    for number in "123":
+        model.task = NerTask([f"A{number}", f"B{number}"])
+        model.save(folder / number)
+        with tracker.job("notes", number, number, {}) as run:
+            tags = {"arm": "base", "seed": "0", "dev_f1": f"0.{number}"}
+            registry.nominate("notes", registry.register("notes", folder / number, number, run, tags)[0])
+    return folder / "workspace"
+
+
+@pytest.fixture
+def workspace(three_versions, tmp_path):
+    return shutil.copytree(three_versions, tmp_path / "workspace")
+
+
+@pytest.fixture(scope="session")
+def free_port():
+    def free_port():
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            return probe.getsockname()[1]
+
+    return free_port
 
 
 @pytest.fixture(params=sorted(NETWORKS))

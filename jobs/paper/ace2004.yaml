@@ -1,6 +1,6 @@
 # ACE 2004 with BART-large, as in the paper. Needs a GPU, and the corpus in $RERANKNER_DATA/ace2004.
 data: {corpus: ace2004}
-model: {preset: paper}
+model: {preset: paper, consensus: false}
 train: {learning_rate: 4e-5}
 calibrate:
   trials: 6   # the starting point, and each setting changed once; the whole grid is 48

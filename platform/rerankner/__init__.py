@@ -9,12 +9,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rerankner._errors import InputError, RerankNERError
-    from rerankner.corpus.document import Document, Mention
+    from rerankner.corpus.document import Document, Mention, Reading
     from rerankner.inference.model import Model, load
     from rerankner.stages.job import run
     from rerankner.stages.results import JobResult, RunResult
 
-__all__ = ["Document", "InputError", "JobResult", "Mention", "Model", "RerankNERError", "RunResult", "load", "run"]
+__all__ = [
+    "Document",
+    "InputError",
+    "JobResult",
+    "Mention",
+    "Model",
+    "Reading",
+    "RerankNERError",
+    "RunResult",
+    "load",
+    "run",
+]
 
 # Imported on first use, so that commands which need no torch start at once.
 _HOMES = {
@@ -23,6 +34,7 @@ _HOMES = {
     "JobResult": "stages.results",
     "Mention": "corpus.document",
     "Model": "inference.model",
+    "Reading": "corpus.document",
     "RerankNERError": "_errors",
     "RunResult": "stages.results",
     "load": "inference.model",

@@ -1,7 +1,7 @@
 """Progress on standard error: bars in a terminal, and a line now and then in a log."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 
@@ -35,6 +35,17 @@ class Progress:
             left = next(bar for bar in self._display.tasks if bar.id == self._bars[name]).time_remaining
             estimate = "" if left is None else f", {timedelta(seconds=round(left))} left"
             self.say(f"{name}: {done / total:.0%}{estimate} {status}".rstrip())
+
+    def counter(self, name: str, total: int) -> Callable[[int], None]:
+        """A function that moves the bar on by so much."""
+        done = 0
+
+        def advance(amount: int) -> None:
+            nonlocal done
+            done += amount
+            self.update(name, done, total)
+
+        return advance
 
     def remove(self, name: str) -> None:
         if name in self._bars:

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -44,3 +45,22 @@ def test_training_never_cuts_a_mention_and_scoring_never_looks_at_one():
     document = Document(text=text, mentions=gold)
     assert words(document, gold) == [["Took", "20", "mg", ".", "Pain", "came", "."], ["Then", "none", "."]]
     assert words(document) == [["Took", "20mg", "."], ["Pain", "came", "."], ["Then", "none", "."]]
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["The 5' end is long.", "It binds.", "The 3' end is short."],
+        ["It hurt (a lot.", "Then it stopped.", "It came back :) today."],
+        ['She said "Stop."', '"No," he said.', "(It was John's.)", "Then ( a pause ) ."],
+        ["痛。", "「好。」", "完。"],
+    ],
+)
+def test_quotes_and_brackets_stay_with_their_sentence_and_swallow_no_others(sentences):
+    found = words(Document(text=" ".join(sentences)))
+    assert ["".join(sentence) for sentence in found] == [sentence.replace(" ", "") for sentence in sentences]
+
+
+def test_a_long_text_is_cut_as_its_parts_are():
+    part = 'Dr. Ng saw it (Fig. 2). "It hurt," she said. '
+    assert words(Document(text=part * 3000)) == words(Document(text=part)) * 3000

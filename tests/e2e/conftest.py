@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,8 @@ def environment():
 def start(environment):
     """Starts the installed command. It is kept off the model hub unless a wrapper gives it a network of its own."""
 
-    def start(*arguments, wrapper=(), **options):
-        variables = environment if wrapper else {**environment, "HF_HUB_OFFLINE": "1"}
+    def start(*arguments, wrapper=(), env=None, **options):
+        variables = {**environment, **({} if wrapper else {"HF_HUB_OFFLINE": "1"}), **(env or {})}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen([*wrapper, COMMAND, *map(str, arguments)], env=variables, text=True, **pipes, **options)
 
@@ -35,3 +36,18 @@ def command(start):
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
     return command
+
+
+@pytest.fixture(scope="session")
+def serve(start):
+    @contextmanager
+    def serve(*arguments, **options):
+        with start("serve", *arguments, "--port", 0, **options) as process:
+            try:
+                address = process.stdout.readline().strip()
+                assert address, process.stderr.read()
+                yield address, process
+            finally:
+                process.terminate()
+
+    return serve

@@ -57,3 +57,11 @@ def test_a_local_run_connects_and_listens_on_loopback_only(traced, command, writ
     assert {("bind", "127.0.0.1"), ("connect", "127.0.0.1")} <= calls()
     assert beyond_loopback(calls()) == set()
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["rerankner-workspace"]
+
+
+def test_prediction_on_workers_does_too(traced, command, eager_model):
+    wrapper, calls = traced
+    done = command("predict", eager_model, "--workers", 1, input='{"text": "Knee pain."}', wrapper=wrapper)
+    assert done.returncode == 0, done.stderr
+    assert ("connect", "127.0.0.1") in calls()
+    assert beyond_loopback(calls()) == set()

@@ -48,6 +48,21 @@ def test_a_key_that_annotation_tools_use_still_passes_through(predict):
     assert parsed(predict("a.jsonl", '{"text": "Ow.", "label": "urgent"}'))[0]["label"] == "urgent"
 
 
+def test_readings_go_under_our_own_key_and_a_threshold_keeps_the_surer_mentions(predict):
+    [record] = parsed(predict("a.txt", "Knee pain. No rash.", "--nbest", 2, "--threshold", 0))
+    readings = record["rerankner"]["readings"]
+    assert [reading["sentence"] for reading in readings] == [[0, 10], [0, 10], [11, 19], [11, 19]]
+    assert 1 >= readings[0]["probability"] >= readings[1]["probability"] > 0
+    highest = max(record["mentions"], key=lambda mention: mention["confidence"])
+    [surer] = parsed(predict("a.txt", "Knee pain. No rash.", "--threshold", highest["confidence"]))
+    assert surer["mentions"] == [highest] != record["mentions"]
+
+
+def test_an_output_name_that_promises_another_format_is_refused(predict, tmp_path):
+    with pytest.raises(InputError, match="written as JSON Lines"):
+        predict("a.txt", "Ow.", "--output", tmp_path / "out.csv")
+
+
 def test_output_is_written_whole_or_not_at_all(predict, tmp_path):
     output = tmp_path / "out.jsonl"
     assert predict("a.jsonl", '{"text": "Ow."}', "--output", output) == ""

@@ -1,7 +1,6 @@
 import json
 import re
 import signal
-import socket
 import time
 from urllib.request import ProxyHandler, build_opener
 
@@ -95,7 +94,7 @@ def test_the_same_command_finishes_it_with_no_duplicate_runs(troubled):
     assert done.returncode == 0, done.stderr
     [job] = json.loads(done.stdout)["jobs"]
     assert {"name", "seed", "run_id", "model", "selected", "stages", "dev", "test"} <= set(job)
-    assert list(job["stages"].values()) == ["cached"] * 3 + ["ran"] * 3
+    assert list(job["stages"].values()) == ["cached"] * 3 + ["ran"] * 4
     assert all(0 < job["test"][arm]["f1"] <= 1 for arm in ("base", "control", "calibrated"))
     names, statuses = zip(*states(workspace), strict=True)
     assert (len(set(names)), set(statuses)) == (len(names), {"FINISHED"})
@@ -114,10 +113,8 @@ def test_people_get_a_table(troubled, command):
         assert ("*" in rows[arm]) == (arm == result["selected"])
 
 
-def test_the_ui_shows_the_workspace_on_loopback_and_stops(troubled, start):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+def test_the_ui_shows_the_workspace_on_loopback_and_stops(troubled, start, free_port):
+    port = free_port()
     process = start("ui", "--workspace", troubled[1], "--port", port, "--no-browser")
     try:
         address = process.stdout.readline().strip()

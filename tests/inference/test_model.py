@@ -1,3 +1,5 @@
+from itertools import count, islice
+
 import pytest
 
 import rerankner
@@ -34,6 +36,30 @@ def test_a_document_keeps_everything_but_its_mentions(model):
 def test_what_is_not_a_list_of_texts_is_refused(model, texts, message):
     with pytest.raises(rerankner.InputError, match=message):
         model.predict(texts)
+
+
+def test_a_text_gets_the_same_answer_alone_and_in_any_company(model, sample):
+    texts = [document.text for document in sample["dev"][:12]]
+    for text, together in zip(texts, model.predict([*texts, *TEXTS]), strict=False):
+        [alone] = model.predict([text])
+        assert alone == together
+        assert [m.confidence for m in alone.mentions] == pytest.approx(
+            [m.confidence for m in together.mentions], abs=1e-4
+        )
+
+
+def test_a_stream_does_not_wait_for_the_end_of_its_input(model):
+    endless = ("" if number else "Knee pain" for number in count())
+    assert [bool(document.mentions) for document in islice(model.stream(endless), 2)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"threshold": 50}, {"threshold": "0.5"}, {"threshold": float("nan")}, {"nbest": 0}, {"nbest": 4}, {"nbest": True}],
+)
+def test_a_wrong_option_is_refused_at_once(model, options):
+    with pytest.raises(rerankner.InputError, match=f"^{next(iter(options))} is"):
+        model.stream([], **options)
 
 
 def test_a_mistyped_workspace_is_not_created(tmp_path):

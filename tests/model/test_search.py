@@ -6,7 +6,7 @@ import torch
 from rerankner import RerankNERError
 from rerankner.model.grammar import END, Example
 from rerankner.model.likelihood import log_likelihoods
-from rerankner.model.search import Hypothesis, beam_search, ranked
+from rerankner.model.search import beam_search
 from rerankner.tasks.ner import EntityGrammar
 
 SENTENCES = ["pain", "Hip and knee pain after naproxen .", "no rash", "I stopped the Xyzzyplugh tablets"]
@@ -97,9 +97,3 @@ def test_weights_that_are_not_finite_are_an_error(network):
             parameter.fill_(math.nan)
     with pytest.raises(RerankNERError, match="not finite"):
         beam_search(network, [example("no rash")], 3)
-
-
-def test_the_length_power_reorders_a_beam():
-    empty, long = Hypothesis((END,), -1.0), Hypothesis((3, 1, END), -1.5)
-    assert ranked([long, empty], 0) == [empty, long]
-    assert ranked([empty, long], 1) == [long, empty]

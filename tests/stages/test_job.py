@@ -16,10 +16,11 @@ from mlflow import MlflowClient
 import rerankner
 from rerankner.backends.store import Workspace
 from rerankner.backends.tracking import Tracker
+from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.entities import entity_scores
-from rerankner.stages import evaluate
+from rerankner.stages import select
 
-STAGES = ["prepare", "train", "generate", "calibrate", "evaluate", "register"]
+STAGES = ["prepare", "train", "generate", "calibrate", "select", "evaluate", "register"]
 ARMS = ["base", "control", "calibrated"]
 
 
@@ -71,9 +72,9 @@ def test_a_job_runs_every_stage_learns_and_selects_on_dev(first):
 
 @pytest.mark.parametrize(("dev", "expected"), [((1, 1, 1), "base"), ((1, 2, 2), "control"), ((2, 1, 3), "calibrated")])
 def test_a_tie_goes_to_the_simpler_arm(monkeypatch, dev, expected):
-    arms = {name: evaluate.Arm(None, "", {"f1": f1}) for name, f1 in zip(ARMS, dev, strict=True)}
-    monkeypatch.setattr(evaluate, "arms", lambda context: arms)
-    assert evaluate.selected(None) == expected
+    arms = {name: select.Arm(None, "", {"f1": f1}, "sum") for name, f1 in zip(ARMS, dev, strict=True)}
+    monkeypatch.setattr(select, "arms", lambda context: arms)
+    assert select.selected(None) == expected
 
 
 @pytest.mark.parametrize("reference", ["tiny", "tiny@champion", "tiny/1"])
@@ -81,7 +82,10 @@ def test_the_registered_model_gives_the_reported_scores(first, easy, reference):
     model = rerankner.load(reference, workspace=first.workspace)
     for split, reported in (("dev", first.result.dev), ("test", first.result.test)):
         gold = easy[split]
-        assert entity_scores(gold, model.predict([d.text for d in gold])) == reported[first.result.selected]
+        predicted = model.predict([d.text for d in gold])
+        scores = entity_scores(gold, predicted) | confidence_scores(judge(gold, predicted))
+        assert scores == pytest.approx(reported[first.result.selected])
+    assert model.name == "tiny/1"
 
 
 @pytest.mark.parametrize(
@@ -105,7 +109,14 @@ def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
     assert {each.info.status for each in runs(first.workspace)} == {"FINISHED"}
 
     f1 = {name: each.data.metrics.get("dev_f1") for name, each in children.items()}
-    assert [f1["train"], f1["control"], max(f1["trial 1"], f1["trial 2"])] == [first.result.dev[a]["f1"] for a in ARMS]
+    assert [f1[f"{arm} scores"] for arm in ARMS] == [first.result.dev[arm]["f1"] for arm in ARMS]
+    by_decoder = {name: value for name, value in children["select"].data.metrics.items() if "_by_" in name}
+    assert (len(by_decoder), max(by_decoder.values())) == (7, f1["select"])
+    for stage in ("select", "evaluate"):
+        assert [a.path for a in client(first.workspace).list_artifacts(children[stage].info.run_id)] == [
+            "reliability.png"
+        ]
+    assert parent.data.metrics["test_ece"] == first.result.test[first.result.selected]["ece"]
     assert parent.data.metrics["test_f1"] == first.result.test[first.result.selected]["f1"]
     assert [children[f"trial {n}"].data.params["alpha"] for n in (1, 2)] == ["1.0", "5.0"]
     assert children["trial 1"].data.metrics["epoch_loss_rank"] > 0
@@ -117,6 +128,14 @@ def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
     assert {i.dataset.digest for i in parent.inputs.dataset_inputs} == {
         parent.data.params[f"data.{split}"] for split in ("train", "dev", "test")
     }
+
+
+def test_without_consensus_each_arm_scores_what_it_did_in_training(first, copy):
+    [result] = run(first.job, copy, model__consensus=False)
+    assert ran(result)[0] == "select"
+    assert set(result.decoders.values()) <= {"sum", "mean"}
+    f1 = {name: each.data.metrics.get("dev_f1") for name, each in by_name(copy, result.run_id).items()}
+    assert [f1["train"], f1["control"], max(f1["trial 1"], f1["trial 2"])] == [result.dev[a]["f1"] for a in ARMS]
 
 
 def test_the_logged_job_file_runs_the_same_job(first):

@@ -1,6 +1,6 @@
 import math
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, repeat
 
 import pytest
 from hypothesis import given
@@ -10,6 +10,7 @@ from rerankner import Document
 from rerankner.corpus.document import TokenisedSentence, document_of_words, mention_in
 from rerankner.model.grammar import END
 from rerankner.model.search import Hypothesis
+from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner import NerTask
 
 
@@ -17,7 +18,9 @@ def perfectly(task, documents):
     """What a network that always wrote the training target would predict."""
     targets = {example.words: example.target for example in task.examples(documents)}
     blank = [replace(document, mentions=None) for document in documents]
-    return task.predict(blank, lambda examples: [[Hypothesis(targets[e.words], 0.0)] for e in examples])
+    return list(
+        task.predict(blank, lambda examples: [[Hypothesis(targets[e.words], 0.0)] for e in examples], Decoder())
+    )
 
 
 def sentence(length, mentions):
@@ -64,10 +67,33 @@ def test_the_reward_is_f1_and_nothing_matches_nothing():
     assert [task.reward(none, s) for s in ((END,), (2, 1, END))] == [1, 0]
 
 
-def test_confidence_is_a_mentions_share_of_the_beam():
-    beam = [Hypothesis(s, math.log(p)) for s, p in (((2, 1, 3, 1, END), 0.2), ((2, 1, END), 0.4), ((END,), 0.2))]
-    [document] = NerTask(["A"]).predict([Document(text="knee pain")], lambda examples: [beam])
-    assert [(m.text, m.confidence) for m in document.mentions] == [
-        ("knee", pytest.approx(0.75)),
-        ("pain", pytest.approx(0.25)),
+def test_a_document_is_whole_wherever_the_work_is_divided(sample, monkeypatch):
+    documents = [*sample["train"][:9], Document(text="", mentions=()), sentence(700, [([3], "Drug"), ([650], "Drug")])]
+    monkeypatch.setattr("rerankner.tasks.ner._WORDS_AT_ONCE", 20)
+    assert perfectly(NerTask.learn(documents), documents) == documents
+
+
+@pytest.mark.parametrize(
+    "texts", [repeat("Knee pain."), repeat(""), ["word " * 300_000]], ids=["many", "empty", "long"]
+)
+def test_only_so_much_is_searched_at_once(texts):
+    sizes = []
+
+    def search(examples):
+        sizes.append(sum(len(example.words) for example in examples))
+        return [[Hypothesis((END,), 0.0)] for _ in examples]
+
+    assert next(NerTask(["A"]).predict((Document(text=text) for text in texts), search, Decoder())).mentions == ()
+    assert max(sizes) < 70_000
+
+
+def test_the_readings_of_a_long_sentence_cover_it_once_and_merge_what_differs_elsewhere():
+    beam = [Hypothesis((END,), math.log(0.5)), Hypothesis((2, 1, END), math.log(0.25))]
+    long = sentence(300, [])
+    [found] = NerTask(["A"]).predict([long], lambda examples: [beam for _ in examples], Decoder(nbest=2))
+    assert [(long.text[slice(*r.sentence)].split()[0], r.probability, len(r.mentions)) for r in found.readings] == [
+        ("w0", 0.5, 0),
+        ("w0", 0.25, 1),
+        ("w176", 0.75, 0),
     ]
+    assert [found.readings[0].sentence[1] + 1, len(long.text)] == list(found.readings[2].sentence)

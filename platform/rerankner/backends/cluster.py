@@ -9,9 +9,10 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 from unittest import mock
 
@@ -22,7 +23,7 @@ from rerankner._errors import InputError, RerankNERError
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_OBJECT_STORE_BYTES = 128 << 20  # only settings and summaries pass through it
+_OBJECT_STORE_BYTES = 128 << 20  # small, so that Ray Data reads little ahead; a larger object goes to disk
 _TOKEN = secrets.token_hex(32)  # one a process, because Ray's core remembers the first it sees
 
 
@@ -45,14 +46,14 @@ class Cluster(ExitStack):
     def __init__(self, cpus: int | None, cpus_per_worker: float, gpus_per_worker: float | None) -> None:
         super().__init__()
         self._cpus, self._cpus_per_worker, self._gpus_per_worker = cpus, cpus_per_worker, gpus_per_worker
-        if not _address():  # refuse what this machine can never give, before there is any training to lose
+        if not ray_address():  # refuse what this machine can never give, before there is any training to lose
             plan_workers(cpus or os.cpu_count() or 1, torch.cuda.device_count(), cpus_per_worker, gpus_per_worker)
 
     def workers(self) -> Workers:
         gc.collect()
         torch.cuda.empty_cache()  # the workers need the GPU that this process has just trained on
         if "ray" not in sys.modules or not sys.modules["ray"].is_initialized():
-            self.enter_context(_remote_ray() if _address() else _local_ray(self._cpus))
+            self.enter_context(_remote_ray() if ray_address() else _local_ray(self._cpus))
         import ray
 
         total = ray.cluster_resources()
@@ -81,6 +82,18 @@ class Cluster(ExitStack):
             for each in actors:
                 ray.kill(each)
 
+    def stream(
+        self,
+        read: Callable[[], Iterator[_Item]],
+        prepare: Callable[[Path], Callable[[_Item], _Result]],
+        folder: Path,
+    ) -> Iterator[_Result]:
+        """Like `map`, for more items than fit in memory and with results in order. Actors get a copy of the folder."""
+        workers = self.workers()
+        from rerankner.backends.dataflow import map_in_order  # only now, with Ray's switches set
+
+        return self.enter_context(closing(map_in_order(read, prepare, folder, workers)))
+
 
 class _Actor:
     def __init__(self, threads: int, prepare: Callable[[], Callable[[Any], Any]]) -> None:
@@ -101,7 +114,7 @@ def plan_workers(cpus: float, gpus: float, cpus_per_worker: float, gpus_per_work
     return Workers(int(count), cpus_per_worker, gpus_per_worker)
 
 
-def _address() -> str | None:
+def ray_address() -> str | None:
     address = os.environ.get("RAY_ADDRESS")
     return None if address in ("", "local") else address
 
@@ -160,9 +173,9 @@ def _remote_ray() -> Iterator[None]:
     import ray
 
     try:
-        _init(address=_address())
+        _init(address=ray_address())
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-        raise InputError(f"Cannot join the Ray cluster at RAY_ADDRESS={_address()}: {error}") from None
+        raise InputError(f"Cannot join the Ray cluster at RAY_ADDRESS={ray_address()}: {error}") from None
     try:
         yield
     finally:

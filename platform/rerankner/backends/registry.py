@@ -1,13 +1,19 @@
 """The MLflow model registry: versions, and the `champion` and `challenger` aliases."""
 
 import importlib.metadata
+import os
 import re
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from itertools import groupby
 from pathlib import Path
+from typing import Any, Self
 
 import mlflow.pyfunc
 from mlflow.artifacts import download_artifacts
@@ -19,14 +25,16 @@ from mlflow.types.schema import AnyType
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from rerankner._errors import InputError, suggest
-from rerankner.backends.store import link_folder
+from rerankner.backends.store import Workspace, link_folder
 from rerankner.backends.tracking import Run, Tracker
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 
-_CHECKSUM = "rerankner.checksum"
+_CHECKSUM, _REIGNS = "rerankner.checksum", "rerankner.champions"
+_REIGNS_KEPT = 500  # a tag's value is limited
 _PACKAGE = Path(__file__).parents[1]
 _NEEDED_TO_PREDICT = (
+    "filelock",
     "pydantic",
     "mlflow",
     "numpy",
@@ -39,9 +47,25 @@ _NEEDED_TO_PREDICT = (
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    name: str
+    version: int
+    aliases: list[str]
+    arm: str | None
+    seed: int | None
+    dev_f1: float | None
+    created: str
+    run_id: str | None
+
+
 class Registry:
     def __init__(self, tracker: Tracker) -> None:
         self._tracker, self._client = tracker, tracker.client
+
+    @classmethod
+    def existing(cls, workspace: str | os.PathLike[str] | None) -> Self:
+        return cls(Tracker.existing(Workspace.at(workspace)))
 
     def find(self, name: str, checksum: str) -> str | None:
         """The version that holds this very model."""
@@ -64,11 +88,55 @@ class Registry:
     def nominate(self, name: str, version: str) -> str:
         """Makes a name's first model its champion and a later one its challenger, and returns the alias."""
         with self._tracker.workspace.lock("registry"):
-            aliases = {alias: str(v) for alias, v in self._client.get_registered_model(name).aliases.items()}
-            alias = CHAMPION if aliases.get(CHAMPION, version) == version else CHALLENGER
-            if aliases.get(alias) != version:
-                self._client.set_registered_model_alias(name, alias, version)
-            return alias
+            model = self._known(name)
+            aliases = _aliases(model)
+            if CHAMPION not in aliases:
+                self._crown(model, [*_reigns(model), version])
+            elif version not in (aliases[CHAMPION], aliases.get(CHALLENGER)):
+                self._client.set_registered_model_alias(name, CHALLENGER, version)
+            return CHAMPION if aliases.get(CHAMPION, version) == version else CHALLENGER
+
+    def promote(self, reference: str, check: Callable[[Path], object]) -> tuple[str | None, str]:
+        """The champion before and after. A bare name means its challenger, and `check` must pass its files."""
+        with self._tracker.workspace.lock("registry"):
+            version = self._version(reference, CHALLENGER)
+            model = self._known(version.name)
+            return self._move(model, [*_reigns(model), str(version.version)], check)
+
+    def rollback(self, name: str, check: Callable[[Path], object]) -> tuple[str | None, str]:
+        with self._tracker.workspace.lock("registry"):
+            model = self._known(name)
+            there = {str(version.version) for version in self._search_versions(name)}
+            current = _aliases(model).get(CHAMPION)
+            earlier = [version for version in _reigns(model) if version in there]
+            while earlier and earlier[-1] == current:
+                earlier.pop()
+            if not earlier:
+                raise InputError(f"{name!r} has had no earlier champion. To choose one, promote NAME/VERSION.")
+            return self._move(model, earlier, check)
+
+    def versions(self, name: str | None) -> list[Version]:
+        models = [self._known(name)] if name is not None else _pages(self._client.search_registered_models)
+        return [
+            Version(
+                name=model.name,
+                version=int(version.version),
+                aliases=sorted(alias for alias, number in _aliases(model).items() if number == str(version.version)),
+                arm=version.tags.get("arm"),
+                seed=int(version.tags["seed"]) if "seed" in version.tags else None,
+                dev_f1=float(version.tags["dev_f1"]) if "dev_f1" in version.tags else None,
+                created=datetime.fromtimestamp(version.creation_timestamp // 1000, UTC).isoformat(),
+                run_id=version.run_id,
+            )
+            for model in models
+            for version in sorted(self._search_versions(model.name), key=lambda version: int(version.version))
+            if _CHECKSUM in version.tags  # a shared registry holds other people's models too
+        ]
+
+    def resolve(self, reference: str) -> str:
+        """`name`, `name@alias` or `name/version`, as the last."""
+        version = self._version(reference)
+        return f"{version.name}/{version.version}"
 
     @contextmanager
     def model_folder(self, reference: str) -> Iterator[Path]:
@@ -80,16 +148,33 @@ class Registry:
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(download_artifacts(source, dst_path=scratch, tracking_uri=self._tracker.uri))
 
-    def _version(self, reference: str) -> ModelVersion:
+    def _move(
+        self, model: RegisteredModel, reigns: list[str], check: Callable[[Path], object]
+    ) -> tuple[str | None, str]:
+        with self.model_folder(champion := f"{model.name}/{reigns[-1]}") as folder:
+            check(folder)  # a version can point at nothing
+        self._crown(model, reigns)
+        previous = _aliases(model).get(CHAMPION)
+        return previous and f"{model.name}/{previous}", champion
+
+    def _crown(self, model: RegisteredModel, reigns: list[str]) -> None:
+        self._client.set_registered_model_alias(model.name, CHAMPION, reigns[-1])
+        history = [version for version, _ in groupby(reigns)][-_REIGNS_KEPT:]
+        self._client.set_registered_model_tag(model.name, _REIGNS, " ".join(history))
+        if _aliases(model).get(CHALLENGER) == reigns[-1]:
+            self._client.delete_registered_model_alias(model.name, CHALLENGER)
+
+    def _search_versions(self, name: str) -> list[ModelVersion]:
+        return _pages(partial(self._client.search_model_versions, f"name = {name!r}"))
+
+    def _version(self, reference: str, default_alias: str = CHAMPION) -> ModelVersion:
         parts = re.fullmatch(r"([^@/]+)(?:@([^@/]+)|/([0-9]{1,9}))?", reference)
         if parts is None:
             raise InputError(
                 f"{reference!r} is not NAME, NAME@ALIAS or NAME/VERSION. A model folder starts with ./ or /."
             )
-        name, alias, number = parts[1], parts[2] or CHAMPION, parts[3]
-        if (model := self._registered(name)) is None:
-            names = [each.name for each in self._client.search_registered_models(max_results=1000)]
-            raise InputError(f"No model is registered as {name!r}. {suggest(name, names)}")
+        name, alias, number = parts[1], parts[2] or default_alias, parts[3]
+        model = self._known(name)
         if number is None and alias not in model.aliases:
             raise InputError(f"The model {name!r} has no alias {alias!r}. {suggest(alias, model.aliases)}")
         try:
@@ -100,6 +185,12 @@ class Registry:
             latest = max((int(version.version) for version in model.latest_versions), default="none")
             raise InputError(f"The model {name!r} has no version {number}. The latest is {latest}.") from None
 
+    def _known(self, name: str) -> RegisteredModel:
+        if (model := self._registered(name)) is None:
+            names = [each.name for each in _pages(self._client.search_registered_models)]
+            raise InputError(f"No model is registered as {name!r}. {suggest(name, names)}")
+        return model
+
     def _registered(self, name: str) -> RegisteredModel | None:
         try:
             return self._client.get_registered_model(name)
@@ -107,6 +198,23 @@ class Registry:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
             return None
+
+
+def _aliases(model: RegisteredModel) -> dict[str, str]:
+    return {alias: str(version) for alias, version in model.aliases.items()}
+
+
+def _reigns(model: RegisteredModel) -> list[str]:
+    """Its champions, the present one last, even if that was chosen in MLflow's own interface."""
+    current = _aliases(model).get(CHAMPION)
+    return [*model.tags.get(_REIGNS, "").split(), *([current] if current else [])]
+
+
+def _pages(search: Callable[..., Any]) -> list[Any]:
+    found = list(page := search(max_results=1000))
+    while page.token:
+        found += (page := search(max_results=1000, page_token=page.token))
+    return found
 
 
 def _package(folder: Path, scratch: Path) -> Path:

@@ -155,6 +155,10 @@ class Run:
         if self._open:
             self._client.log_text(self.id, text, name)
 
+    def log_file(self, path: Path) -> None:
+        if self._open:
+            self._client.log_artifact(self.id, str(path))
+
     def log_dataset(self, name: str, split: str, digest: str) -> None:
         """Its name and digest only: corpora are often licensed or clinical."""
         if self._open:

@@ -11,7 +11,7 @@ import typer
 
 from rerankner._errors import InputError, RerankNERError
 from rerankner._progress import console
-from rerankner.cli import data, init, predict, run, score, ui
+from rerankner.cli import data, init, models, predict, run, score, serve, ui
 
 app = typer.Typer(
     help="Train, calibrate and run models that find flat, nested and discontinuous entities.",
@@ -22,9 +22,11 @@ app = typer.Typer(
 app.command()(init.init)
 app.command()(run.run)
 app.command()(predict.predict)
+app.command()(serve.serve)
 app.command()(score.score)
 app.command()(ui.ui)
 app.add_typer(data.app, name="data")
+app.add_typer(models.app, name="models")
 
 
 def _print_version(wanted: bool) -> None:

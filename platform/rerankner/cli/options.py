@@ -19,6 +19,9 @@ WorkspaceOption = Annotated[
         help="Where jobs store everything. Otherwise $RERANKNER_WORKSPACE, or ./rerankner-workspace.",
     ),
 ]
+ModelArgument = Annotated[
+    str, typer.Argument(help="NAME (its champion), NAME@ALIAS, NAME/VERSION, or a folder starting with . or /.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 FormatOption = Annotated[str | None, typer.Option("--format", help="The input's format. Otherwise it is detected.")]
 ReadingOption = Annotated[

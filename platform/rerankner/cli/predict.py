@@ -1,48 +1,60 @@
 """`rerankner predict`."""
 
-import sys
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 import typer
 
-import rerankner
 from rerankner._errors import InputError
-from rerankner.backends.store import replacing
-from rerankner.cli.options import FormatOption, WorkspaceOption, warn
+from rerankner._progress import console
+from rerankner.cli.options import ModelArgument, WorkspaceOption
 from rerankner.cli.tables import print_mentions
-from rerankner.corpus.formats.jsonl import to_line
-from rerankner.corpus.source import Notes
-from rerankner.inference.inputs import read_input
+from rerankner.corpus.document import Document
+from rerankner.inference.outputs import writer
 
 
 def predict(
-    model: Annotated[str, typer.Argument(help="NAME, NAME@ALIAS, NAME/VERSION, or a folder starting with . or /.")],
+    model: ModelArgument,
     input: Annotated[
-        str | None, typer.Argument(help="A .txt file, JSON Lines or a corpus. Otherwise JSON Lines on standard input.")
+        str | None,
+        typer.Argument(
+            help="Text, JSON Lines, CSV, Parquet or a corpus: a file, a folder or an s3:// address. "
+            "Otherwise JSON Lines on standard input."
+        ),
     ] = None,
-    output: Annotated[Path | None, typer.Option(help="Write here, and not to standard output.")] = None,
+    output: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write to this file or s3:// address. A .html is a drawing.")
+    ] = None,
     lines: Annotated[bool, typer.Option("--lines", help="Read plain text, a document a line.")] = False,
-    text_field: Annotated[str, typer.Option(help="The key of JSON Lines that holds the text.")] = "text",
-    format: FormatOption = None,
+    text_field: Annotated[str, typer.Option(help="The key or column that holds the text.")] = "text",
+    format: Annotated[str | None, typer.Option(help="text, csv or a corpus format. Otherwise it is detected.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Keep the mentions that have at least this confidence.")
+    ] = None,
+    nbest: Annotated[
+        int | None, typer.Option(min=1, help="Add this many whole readings of each sentence, with probabilities.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Share the work among this many Ray actors.")] = None,
     table: Annotated[bool, typer.Option("--table", help="Show the mentions for reading, and not as JSON.")] = False,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Find mentions in text. Writes a line of JSON for each document, in order."""
     if output and table:
         raise InputError("--table is for reading on the screen, and cannot go with --output.")
-    if output and (output.is_dir() or not output.parent.is_dir()):
-        raise InputError(f"--output has to be a file in a folder that exists, but is {output}.")
-    notes = Notes()
-    documents = read_input(input, notes, lines=lines, text_field=text_field, format=format)
-    warn(notes)
-    predicted = rerankner.load(model, workspace=workspace).predict(documents)
-    if table:
-        print_mentions(predicted)
-    elif output is None:
-        sys.stdout.buffer.writelines(map(to_line, predicted))
-    elif output.exists() and not output.is_file():  # a pipe or a device, which must not be replaced
-        output.write_bytes(b"".join(map(to_line, predicted)))
-    else:
-        with replacing(output.resolve()) as draft, draft.open("wb") as file:
-            file.writelines(map(to_line, predicted))
+    if lines and format:
+        raise InputError("--lines says what the format is, and cannot go with --format.")
+    with writer(output) as write:
+        from rerankner.inference.bulk import Input, predictions  # torch takes seconds to import
+
+        source = Input(input, "lines" if lines else format, text_field)
+        with predictions(
+            model, source, workspace=workspace, workers=workers, threshold=threshold, nbest=nbest
+        ) as found:
+            (print_mentions if table else write)(_counted(found) if output and console.is_terminal else found)
+
+
+def _counted(documents: Iterable[Document]) -> Iterator[Document]:
+    with console.status("Starting") as status:
+        for count, document in enumerate(documents, start=1):
+            status.update(f"{count:,} documents done")
+            yield document

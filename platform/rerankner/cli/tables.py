@@ -2,15 +2,20 @@
 
 import shlex
 from collections.abc import Iterable, Mapping
-from typing import Any
+from datetime import datetime
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
 from rerankner.corpus.checks import Statistics
-from rerankner.corpus.document import Document
+from rerankner.corpus.document import Document, Mention
 from rerankner.stages.results import JobResult
+
+if TYPE_CHECKING:
+    from rerankner.backends.registry import Version
 
 _SCORES = {"precision": "P", "recall": "R", "f1": "F1"}
 _out = Console(markup=False, highlight=False, emoji=False)
@@ -40,6 +45,8 @@ def print_job(job: JobResult, workspace: str | None) -> None:
         f"Calibrated against the control, which had the same extra epochs: F1 {gains}.",
         *["These scores are not comparable with published ones: the data differs."] * (job.comparable is False),
         f"Use it:       {shlex.join(['rerankner', 'predict', str(model), 'FILE', *where])}",
+        *[f"Promote it:   {shlex.join(['rerankner', 'models', 'promote', str(model), *where])}"]
+        * (job.alias == "challenger"),
         f"Compare runs: {shlex.join(['rerankner', 'ui', *where])}",
     ):
         _out.print(line, soft_wrap=True)
@@ -50,9 +57,27 @@ def print_mentions(documents: Iterable[Document]) -> None:
         _out.print(_visible(document.text), style="bold", soft_wrap=True)
         table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
         for mention in document.mentions or ():
-            fragments = " … ".join(document.text[start:end] for start, end in mention.spans)
-            table.add_row(_visible(mention.label), _visible(fragments), f"{mention.confidence:.0%}")
+            table.add_row(_visible(mention.label), _fragments(document, mention), f"{mention.confidence:.0%}")
         _out.print(table if table.rows else "  (no mentions)")
+        for _, readings in groupby(document.readings or (), key=lambda reading: reading.sentence):
+            _out.print("  Readings of a sentence:", style="dim")
+            for reading in readings:
+                found = "; ".join(f"{_fragments(document, m)} ({_visible(m.label)})" for m in reading.mentions)
+                _out.print(f"  {reading.probability:6.1%}  {found or '(no mentions)'}", soft_wrap=True)
+
+
+def print_versions(versions: Iterable["Version"]) -> None:
+    table = Table("model", "aliases", "arm", "seed", Column("dev F1", justify="right"), "created", box=box.SIMPLE_HEAD)
+    table.columns[0].overflow = "fold"
+    for each in versions:
+        f1 = "" if each.dev_f1 is None else f"{100 * each.dev_f1:.1f}"
+        created = f"{datetime.fromisoformat(each.created).astimezone():%Y-%m-%d %H:%M}"
+        table.add_row(f"{each.name}/{each.version}", " ".join(each.aliases), each.arm, str(each.seed), f1, created)
+    _out.print(table if table.rows else "No model is registered yet.")
+
+
+def _fragments(document: Document, mention: Mention) -> str:
+    return _visible(" … ".join(document.text[start:end] for start, end in mention.spans))
 
 
 def _visible(text: str) -> str:
@@ -89,5 +114,8 @@ def print_scores(report: Mapping[str, Any]) -> None:
     if intervals := report["intervals"]:
         spans = (f"{_SCORES[name]} {100 * low:.2f} to {100 * high:.2f}" for name, (low, high) in intervals.items())
         _out.print(f"95% intervals over {report['documents']} documents: {', '.join(spans)}", soft_wrap=True)
+    if confidence := report["confidence"]:
+        names = {"ece": "expected calibration error", "auroc": "AUROC"}
+        _out.print("Confidence: " + ", ".join(f"{names[key]} {score:.3f}" for key, score in confidence.items()))
     errors = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in report["errors"].items())
     _out.print(f"Errors: {errors}\n{report['signature']}", soft_wrap=True)

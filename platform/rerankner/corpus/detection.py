@@ -57,7 +57,7 @@ def is_data(file_name: str) -> bool:
 def format_of(source: Source, options: ReadOptions) -> Format:
     if options.format:
         return _named(options.format)
-    if format := _detect(source, options):
+    if format := detect(source, options):
         return format
     if not source.head:
         return jsonl.DOCUMENTS
@@ -67,7 +67,7 @@ def format_of(source: Source, options: ReadOptions) -> Format:
 def annotations_of(source: Source, options: ReadOptions) -> Source:
     """A text that is named on its own stands for the annotations beside it."""
     stem, _, suffix = source.file_name.rpartition(".")
-    if suffix.lower() not in ("txt", "sgm") or _detect(source, options):
+    if suffix.lower() not in ("txt", "sgm") or detect(source, options):
         return source
     found = source.find([f"{stem}.ann", f"{stem}.txt.knowtator.xml", f"{stem}.apf.xml", f"{stem}.pipe.txt"])
     return found if found and (not options.format or _named(options.format).text_suffixes) else source
@@ -81,7 +81,7 @@ def choose_files(location: str, sources: Sequence[Source], options: ReadOptions)
     for source in data:
         # What has annotations beside it is text, whatever it looks like.
         is_text = source.file_name.lower().removesuffix(".txt") in stems
-        by_format[None if is_text else _detect(source, options)].append(source)
+        by_format[None if is_text else detect(source, options)].append(source)
     unknown = by_format.pop(None, [])
     found = [format for format in by_format if format]
     if options.format:
@@ -108,7 +108,7 @@ def choose_files(location: str, sources: Sequence[Source], options: ReadOptions)
     return format, [source for source in sources if source in chosen_set]
 
 
-def _detect(source: Source, options: ReadOptions) -> Format | None:
+def detect(source: Source, options: ReadOptions) -> Format | None:
     format = next((format for format in _DETECTED if format.recognises(source)), None)
     # Where only the text is wanted, a key such as `label` is the user's own and has to pass through.
     is_exported = format in (doccano.DOCCANO, label_studio.LABEL_STUDIO) or options.text_field != "text"

@@ -24,6 +24,15 @@ class Mention:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class Reading:
+    """One whole answer for a sentence, with the probability that the network gives it."""
+
+    sentence: Span
+    probability: float
+    mentions: tuple[Mention, ...]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Document:
     """`mentions` is None for a text that nobody has annotated, and empty for one that has no entities."""
 
@@ -33,6 +42,7 @@ class Document:
     tokens: tuple[Span, ...] | None = None
     sentences: tuple[Span, ...] | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
+    readings: tuple[Reading, ...] | None = None  # when a prediction was asked for them
 
 
 def mention_in(text: str, spans: Iterable[Span], label: str) -> Mention:

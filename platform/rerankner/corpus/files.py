@@ -6,6 +6,7 @@ Archives are read into memory and never unpacked, so nothing in one can be writt
 import copy
 import glob
 import hashlib
+import io
 import tarfile
 import zipfile
 import zlib
@@ -15,6 +16,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from lzma import LZMAError
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from rerankner._errors import InputError, suggest
 from rerankner.corpus.source import Notes, Source
@@ -31,23 +33,28 @@ class Files:
         self,
         location: str,
         selected: Iterable[PurePosixPath],
-        load: Callable[[PurePosixPath], bytes],
+        open: Callable[[PurePosixPath], IO[bytes]],
         around: Callable[[PurePosixPath], Iterable[PurePosixPath]],
         notes: Notes,
         prefix: str = "",
     ) -> None:
         self.location, self.selected = location, sorted(selected)
         self.companions: set[Source] = set()
-        self._load, self._around, self._notes, self._prefix = load, around, notes, prefix
+        self.open, self._around, self._notes, self._prefix = open, around, notes, prefix
         self._sources: dict[PurePosixPath, Source] = {}
         self._neighbours: dict[PurePosixPath, dict[str, list[PurePosixPath]]] = {}
 
     def source(self, path: PurePosixPath) -> Source:
         if path not in self._sources:
-            self._sources[path] = Source(
-                f"{self._prefix}{path}", self._load(path), self._notes, partial(self._find, path)
-            )
+            self._sources[path] = Source(self.name(path), self.read(path), self._notes, partial(self._find, path))
         return self._sources[path]
+
+    def name(self, path: PurePosixPath) -> str:
+        return f"{self._prefix}{path}"
+
+    def read(self, path: PurePosixPath) -> bytes:
+        with self.open(path) as file:
+            return read_whole(file, self.name(path))
 
     def where(self, keep: Callable[[PurePosixPath], bool]) -> "Files":
         fewer = copy.copy(self)
@@ -60,7 +67,7 @@ class Files:
 
     def checksum(self) -> str:
         """Of the files' names and contents, however they were packed."""
-        digests = sorted(f"{hashlib.sha256(self._load(path)).hexdigest()}  {path.name}\n" for path in self.selected)
+        digests = sorted(f"{hashlib.sha256(self.read(path)).hexdigest()}  {path.name}\n" for path in self.selected)
         return hashlib.sha256("".join(digests).encode()).hexdigest()
 
     def _find(self, path: PurePosixPath, names: Sequence[str]) -> Source | None:
@@ -73,7 +80,7 @@ class Files:
         matches = [other for other in matches if other.parent == folder][:1] or matches
         if len({self.source(other).data for other in matches}) > 1:
             raise InputError(
-                f"{self._prefix}{path} could belong to {matches[0]} or to {matches[1]}. Put it beside its own."
+                f"{self.name(path)} could belong to {matches[0]} or to {matches[1]}. Put it beside its own."
             )
         self.companions.update(map(self.source, matches))
         return self.source(matches[0]) if matches else None
@@ -90,16 +97,27 @@ def open_location(location: str, notes: Notes) -> Files:
         raise InputError(
             f"{location}: `::` selects a folder in an archive, and {outer} is not one of {', '.join(ARCHIVES)}."
         )
-    return Files(location, map(PurePosixPath, paths), lambda path: read_file(Path(path)), _around_on_disk, notes)
+    return Files(location, map(PurePosixPath, paths), lambda path: open_file(Path(path)), _around_on_disk, notes)
+
+
+def open_file(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def read_file(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for one file. Split it.")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    with open_file(path) as file:
+        return read_whole(file, str(path))
+
+
+def read_whole(file: IO[bytes], name: str) -> bytes:
+    if file.seekable():
+        if file.seek(0, io.SEEK_END) > MAX_BYTES:
+            raise InputError(f"{name} is over the limit of {MAX_BYTES >> 20} MiB for one file. Split it.")
+        file.seek(0)
+    return file.read()
 
 
 def _is_hidden(path: Path | PurePosixPath) -> bool:
@@ -162,7 +180,7 @@ class _Archive:
         return Files(
             f"{self._path}::{inner}".removesuffix("::"),
             selected,
-            self._members.__getitem__,
+            lambda path: io.BytesIO(self._members[path]),
             self._around,
             notes,
             f"{self._path}::",

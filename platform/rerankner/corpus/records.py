@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from rerankner._errors import InputError, quote
 from rerankner.corpus.files import MAX_BYTES
@@ -30,7 +30,7 @@ def first_keys(source: Source) -> set[str] | None:
 
 
 def records(source: Source) -> Iterator[tuple[Where, Record]]:
-    for where, value in _parquet_rows(source) if is_parquet(source) else _json_values(source):
+    for where, value in parquet_rows(source, io.BytesIO(source.data)) if is_parquet(source) else _json_values(source):
         if not isinstance(value, dict):
             raise source.error(where, f"expected an object, but found {quote(value)}.")
         yield where, value
@@ -97,20 +97,21 @@ def _json_values(source: Source) -> Iterator[tuple[Where, Any]]:
         )
 
 
-def _parquet(source: Source) -> Any:
+def _parquet(file: IO[bytes]) -> Any:
     import pyarrow.parquet  # a fifth of a second, which text formats need not pay
 
-    return pyarrow.parquet.ParquetFile(io.BytesIO(source.data))
+    return pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
 
 
-def _parquet_rows(source: Source) -> Iterator[tuple[Where, Any]]:
+def parquet_rows(source: Source, file: IO[bytes], *, streamed: bool = False) -> Iterator[tuple[Where, Record]]:
+    """A caller that keeps few rows at a time says `streamed`, and meets no limit on size."""
     try:
-        file = _parquet(source)
-        groups = [file.metadata.row_group(index) for index in range(file.metadata.num_row_groups)]
+        table = _parquet(file)
+        groups = [table.metadata.row_group(index) for index in range(table.metadata.num_row_groups)]
         values = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
-        if max(8 * values, sum(group.total_byte_size for group in groups)) > MAX_BYTES:
+        if not streamed and max(8 * values, sum(group.total_byte_size for group in groups)) > MAX_BYTES:
             raise InputError(f"{source.name} is over the limit of {MAX_BYTES >> 20} MiB unpacked. Split it.")
-        rows = (row for batch in file.iter_batches(1024, use_threads=False) for row in batch.to_pylist())
+        rows = (row for batch in table.iter_batches(256, use_threads=False) for row in batch.to_pylist())
         for number, row in enumerate(rows, start=1):
             yield f"row {number}", row
     except (OSError, ValueError, NotImplementedError) as error:
@@ -120,7 +121,8 @@ def _parquet_rows(source: Source) -> Iterator[tuple[Where, Any]]:
 def stored_class_names(source: Source, column: str) -> list[str] | None:
     """The names that Hugging Face's `datasets` keeps in a Parquet file for a column of class numbers."""
     try:
-        feature = json.loads(_parquet(source).schema_arrow.metadata[b"huggingface"])["info"]["features"][column]
+        metadata = _parquet(io.BytesIO(source.data)).schema_arrow.metadata
+        feature = json.loads(metadata[b"huggingface"])["info"]["features"][column]
         return list((feature[0] if isinstance(feature, list) else feature["feature"])["names"])
     except (OSError, LookupError, TypeError, ValueError):
         return None

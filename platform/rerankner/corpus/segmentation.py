@@ -1,7 +1,7 @@
 """Cuts a document into sentences of words, keeping the corpus's own where it has them."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 
 import regex
@@ -14,6 +14,10 @@ from rerankner.corpus.document import Document, Mention, Span
 _WORD = regex.compile(
     r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|(?![\s\x1c-\x1f])\X", regex.VERSION1
 )
+_APOSTROPHE = regex.compile(r"\p{Quotation_Mark}(?<=\w.)(?=\w)")
+_PAIRED = regex.compile(r"[\p{Ps}\p{Pe}\p{Quotation_Mark}`]")
+_OPENING = regex.compile(r"(?:[\p{Ps}\s]|(?<=\s)[\p{Quotation_Mark}`]+(?!\s))*", regex.REVERSE)
+_PIECE, _CONTEXT = 20_000, 200
 
 
 def segment(document: Document, keep_whole: Sequence[Mention] = ()) -> list[list[Span]]:
@@ -22,15 +26,20 @@ def segment(document: Document, keep_whole: Sequence[Mention] = ()) -> list[list
     Training passes its gold as `keep_whole`: words are then split at the mentions' boundaries, and no
     sentence ends inside a mention. Text to be scored is segmented without it.
     """
+    return [list(words) for words in segment_lazily(document, keep_whole)]
+
+
+def segment_lazily(document: Document, keep_whole: Sequence[Mention] = ()) -> Iterator[Iterator[Span]]:
+    """The same, for a text too long to hold the words of. Finish with a sentence before taking the next."""
     text = document.text
     if document.sentences is None:
-        breaks = [bound["end_index"] for bound in sentencex.get_sentence_boundaries("en", text)]
+        breaks = sorted(set(_sentence_breaks(text)))
     else:
         breaks = sorted({offset for span in document.sentences for offset in span})
     cuts = {offset for mention in keep_whole for span in mention.spans for offset in span}
-    words = document.tokens
+    words: Iterable[Span] | None = document.tokens
     if words is None:
-        words = tuple(match.span() for match in _WORD.finditer(text))
+        words = (match.span() for match in _WORD.finditer(text))
         cuts.update(breaks if document.sentences else ())
 
     inside = {
@@ -39,8 +48,20 @@ def segment(document: Document, keep_whole: Sequence[Mention] = ()) -> list[list
         for index in range(bisect_right(breaks, mention.spans[0][0]), bisect_left(breaks, mention.spans[-1][1]))
     }
     breaks = [offset for index, offset in enumerate(breaks) if index not in inside]
-    visible = (word for word in _split(words, sorted(cuts)) if text[word[0] : word[1]].strip())
-    return [list(group) for _, group in groupby(visible, key=lambda word: bisect_right(breaks, word[0]))]
+    visible = (word for word in (_split(words, sorted(cuts)) if cuts else words) if text[word[0] : word[1]].strip())
+    return (group for _, group in groupby(visible, key=lambda word: bisect_right(breaks, word[0])))
+
+
+def _sentence_breaks(text: str) -> Iterator[int]:
+    """sentencex ends no sentence between paired marks, so a stray 5' or ( would swallow pages. It is shown none."""
+    for start in range(0, len(text), _PIECE):  # its time grows faster than its input
+        shift = max(0, start - _CONTEXT)
+        piece = text[shift : start + _PIECE + _CONTEXT]
+        for sentence in sentencex.get_sentence_boundaries("en", _PAIRED.sub(" ", _APOSTROPHE.sub("x", piece))):
+            end = sentence["end_index"]
+            if start < shift + end <= start + _PIECE:
+                opening = _OPENING.match(piece, 0, end)  # it belongs to the sentence that follows
+                yield shift + (opening.start() if opening and piece[end : end + 1].strip() else end)
 
 
 def _split(words: Iterable[Span], cuts: Sequence[int]) -> Iterable[Span]:

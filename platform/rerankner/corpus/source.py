@@ -10,9 +10,11 @@ from pathlib import PurePosixPath
 
 from rerankner._errors import InputError, quote
 
+HEAD_BYTES = 1 << 16
+NOT_UTF8 = "Files that are not UTF-8, read as Windows-1252"
+
 _LINE_END = re.compile(r"\r\n|\n|\r")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_HEAD_BYTES = 1 << 16
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16's, with which it begins
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -55,28 +57,28 @@ class Source:
     @cached_property
     def head(self) -> str:
         """The start of the file from its first visible character, decoded come what may, to tell formats by."""
-        return self.data[:_HEAD_BYTES].decode(self._encoding, errors="replace").lstrip()
+        return self.data[:HEAD_BYTES].decode(self.encoding, errors="replace").lstrip()
 
     @cached_property
     def head_lines(self) -> list[str]:
         lines = _LINE_END.split(self.head, maxsplit=200)
-        return lines[:-1] if len(lines) > 200 or len(self.data) > _HEAD_BYTES else lines
+        return lines[:-1] if len(lines) > 200 or len(self.data) > HEAD_BYTES else lines
+
+    @property
+    def first_line(self) -> str:
+        """The first that is not blank, however long, and decoded come what may."""
+        return _LINE_END.split(self.data.decode(self.encoding, errors="replace").lstrip(), maxsplit=1)[0]
 
     @cached_property
     def text(self) -> str:
-        encoding, data = self._encoding, self.data
+        encoding, data = self.encoding, self.data
         if encoding == "utf-8" and b"\0" in data:
-            raise InputError(
-                f"{self.name} holds NUL bytes: it is binary, or UTF-16 with no byte order mark. Save it as UTF-8."
-            )
+            raise self.binary_error()
         try:
             return data.decode(encoding)
         except UnicodeDecodeError as error:
             start = error.start + len(data) - len(error.object)
-            name = encoding.removesuffix("-sig").upper()
-            problem = self.error(
-                data.count(b"\n", 0, start) + 1, f"byte {data[start]:#04x} is not valid {name}. Save the file as UTF-8."
-            )
+            problem = self.byte_error(data.count(b"\n", 0, start) + 1, data[start])
         # A file with well-formed UTF-8 elsewhere is damaged or mixed; reading it as Windows-1252 would garble it.
         if encoding != "utf-8" or not data.decode("utf-8", errors="ignore").isascii():
             raise problem
@@ -84,7 +86,7 @@ class Source:
             text = data.decode("cp1252")
         except UnicodeDecodeError:
             raise problem from None
-        self.notes.add("Files that are not UTF-8, read as Windows-1252", self.name)
+        self.notes.add(NOT_UTF8, self.name)
         return text
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -100,6 +102,15 @@ class Source:
     def error(self, where: Where, problem: str) -> InputError:
         return InputError(f"{self.place(where)}: {problem}")
 
+    def byte_error(self, where: Where, byte: int) -> InputError:
+        name = self.encoding.removesuffix("-sig").upper()
+        return self.error(where, f"byte {byte:#04x} is not valid {name}. Save the file as UTF-8.")
+
+    def binary_error(self) -> InputError:
+        return InputError(
+            f"{self.name} holds NUL bytes: it is binary, or UTF-16 with no byte order mark. Save it as UTF-8."
+        )
+
     def note(self, where: Where, kind: str, count: int = 1) -> None:
         self.notes.add(kind, self.place(where), count)
 
@@ -112,7 +123,7 @@ class Source:
         return int(value)
 
     @cached_property
-    def _encoding(self) -> str:
+    def encoding(self) -> str:
         return next((encoding for mark, encoding in _BYTE_ORDER_MARKS if self.data.startswith(mark)), "utf-8")
 
 

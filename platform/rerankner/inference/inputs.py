@@ -1,31 +1,169 @@
-"""The documents in what a user gives to `predict`."""
+"""The documents in what a user gives to `predict`. Texts and tables are streamed, and a corpus is read whole."""
 
+import io
+import json
+import os
 import sys
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import IO
 
-from rerankner._errors import InputError
+from rerankner._errors import InputError, quote, suggest
+from rerankner.corpus import streams
+from rerankner.corpus.detection import FORMATS, detect, is_data
 from rerankner.corpus.document import Document
-from rerankner.corpus.files import open_location, read_file
+from rerankner.corpus.files import Files, open_file, open_location, read_whole
+from rerankner.corpus.formats import columns, jsonl, spreadsheet
+from rerankner.corpus.formats.tags import is_tag
 from rerankner.corpus.options import ReadOptions
 from rerankner.corpus.reading import read_files, read_source
+from rerankner.corpus.records import Record, is_parquet, parquet_rows
 from rerankner.corpus.source import Notes, Source
+
+# Takes a file's head, and the file from its start.
+_Reader = Callable[[Source, IO[bytes], ReadOptions], Iterator[Document]]
 
 
 def read_input(
-    location: str | None, notes: Notes, *, lines: bool, text_field: str, format: str | None
-) -> list[Document]:
-    """Plain text from a .txt file or with `lines`, JSON Lines from standard input, and otherwise any corpus."""
+    location: str | None, notes: Notes, *, format: str | None = None, text_field: str = "text"
+) -> Iterator[Document]:
+    """No location means standard input. A missing or unknown file is an error now, and a bad line when it is met."""
+    if format is not None and format not in (*_NAMED, *FORMATS):
+        raise InputError(f"There is no format {format!r}. {suggest(format, [*_NAMED, *FORMATS])}")
     options = ReadOptions(format=format, annotated=False, text_field=text_field)
     if location is None:
         if sys.stdin.isatty():
             raise InputError("There is nothing to read. Name a file, or pipe JSON Lines in.")
-        source = Source("standard input", sys.stdin.buffer.read(), notes)
-    elif lines or (format is None and location.lower().endswith(".txt") and Path(location).is_file()):
-        source = Source(location, read_file(Path(location)), notes)
-    else:
-        return read_files(open_location(location, notes), options, notes).documents
-    if lines:
-        return [Document(text=line, id=number) for number, line in source.lines()]
-    if location is not None:
-        return [Document(text=source.text, id=Path(location).stem)]
-    return list(read_source(source, options.model_copy(update={"format": format or "documents"})))
+        return _from_pipe("standard input", sys.stdin.buffer, options, notes)
+    if Path(location).is_fifo():
+        return _from_pipe(location, open_file(Path(location)), options, notes)
+
+    files = open_location(location, notes)
+    alone = len(files.selected) == 1 and not Path(location).is_dir()
+    readers: dict[PurePosixPath, _Reader] = {}
+    unknown = []
+    for path in files.selected:
+        if alone or format in ("text", "lines") or is_data(path.name):
+            with files.open(path) as file:
+                if reader := _reader(*streams.peek(files.name(path), file, Notes()), options):
+                    readers[path] = reader
+                else:
+                    unknown.append(files.name(path))
+    if _corpus in readers.values():
+        return iter(read_files(files, options, notes).documents)
+    if unknown or not readers:
+        raise InputError(
+            f"Cannot tell what {unknown[0] if unknown else location} holds: expected .txt, .csv, JSON Lines, Parquet "
+            "or a corpus. For plain text, add --format text or --lines. Save an office document as text or CSV."
+        )
+    for path in sorted(set(files.selected) - set(readers)):
+        notes.add("Files that are not data, passed over (see --format text)", files.name(path))
+    return _from_files(files, readers, alone, options, notes)
+
+
+def _from_pipe(name: str, pipe: IO[bytes], options: ReadOptions, notes: Notes) -> Iterator[Document]:
+    head, file = streams.peek(name, pipe, notes)
+    if is_parquet(head):  # its index is at its end
+        file = io.BytesIO(file.read())
+    yield from (_reader(head, file, options) or _json_lines)(head, file, options)
+
+
+def _from_files(
+    files: Files, readers: Mapping[PurePosixPath, _Reader], alone: bool, options: ReadOptions, notes: Notes
+) -> Iterator[Document]:
+    root = files.location if Path(files.location).is_dir() else os.path.commonpath([p.parent for p in readers])
+    for path, reader in readers.items():
+        name = str((path.with_suffix("") if path.suffix.lower() == ".txt" else path).relative_to(root))
+        with files.open(path) as file:
+            for document in reader(*streams.peek(files.name(path), file, notes), options):
+                if reader is _text:
+                    document = replace(document, id=name)
+                elif reader is _lines and not alone:
+                    document = replace(document, id=f"{name}:{document.id}")
+                yield document
+
+
+def _reader(head: Source, file: IO[bytes], options: ReadOptions) -> _Reader | None:
+    if options.format is not None and options.format != jsonl.DOCUMENTS.name:
+        return _NAMED.get(options.format, _corpus)
+    suffix = PurePosixPath(head.file_name).suffix.lower()
+    if is_parquet(head):
+        first = next((row for _, row in parquet_rows(head, file, streamed=True)), {})
+        return _parquet if _is_a_document(first, options) else _corpus
+    if suffix == ".txt" and options.format is None:
+        return _corpus if _is_surely_a_corpus(head, options) else _text
+    if head.head.startswith("{"):
+        try:
+            first = json.loads(head.first_line)
+        except (RecursionError, ValueError):  # a record of several lines, or a fault that the corpus reader will name
+            return _corpus
+        return _json_lines if _is_a_document(first, options) else _corpus
+    if head.head.startswith("[") or suffix == ".ann":
+        return _corpus
+    if not head.head:
+        return _json_lines
+    format = detect(head, options)
+    if suffix in (".csv", ".tsv") and (format is None or _has_text_column(head, options)):
+        return _table
+    return _corpus if format else None
+
+
+def _is_a_document(record: Record, options: ReadOptions) -> bool:
+    keys = Source("keys", jsonl.to_json(dict.fromkeys(record)))
+    return options.format is not None or detect(keys, options) is jsonl.DOCUMENTS
+
+
+def _is_surely_a_corpus(head: Source, options: ReadOptions) -> bool:
+    """Some corpora come as .txt. But prose has words such as I and B, which are also tags."""
+    if head.head.startswith(("{", "[")):
+        return False
+    if (format := detect(head, options)) is not columns.COLUMNS:
+        return format not in (None, spreadsheet.SPREADSHEET)
+    last_cells = [line.split()[-1] for line in head.head_lines if line.strip()]
+    return 2 * last_cells.count("O") > len(last_cells)
+
+
+def _has_text_column(head: Source, options: ReadOptions) -> bool:
+    """A table with a word a row may call its columns `text` and `label` too, and shows itself by its tags."""
+    if (heading := streams.find_heading(head, options.text_field)) is None:
+        return False
+    last_cells = [line.split(heading.delimiter)[-1].strip('" ') for line in head.head_lines if line.strip()]
+    return options.text_field != "text" or "O" not in last_cells or 2 * sum(map(is_tag, last_cells)) <= len(last_cells)
+
+
+def _text(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
+    yield Document(text=Source(head.name, read_whole(file, head.name), head.notes).text)
+
+
+def _lines(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
+    for number, line in enumerate(streams.text_lines(head, file), start=1):
+        yield Document(text=line.rstrip("\r\n"), id=number)
+
+
+def _json_lines(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
+    for where, record in streams.json_records(head, streams.text_lines(head, file)):
+        yield jsonl.to_document(head, where, record, options)
+
+
+def _parquet(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
+    for where, record in parquet_rows(head, file, streamed=True):
+        yield jsonl.to_document(head, where, record, options)
+
+
+def _table(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
+    if (heading := streams.find_heading(head, options.text_field)) is None:
+        raise InputError(
+            f"{head.name} has no column {options.text_field!r}: it starts {quote(head.first_line)}. "
+            "Name the column that holds the text with --text-field."
+        )
+    options = options.model_copy(update={"text_field": heading.text_column})
+    for where, record in streams.table_records(head, streams.text_lines(head, file), heading):
+        yield jsonl.to_document(head, where, record, options)
+
+
+def _corpus(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
+    return read_source(Source(head.name, read_whole(file, head.name), head.notes), options)
+
+
+_NAMED: dict[str, _Reader] = {"text": _text, "lines": _lines, "csv": _table}

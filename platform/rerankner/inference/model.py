@@ -1,38 +1,66 @@
 """Loads a model by name or folder, and runs it on text."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Integral, Real
 from pathlib import Path
 
-from rerankner._errors import InputError
+from rerankner._errors import InputError, quote
+from rerankner.backends.store import replacing
 from rerankner.corpus.document import Document
 from rerankner.corpus.source import text_problem
 from rerankner.tasks.trained import TrainedModel
 
-_DOCUMENTS_AT_ONCE = 512
+Location = str | os.PathLike[str]
 
 
 class Model:
     """A trained model. Get one from `rerankner.load`."""
 
-    def __init__(self, trained: TrainedModel) -> None:
-        self._trained = trained
+    def __init__(self, trained: TrainedModel, name: str) -> None:
+        self._trained, self._name = trained, name
+
+    @property
+    def name(self) -> str:
+        """`name/version` for a registered model, and otherwise its folder's name."""
+        return self._name
 
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(self._trained.task.labels)
 
-    def predict(self, texts: Iterable[str | Document]) -> list[Document]:
-        """A document for each text, in order. A `Document` keeps all it has but its mentions."""
-        if isinstance(texts, str | Document):
-            raise InputError("predict takes a list of texts. For one, write model.predict([text])[0].")
-        return list(self._stream(texts))
+    def predict(
+        self, texts: Iterable[str | Document], *, threshold: float | None = None, nbest: int | None = None
+    ) -> list[Document]:
+        """A document for each text, in order. A `Document` keeps all it has but its mentions and readings.
 
-    def _stream(self, texts: Iterable[str | Document]) -> Iterator[Document]:
-        documents = (_document(text, index) for index, text in enumerate(texts))
-        while batch := list(islice(documents, _DOCUMENTS_AT_ONCE)):
-            yield from self._trained.predict(batch)
+        With `threshold`, the mentions are those in the beam that have at least that confidence. With `nbest`,
+        `readings` holds up to that many whole answers for each sentence.
+        """
+        return list(self.stream(texts, threshold=threshold, nbest=nbest))
+
+    def stream(
+        self, texts: Iterable[str | Document], *, threshold: float | None = None, nbest: int | None = None
+    ) -> Iterator[Document]:
+        """Like `predict`, but it reads only a few thousand sentences ahead of what it has yielded."""
+        if isinstance(texts, str | bytes | Document) or not isinstance(texts, Iterable):
+            raise InputError("predict takes a list of texts. For one, write model.predict([text])[0].")
+        if threshold is not None and (
+            type(threshold) is bool or not isinstance(threshold, Real) or not 0 <= threshold <= 1
+        ):
+            raise InputError(f"threshold is {quote(threshold)}, but it should be a number from 0 to 1.")
+        beams = self._trained.beams
+        if nbest is not None and (type(nbest) is bool or not isinstance(nbest, Integral) or not 1 <= nbest <= beams):
+            raise InputError(
+                f"nbest is {quote(nbest)}, but it should be from 1 to {beams}, the model.beams of this model's job."
+            )
+        decoder = replace(self._trained.decoder, nbest=nbest)
+        if threshold is not None:
+            decoder = replace(decoder, threshold=threshold)
+        return self._trained.predict((_document(text, index) for index, text in enumerate(texts)), decoder)
 
 
 def _document(text: str | Document, index: int) -> Document:
@@ -42,14 +70,47 @@ def _document(text: str | Document, index: int) -> Document:
     return document
 
 
-def load(model: str | os.PathLike[str], *, workspace: str | os.PathLike[str] | None = None) -> Model:
+def load(model: Location, *, workspace: Location | None = None) -> Model:
     """Loads `name` (its champion), `name@alias`, `name/version`, or a folder: a path, or a string starting . or /."""
-    if not isinstance(model, str) or model.startswith(".") or Path(model).is_absolute():
-        return Model(TrainedModel.load(Path(model)))
-    # MLflow takes seconds to import, and a folder has no need of it.
-    from rerankner.backends.registry import Registry
-    from rerankner.backends.store import Workspace
-    from rerankner.backends.tracking import Tracker
+    with model_folder(model, workspace) as (name, folder):
+        return Model(TrainedModel.load(folder), name)
 
-    with Registry(Tracker.existing(Workspace.at(workspace))).model_folder(model) as folder:
-        return Model(TrainedModel.load(folder))
+
+@contextmanager
+def model_folder(model: Location, workspace: Location | None) -> Iterator[tuple[str, Path]]:
+    """The model's exact name, and its files."""
+    if is_folder(model):
+        yield Path(model).resolve().name, Path(model)
+        return
+    from rerankner.backends.registry import Registry  # MLflow takes seconds to import, and a folder has no need of it
+
+    registry = Registry.existing(workspace)
+    name = registry.resolve(str(model))
+    with registry.model_folder(name) as folder:
+        yield name, folder
+
+
+def is_folder(model: Location) -> bool:
+    return not isinstance(model, str) or model.startswith(".") or Path(model).is_absolute()
+
+
+def try_folder(folder: Path, name: str = "") -> Model:
+    """Loads a model and runs it once, so that nothing broken is put into service."""
+    model = Model(TrainedModel.load(folder), name)
+    model.predict(["A short text."])
+    return model
+
+
+def export(model: Location, folder: Path, workspace: Location | None) -> str:
+    """Returns the model's exact name. The folder appears whole, or not at all."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is in the way. Give a new or empty folder.")
+    with model_folder(model, workspace) as (name, source):
+        try_folder(source)
+        try:
+            folder.absolute().parent.mkdir(parents=True, exist_ok=True)
+            with replacing(folder.resolve()) as draft:
+                shutil.copytree(source, draft)
+        except OSError as error:
+            raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from None
+    return name

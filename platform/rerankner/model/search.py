@@ -20,10 +20,9 @@ class Hypothesis:
     log_prob: float
     cut_short: bool = False  # it reached the step limit, and holds what was finished by then
 
-
-def ranked(hypotheses: Sequence[Hypothesis], length_power: float) -> list[Hypothesis]:
-    """Best first: by summed log-probability for power 0, and by the mean a symbol for power 1."""
-    return sorted(hypotheses, key=lambda h: -h.log_prob / len(h.symbols) ** length_power)
+    def score(self, length_power: float) -> float:
+        """The summed log-probability for power 0, and the mean a symbol for power 1."""
+        return float(self.log_prob / len(self.symbols) ** length_power)
 
 
 def beam_search(
@@ -66,7 +65,7 @@ class _Beam:
 
     def finish(self, hypothesis: Hypothesis) -> None:
         best: dict[Symbols, Hypothesis] = {}
-        for each in ranked([*self.finished, hypothesis], length_power=0):
+        for each in sorted([*self.finished, hypothesis], key=lambda each: -each.log_prob):
             best.setdefault(each.symbols, each)
         self.finished = list(best.values())[: self.size]
 

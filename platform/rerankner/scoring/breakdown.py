@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rerankner.corpus.document import Document, Mention, discontinuous, overlapping
+from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.entities import Counts, count
 
 ERRORS = ("wrong_label", "wrong_boundary", "wrong_label_and_boundary", "missed", "spurious")
@@ -33,6 +34,7 @@ def entity_report(gold: Sequence[Document], predicted: Sequence[Document], resam
         "labels": {label: _fields(by_label[label]) for label in sorted(by_label)},
         **{name: _fields(sum((count(view(g), view(p)) for g, p in pairs), Counts())) for name, view in _VIEWS.items()},
         "errors": {kind: errors[kind] for kind in ERRORS},
+        "confidence": confidence_scores(judge(gold, predicted)) or None,
         "documents": len(pairs),
         "signature": f"strict|micro|bootstrap:{resamples}|unit:document|seed:{seed}",
     }

@@ -1,12 +1,14 @@
-"""Stage 5: each arm on the test split, once. Which arm is selected has been settled on dev by now."""
+"""Stage 6: each arm on the test split, once. Nothing is chosen here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rerankner.backends.store import Folder
 from rerankner.corpus.formats.jsonl import to_line
-from rerankner.stages.fit import MODEL
+from rerankner.reports.reliability import plot_reliability
+from rerankner.scoring.confidence import confidence_scores, judge
+from rerankner.stages.select import PLOT, arms, selected
 from rerankner.stages.stage import Context
 from rerankner.tasks.trained import TrainedModel
 
@@ -14,30 +16,6 @@ if TYPE_CHECKING:
     from rerankner.backends.tracking import Run
 
 REVISION = 1
-
-
-@dataclass(frozen=True)
-class Arm:
-    folder: Path
-    checksum: str
-    dev: dict[str, float]
-
-
-def arms(context: Context) -> dict[str, Arm]:
-    base, search = context.stored["train"], context.stored["calibrate"]
-    trials = search.summary["trials"]
-    return {
-        "base": Arm(base.path / MODEL, base.checksum(MODEL), base.summary["dev"]),
-        **{
-            name: Arm(search.path / name, search.checksum(name), trials[number]["dev"])
-            for name, number in (("control", 0), ("calibrated", search.summary["best"]))
-        },
-    }
-
-
-def selected(context: Context) -> str:
-    """The arm with the best dev F1. A tie goes to the simpler one."""
-    return max(arms(context).items(), key=lambda item: item[1].dev["f1"])[0]
 
 
 def locate(context: Context) -> Folder:
@@ -49,28 +27,29 @@ def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
     test = context.splits.test
     if not test:
         return {"test": None}
-    models, scores, done = arms(context), {}, 0
-
-    def advance(sentences: int) -> None:
-        nonlocal done
-        done += sentences
-        context.progress.update("evaluate", done, len(models) * context.splits.sentences["test"])
-
+    models, scores, judged = arms(context), {}, {}
+    advance = context.progress.counter("evaluate", len(models) * context.splits.sentences["test"])
     for name, arm in models.items():
-        predicted = TrainedModel.load(arm.folder).predict([replace(d, extra={}) for d in test], advance)
+        predicted = list(TrainedModel.load(arm.folder).predict((replace(d, extra={}) for d in test), on_batch=advance))
         (folder / f"{name}.jsonl").write_bytes(b"".join(map(to_line, predicted)))
-        scores[name] = context.splits.task.scores(test, predicted)
+        judged[name] = judge(test, predicted)
+        scores[name] = context.splits.task.scores(test, predicted) | confidence_scores(judged[name])
+    plot_reliability(judged, f"{context.job.dataset}, test", folder / PLOT)
     return {"test": scores}
 
 
 def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
     choice = selected(context)
-    for name in arms(context):
+    for name, arm in arms(context).items():
         with run.sibling(f"{name} scores", locate(context).key, stage="scores", arm=name) as scores:
-            scores.set_tags(selected=str(name == choice).lower())
+            scores.set_tags(selected=str(name == choice).lower(), decoder=arm.decoder)
             scores.log_metrics(metrics(context, name))
     run.log_metrics(metrics(context, choice))
-    return f"selected {choice} on dev" + ("" if summary["test"] else "; there is no test split")
+    if not summary["test"]:
+        return "there is no test split"
+    run.log_file(context.stored["evaluate"].path / PLOT)
+    test = summary["test"][choice]
+    return f"test F1 {test['f1']:.1%}" + (f", calibration error {test['ece']:.3f}" if "ece" in test else "")
 
 
 def metrics(context: Context, arm: str) -> dict[str, float]:

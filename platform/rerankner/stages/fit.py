@@ -15,6 +15,7 @@ import torch
 from rerankner.backends.store import PARTIAL, link_folder, replacing
 from rerankner.corpus.document import Document
 from rerankner.model.training import Trainer
+from rerankner.tasks.choosing import BEST_READING, DevBeams, best
 from rerankner.tasks.trained import TrainedModel
 
 MODEL = "model"
@@ -53,21 +54,22 @@ def fit(
         for terms in trainer.epoch(len(history) + 1):
             steps.append(terms)
             advance(len(trainer.examples) / trainer.steps_an_epoch)
-        scores = model.choose_decoder(dev, advance)
+        scores = DevBeams(model, dev, advance).scores(BEST_READING)
+        model.decoder = best(scores)
         history.append(
             {name: fmean(terms[name] for terms in steps) for name in steps[0]}
-            | {f"dev_{name}": score for name, score in scores.items()}
-            | {"length_power": model.length_power}
+            | {f"dev_{name}": score for name, score in scores[model.decoder].items()}
+            | {"length_power": model.decoder.length_power}
         )
         # The new best is saved before the checkpoint names it, and the old one is removed after.
-        best = partial / f"epoch-{best_epoch(history)}"
+        kept = partial / f"epoch-{best_epoch(history)}"
         if best_epoch(history) == len(history):
-            shutil.rmtree(best, ignore_errors=True)
-            model.save(best)
+            shutil.rmtree(kept, ignore_errors=True)
+            model.save(kept)
         with replacing(checkpoint) as draft:
             state = {"network": model.network.state_dict(), "optimizer": trainer.optimizer.state_dict()}
             torch.save({**state, "history": history}, draft)
-        for older in set(partial.glob("epoch-*")) - {best}:
+        for older in set(partial.glob("epoch-*")) - {kept}:
             shutil.rmtree(older)
         done = 0
         advance(0)

@@ -19,7 +19,7 @@ from rerankner.backends.store import Workspace, fingerprint
 from rerankner.backends.tracking import Run, Tracker
 from rerankner.corpus.copies import MissingCorpusError
 from rerankner.model.backbone import find_backbone
-from rerankner.stages import calibrate, evaluate, generate, prepare, register, train, trial
+from rerankner.stages import calibrate, evaluate, generate, prepare, register, select, train, trial
 from rerankner.stages.job_file import read_jobs
 from rerankner.stages.results import JobResult, RunResult
 from rerankner.stages.settings import Job
@@ -32,6 +32,7 @@ STAGES: dict[str, Stage] = {
     "train": train,
     "generate": generate,
     "calibrate": calibrate,
+    "select": select,
     "evaluate": evaluate,
 }
 
@@ -107,7 +108,7 @@ def _run_job(seeds: list[Context]) -> list[JobResult]:
     tracker = Tracker(seeds[0].workspace)
     with seeds[0].cluster, _threads(job.resources.cpus):
         results, versions = zip(*(_run_seed(context, tracker) for context in seeds), strict=True)
-    dev_f1 = [evaluate.metrics(context, evaluate.selected(context))["dev_f1"] for context in seeds]
+    dev_f1 = [evaluate.metrics(context, select.selected(context))["dev_f1"] for context in seeds]
     best = dev_f1.index(max(dev_f1))
     alias = Registry(tracker).nominate(job.name, versions[best])
     return [replace(result, alias=alias if index == best else None) for index, result in enumerate(results)]
@@ -133,7 +134,7 @@ def _run_seed(context: Context, tracker: Tracker) -> tuple[JobResult, str]:
 
         version, is_new = register.register(context, Registry(tracker), parent)
         stages["register"] = "ran" if is_new else "cached"
-        model, selected = f"{job.name}/{version}", evaluate.selected(context)
+        model, selected = f"{job.name}/{version}", select.selected(context)
         progress.say(f"  {'register':<10}{stages['register']:<8}{model}")
         parent.log_metrics(evaluate.metrics(context, selected))
         parent.set_tags(selected=selected, model=model)
@@ -143,8 +144,9 @@ def _run_seed(context: Context, tracker: Tracker) -> tuple[JobResult, str]:
         run_id=parent.id,
         model=model,
         selected=selected,
+        decoders={name: arm.decoder for name, arm in select.arms(context).items()},
         stages=stages,
-        dev={name: arm.dev for name, arm in evaluate.arms(context).items()},
+        dev={name: arm.dev for name, arm in select.arms(context).items()},
         test=context.stored["evaluate"].summary["test"],
         comparable=context.splits.comparable,
     )
@@ -157,9 +159,10 @@ def _job_key(context: Context) -> str:
     return fingerprint(
         [
             job.name,
-            [stage.REVISION for stage in (generate, trial, calibrate, evaluate)],
+            [stage.REVISION for stage in (generate, trial, calibrate, select, evaluate)],
             [stage.locate(context).key for stage in (prepare, train)],
             job.candidates.model_dump(),
+            job.model.consensus,
             [space.search, list(space.settings.items()), job.calibrate.trials, job.calibrate.epochs],
         ]
     )

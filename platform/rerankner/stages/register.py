@@ -1,19 +1,19 @@
-"""Stage 6: the selected model goes into the registry. It has no folder: the registry may be a new one."""
+"""Stage 7: the selected model goes into the registry. It has no folder: the registry may be a new one."""
 
 from rerankner.backends.registry import Registry
 from rerankner.backends.tracking import Run
-from rerankner.stages import evaluate
+from rerankner.stages import select
 from rerankner.stages.stage import Context
 
 
 def find(context: Context, registry: Registry) -> str | None:
-    return registry.find(context.job.name, evaluate.arms(context)[evaluate.selected(context)].checksum)
+    return registry.find(context.job.name, select.arms(context)[select.selected(context)].checksum)
 
 
 def register(context: Context, registry: Registry, parent: Run) -> tuple[str, bool]:
     """The version that holds the selected model, and whether it is new."""
-    name = evaluate.selected(context)
-    arm = evaluate.arms(context)[name]
+    name = select.selected(context)
+    arm = select.arms(context)[name]
     tags = {"arm": name, "seed": str(context.seed), "dev_f1": str(arm.dev["f1"])}
     tags |= {f"data.{split}": checksum for split, checksum in context.splits.checksums.items()}
     with parent.child("register", arm.checksum, stage="register") as run:

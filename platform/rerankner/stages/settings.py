@@ -58,6 +58,7 @@ class Model(Strict):
     backbone: Annotated[str, Field(min_length=1)] | None = None
     revision: str | None = None
     beams: PositiveInt = 5
+    consensus: bool = True
 
 
 class Train(Strict):

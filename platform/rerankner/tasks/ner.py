@@ -5,19 +5,24 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any, NamedTuple, Self
 
-from rerankner.corpus.document import Document, Mention, Span, mention_of_words, word_indices
-from rerankner.corpus.segmentation import segment
+from rerankner.corpus.document import Document, Mention, Reading, Span, mention_of_words, word_indices
+from rerankner.corpus.segmentation import segment_lazily
+from rerankner.corpus.streams import in_groups
 from rerankner.model.grammar import END, Example, Symbols, first_pointer
 from rerankner.model.search import Hypothesis
 from rerankner.scoring.entities import count, entity_scores
+from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.task import Coverage, Search
 
 # A sentence of more words than a window is read in overlapping windows. Each answers for the mentions
 # that start in its stride, and sees a little before them and enough after.
 _WINDOW, _STRIDE, _LEAD = 256, 160, 16
 _SPARE_STEPS, _MIN_STEPS_A_WORD = 16, 2.0
+# Enough to fill batches with sentences of like length. A document counts for something even if it is empty.
+_WORDS_AT_ONCE, _WORDS_A_DOCUMENT = 1 << 16, 8
 
 
 class Entity(NamedTuple):
@@ -85,13 +90,12 @@ class _Window:
 
 
 def _windows(document: Document, keep_whole: Sequence[Mention] = ()) -> Iterator[_Window]:
-    for words in segment(document, keep_whole):
-        for start in range(0, len(words), _STRIDE):
-            is_last = start + _WINDOW >= len(words)
-            answers_for = range(_LEAD if start else 0, _WINDOW if is_last else _LEAD + _STRIDE)
-            yield _Window(words[start : start + _WINDOW], answers_for)
-            if is_last:
-                break
+    for sentence in segment_lazily(document, keep_whole):
+        words, lead = list(islice(sentence, _WINDOW + 1)), 0
+        while len(words) > _WINDOW:
+            yield _Window(words[:_WINDOW], range(lead, _LEAD + _STRIDE))
+            words, lead = [*words[_STRIDE:], *islice(sentence, _STRIDE)], _LEAD
+        yield _Window(words, range(lead, _WINDOW))
 
 
 def _annotated_windows(document: Document, training: bool) -> Iterator[tuple[_Window, dict[Mention, list[int]]]]:
@@ -144,13 +148,24 @@ class NerTask:
             out_of_reach += [f"{m.label} {m.text[:60]!r} in document {document.id}" for m in sorted(left)]
         return Coverage(examples, mentions, out_of_reach)
 
-    def predict(self, documents: Sequence[Document], search: Search) -> list[Document]:
-        windows = [(number, window) for number, document in enumerate(documents) for window in _windows(document)]
-        beams = search([self._example(str(i), documents[n], window) for i, (n, window) in enumerate(windows)])
-        found: list[list[Mention]] = [[] for _ in documents]
-        for (number, window), hypotheses in zip(windows, beams, strict=True):
-            found[number] += self._mentions(documents[number].text, window, hypotheses)
-        return [replace(d, mentions=tuple(sorted(m))) for d, m in zip(documents, found, strict=True)]
+    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
+        parts = ((document, window) for document in documents for window in chain(_windows(document), [None]))
+        mentions: list[Mention] = []
+        readings: list[Reading] = []
+        for group in in_groups(
+            parts, lambda part: len(part[1].words) if part[1] else _WORDS_A_DOCUMENT, _WORDS_AT_ONCE
+        ):
+            beams = iter(search([self._example("", document, window) for document, window in group if window]))
+            for document, window in group:
+                if window:
+                    answer, alternatives = self._decode(document.text, window, next(beams), decoder)
+                    mentions += answer
+                    readings += alternatives
+                else:  # the document's end
+                    yield replace(
+                        document, mentions=tuple(mentions), readings=tuple(readings) if decoder.nbest else None
+                    )
+                    mentions, readings = [], []
 
     def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
         return entity_scores(gold, predicted)
@@ -159,16 +174,39 @@ class NerTask:
         words = tuple(document.text[start:end] for start, end in window.words)
         return Example(id, words, self.grammar(words), target)
 
-    def _mentions(self, text: str, window: _Window, hypotheses: Sequence[Hypothesis]) -> Iterator[Mention]:
-        """The first hypothesis's mentions, each with its share of the beam's probability as confidence."""
-        best = max(hypothesis.log_prob for hypothesis in hypotheses)
-        weights = [math.exp(hypothesis.log_prob - best) for hypothesis in hypotheses]
-        mass: dict[Entity, float] = defaultdict(float)
-        for hypothesis, weight in zip(hypotheses, weights, strict=True):
-            for entity in to_entities(hypothesis.symbols, len(self.labels)):
-                mass[entity] += weight
-        for entity in to_entities(hypotheses[0].symbols, len(self.labels)):
-            indices = [pointer - first_pointer(len(self.labels)) for pointer in entity.pointers]
-            if indices[0] in window.answers_for:
-                mention = mention_of_words(text, window.words, indices, self.labels[entity.label - 1])
-                yield replace(mention, confidence=min(1.0, mass[entity] / sum(weights)))
+    def _decode(
+        self, text: str, window: _Window, beam: Sequence[Hypothesis], decoder: Decoder
+    ) -> tuple[tuple[Mention, ...], list[Reading]]:
+        first = first_pointer(len(self.labels))
+        found = [
+            frozenset(
+                e for e in to_entities(h.symbols, len(self.labels)) if e.pointers[0] - first in window.answers_for
+            )
+            for h in beam
+        ]
+        confidences = decoder.confidences(beam, found)
+
+        def mention(entity: Entity) -> Mention:
+            words = [pointer - first for pointer in entity.pointers]
+            plain = mention_of_words(text, window.words, words, self.labels[entity.label - 1])
+            return replace(plain, confidence=confidences[entity])
+
+        def mentions(entities: Iterable[Entity]) -> tuple[Mention, ...]:
+            return tuple(sorted(map(mention, entities)))
+
+        readings = []
+        if decoder.nbest:
+            # Hypotheses that differ only outside a window's own words are one reading.
+            merged: dict[frozenset[Entity], float] = defaultdict(float)
+            for hypothesis, entities in zip(beam, found, strict=True):
+                merged[entities] += math.exp(hypothesis.log_prob)
+            own = window.words[window.answers_for.start : window.answers_for.stop]
+            readings = [
+                Reading(sentence=(own[0][0], own[-1][1]), probability=min(1.0, merged[each]), mentions=mentions(each))
+                for each in sorted(merged, key=lambda each: -merged[each])[: decoder.nbest]
+            ]
+        return mentions(decoder.answer(beam, found, confidences, _overlap)), readings
+
+
+def _overlap(one: Entity, other: Entity) -> bool:
+    return not set(one.pointers).isdisjoint(other.pointers)

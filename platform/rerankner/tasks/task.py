@@ -1,15 +1,16 @@
 """What the stages and inference need from a task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 from rerankner.corpus.document import Document
 from rerankner.model.grammar import Example, Grammar, Symbols
 from rerankner.model.search import Hypothesis
+from rerankner.tasks.decoding import Decoder
 
 Search = Callable[[Sequence[Example]], list[list[Hypothesis]]]
-"""Gives each example's hypotheses, the chosen one first."""
+"""Gives each example's hypotheses, by falling log-probability."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,11 @@ class Task(Protocol):
 
     def coverage(self, documents: Sequence[Document], *, training: bool) -> Coverage: ...
 
-    def predict(self, documents: Sequence[Document], search: Search) -> list[Document]:
-        """The documents with predicted mentions in place of their own, which are never looked at."""
+    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
+        """The documents with predicted mentions in place of their own, which are never looked at.
+
+        It holds a bounded amount of work at a time, however many or long the documents are.
+        """
 
     def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
         """`precision`, `recall` and `f1`, by which models are chosen, and any others worth tracking."""

@@ -1,7 +1,8 @@
 """The document format: JSON Lines, with character offsets into `text`."""
 
+import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -14,13 +15,15 @@ from rerankner.corpus.options import ReadOptions
 from rerankner.corpus.records import Record, first_keys, records
 from rerankner.corpus.source import Source, Where, text_problem
 
+OURS = "rerankner"  # the key for what we add to the format, since any other may be a user's
+
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
     for where, record in records(source):
-        yield _document(source, where, record, options)
+        yield to_document(source, where, record, options)
 
 
-def _document(source: Source, where: Where, fields: Record, options: ReadOptions) -> Document:
+def to_document(source: Source, where: Where, fields: Record, options: ReadOptions) -> Document:
     key = options.text_field
     if key not in fields:
         raise source.error(where, f"there is no {key!r} key; the keys are {quote(list(fields))}.")
@@ -32,6 +35,11 @@ def _document(source: Source, where: Where, fields: Record, options: ReadOptions
     id, mentions = fields.pop("id", None), fields.pop("mentions", None)
     if not (id is None or type(id) in (str, int)):
         raise source.error(where, f"'id' must be a string or an integer, but is {quote(id)}.")
+    ours = fields.get(OURS, {})
+    if not isinstance(ours, dict):
+        raise source.error(where, f"the key {OURS!r} is reserved, and must hold an object. Rename it.")
+    if not options.annotated and ours.pop("readings", None) is not None and not ours:  # an earlier prediction's
+        del fields[OURS]
     return Document(
         text=text,
         id=id,
@@ -84,29 +92,53 @@ def _segments(source: Source, where: Where, value: object, key: str, text: str) 
 
 
 def to_record(document: Document) -> dict[str, Any]:
-    def present(**fields: object) -> dict[str, Any]:
-        return {key: value for key, value in fields.items() if value is not None}
-
-    def listed(spans: tuple[Span, ...] | None) -> list[list[int]] | None:
-        return None if spans is None else [list(span) for span in spans]
-
-    mentions = [
-        present(label=m.label, spans=listed(m.spans), text=m.text, confidence=m.confidence, cluster=m.cluster)
-        for m in document.mentions or ()
-    ]
-    return {
-        **present(id=document.id, text=document.text),
-        **present(tokens=listed(document.tokens), sentences=listed(document.sentences)),
+    record = {
+        **_present(id=document.id, text=document.text),
+        **_present(tokens=_listed(document.tokens), sentences=_listed(document.sentences)),
         **document.extra,
-        **present(mentions=None if document.mentions is None else mentions),
+        **_present(mentions=None if document.mentions is None else _mention_records(document.mentions)),
     }
+    if document.readings is not None:
+        readings = [
+            {"sentence": list(r.sentence), "probability": r.probability, "mentions": _mention_records(r.mentions)}
+            for r in document.readings
+        ]
+        record[OURS] = {**record.get(OURS, {}), "readings": readings}
+    return record
+
+
+def _mention_records(mentions: Iterable[Mention]) -> list[Record]:
+    return [
+        _present(label=m.label, spans=_listed(m.spans), text=m.text, confidence=m.confidence, cluster=m.cluster)
+        for m in mentions
+    ]
+
+
+def _present(**fields: object) -> Record:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _listed(spans: tuple[Span, ...] | None) -> list[list[int]] | None:
+    return None if spans is None else [list(span) for span in spans]
+
+
+def to_json(value: object) -> bytes:
+    """Strict JSON, whatever a field that is only passed through may hold."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=_as_text)
+    except ValueError:  # NaN, which is how a table says that a number is missing
+        text = json.dumps(
+            json.loads(json.dumps(value, default=_as_text), parse_constant=lambda _: None), ensure_ascii=False
+        )
+    return text.encode(errors="backslashreplace")  # half a surrogate pair goes back to the escape it came as
+
+
+def _as_text(value: object) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
 def to_line(document: Document) -> bytes:
-    # Half a surrogate pair in a field that is only passed through goes back to the escape it came as, and a
-    # date from a Parquet column becomes a string.
-    line = json.dumps(to_record(document), ensure_ascii=False, default=str) + "\n"
-    return line.encode(errors="backslashreplace")
+    return to_json(to_record(document)) + b"\n"
 
 
 DOCUMENTS = Format("documents", lambda source: first_keys(source) is not None, read)

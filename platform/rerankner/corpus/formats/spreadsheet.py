@@ -18,14 +18,14 @@ from rerankner.corpus.formats.tags import is_tag, layer_mentions
 from rerankner.corpus.options import ReadOptions
 from rerankner.corpus.source import Source
 
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _ROLES = {
     "word": re.compile(r"words?|tokens?|forms?|text"),
     "tag": re.compile(r"(ner?|bio|iob2?|entity)?(tags?|labels?)[0-9]?|ner?[0-9]?|bio|iob2?|entity"),
     "sentence": re.compile(r"sent(ence)?(id|idx|index|no|nr|num|number)?"),
     "document": re.compile(r"doc(ument)?(id|idx|index|no|nr|num|number|name)?"),
 }
-_TITLE_ROWS = 20
+TITLE_ROWS = 20
 
 
 class _Layout(NamedTuple):
@@ -41,8 +41,8 @@ class _Sentence(NamedTuple):
 
 def _layout(source: Source) -> _Layout | None:
     lines = source.head_lines
-    for line in lines[:_TITLE_ROWS]:
-        for delimiter in _DELIMITERS:
+    for line in lines[:TITLE_ROWS]:
+        for delimiter in DELIMITERS:
             headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in line.split(delimiter)]
             columns = {role: [i for i, h in enumerate(headings) if name.fullmatch(h)] for role, name in _ROLES.items()}
             if columns["word"] and columns["tag"]:

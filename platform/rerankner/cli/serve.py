@@ -1,0 +1,31 @@
+"""`rerankner serve`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from rerankner._progress import console
+from rerankner.cli.options import ModelArgument, WorkspaceOption
+
+
+def serve(
+    model: ModelArgument,
+    host: Annotated[str, typer.Option(help="Any but a loopback address needs $RERANKNER_TOKEN.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    max_bytes: Annotated[int, typer.Option(min=1, help="Of a request's body. More gets 413.")] = 1 << 20,
+    max_documents: Annotated[int, typer.Option(min=1, help="In a request. More gets 413.")] = 1000,
+    max_queue: Annotated[int, typer.Option(min=1, help="Requests that may wait. More get 429.")] = 64,
+    poll: Annotated[float, typer.Option(min=0.1, help="Seconds between looks at a registered name.")] = 2,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Serve a model over HTTP. Given a name or an alias, it follows promotion and rollback."""
+    from rerankner.inference.app import Limits  # torch takes seconds to import
+    from rerankner.inference.server import serving
+
+    limits = Limits(max_bytes=max_bytes, max_documents=max_documents, max_queue=max_queue)
+    token = os.environ.get("RERANKNER_TOKEN", "").strip() or None
+    with serving(model, workspace=workspace, host=host, port=port, token=token, limits=limits, poll=poll) as server:
+        print(server.address, flush=True)
+        console.print(f"Serving {server.model}. The API is described at /docs, and Ctrl-C stops it.")
+        server.run()

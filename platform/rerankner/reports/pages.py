@@ -1,0 +1,53 @@
+"""The pages that draw mentions: the server's front page, and a file of predictions. Each stands alone."""
+
+import base64
+import hashlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from rerankner.corpus.document import Document
+from rerankner.reports.lanes import caption, cells
+
+_FOLDER = Path(__file__).with_name("templates")
+_COLOURS = 8  # as many as page.css has
+_STYLE, _SCRIPT = ((_FOLDER / name).read_text(encoding="utf-8") for name in ("page.css", "front.js"))
+
+
+def _digest(code: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
+
+
+# Text is escaped. Should that ever fail, the browser still runs and fetches nothing but what is named here.
+_POLICY = f"default-src 'none'; base-uri 'none'; style-src {_digest(_STYLE)}"
+HEADERS = {
+    "Content-Security-Policy": f"{_POLICY}; script-src {_digest(_SCRIPT)}; connect-src 'self'; img-src data:",
+    "X-Content-Type-Options": "nosniff",
+}
+
+_templates = Environment(
+    loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+_templates.globals.update(cells=cells, caption=caption, style=_STYLE)
+
+
+class _Palette(dict[str, int]):
+    """A label's colour, in the order in which labels are met."""
+
+    def __missing__(self, label: str) -> int:
+        return self.setdefault(label, len(self) % _COLOURS)
+
+
+def mentions_page(documents: Iterable[Document]) -> Iterator[str]:
+    """In parts, so that the documents need not all be held."""
+    return _templates.get_template("mentions.html").generate(documents=documents, colours=_Palette(), policy=_POLICY)
+
+
+def drawing(documents: Iterable[Document], model: str) -> str:
+    """What the front page shows for its text."""
+    return _templates.get_template("drawing.html").render(documents=documents, colours=_Palette(), model=model)
+
+
+def front_page(*, needs_token: bool) -> str:
+    return _templates.get_template("front.html").render(needs_token=needs_token, script=_SCRIPT)

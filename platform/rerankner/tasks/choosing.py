@@ -1,0 +1,43 @@
+"""Chooses a model's decoder on the dev split, which is searched once however many are tried."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from rerankner.corpus.document import Document
+from rerankner.model.grammar import Example
+from rerankner.model.search import Hypothesis, beam_search
+from rerankner.scoring.confidence import Calibrator, judge
+from rerankner.tasks.decoding import Decoder
+from rerankner.tasks.trained import TrainedModel
+
+BEST_READING = (Decoder(length_power=0), Decoder(length_power=1))
+# For calibrated probabilities, the threshold that maximises F1 is half of that F1.
+CONSENSUS = tuple(Decoder(threshold=threshold) for threshold in (0.5, 0.45, 0.4, 0.35, 0.3))
+
+
+class DevBeams:
+    def __init__(self, model: TrainedModel, dev: Sequence[Document], on_batch: Callable[[int], None]) -> None:
+        self._model, self._dev, self._on_batch = model, dev, on_batch
+        self._searched: dict[tuple[object, ...], list[Hypothesis]] = {}
+
+    def predict(self, decoder: Decoder) -> list[Document]:
+        return list(self._model.task.predict(self._dev, self._search, decoder))
+
+    def scores(self, decoders: Iterable[Decoder]) -> dict[Decoder, dict[str, float]]:
+        return {decoder: self._model.task.scores(self._dev, self.predict(decoder)) for decoder in decoders}
+
+    def calibrated(self, decoders: Iterable[Decoder]) -> list[Decoder]:
+        """The calibrator learns from every mention that any threshold could keep, the unlikely ones too."""
+        calibrator = Calibrator.fit(judge(self._dev, self.predict(Decoder(threshold=0))))
+        return [replace(decoder, calibrator=calibrator) for decoder in decoders]
+
+    def _search(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
+        new = {(e.words, e.grammar): e for e in examples if (e.words, e.grammar) not in self._searched}
+        found = beam_search(self._model.network, [*new.values()], self._model.beams, self._on_batch)
+        self._searched.update(zip(new, found, strict=True))
+        return [self._searched[e.words, e.grammar] for e in examples]
+
+
+def best(scores: dict[Decoder, dict[str, float]]) -> Decoder:
+    """A tie goes to the earlier."""
+    return max(scores, key=lambda decoder: scores[decoder]["f1"])

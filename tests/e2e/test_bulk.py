@@ -1,0 +1,116 @@
+"""Large inputs on real Ray Data, and files on a real S3 server."""
+
+import json
+import shutil
+import subprocess
+import time
+from contextlib import suppress
+
+import boto3
+import psutil
+import pytest
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+import rerankner
+from rerankner import InputError
+
+KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_DEFAULT_REGION": "us-east-1"}
+# Mostly white space, so that a few documents make several of Ray's tasks.
+RECORDS = [{"id": number, "text": f"Café {number} pain." + " " * 9000, "ward": [number]} for number in range(60)]
+LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
+
+
+@pytest.fixture(scope="module")
+def s3_server(tmp_path_factory, free_port):
+    if not shutil.which("weed"):
+        pytest.skip("needs SeaweedFS's `weed` on the PATH")
+    folder = tmp_path_factory.mktemp("s3")
+    ports = {
+        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+    }
+    command = ["weed", "server", "-dir=.", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+    command += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=16", "-volume.max=50", "-volume.minFreeSpace=0"]
+    command += [f"-{name}={port}" for name, port in ports.items()]
+    variables = {**KEYS, "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}"}
+    with pytest.MonkeyPatch.context() as patch, (folder / "log").open("w") as log:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        try:
+            client = boto3.Session().client("s3", config=Config(retries={"max_attempts": 0}))
+            deadline = time.monotonic() + 120
+            while True:
+                with suppress(BotoCoreError, ClientError):
+                    client.create_bucket(Bucket="notes")
+                    break
+                assert server.poll() is None, (folder / "log").read_text()
+                assert time.monotonic() < deadline
+                time.sleep(0.2)
+            listening = {c.laddr.ip for c in psutil.Process(server.pid).net_connections() if c.status == "LISTEN"}
+            assert listening == {"127.0.0.1"}
+            yield client, variables
+        finally:
+            server.kill()
+            server.wait()
+
+
+@pytest.fixture
+def s3(s3_server):
+    return s3_server[0]
+
+
+def fetch(s3, key):
+    return [json.loads(line) for line in s3.get_object(Bucket="notes", Key=key)["Body"].read().splitlines()]
+
+
+def test_a_late_bad_line_stops_the_workers_and_leaves_no_output(command, eager_model, tmp_path):
+    done = command("predict", eager_model, "--workers", 1, "--output", tmp_path / "out.jsonl", input=LINES + "{")
+    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert done.stderr.startswith("Error: standard input, line 61: not valid JSON")
+    assert done.stderr.count("\n") == 1
+
+
+def test_two_workers_from_and_to_s3_give_what_one_process_does_with_its_warnings(s3_server, command, eager_model):
+    s3, variables = s3_server
+    lines = LINES.splitlines(keepends=True)
+    for key, part in (("in/1.jsonl", lines[:25]), ("in/2.jsonl", lines[25:]), ("inside/3.jsonl", lines)):
+        s3.put_object(Bucket="notes", Key=key, Body="".join(part).encode("cp1252"))
+    options = ("--output", "s3://notes/out/all.jsonl", "--workers", 2, "--threshold", 0.05)
+    done = command("predict", eager_model, "s3://notes/in", *options, env=variables)
+    assert done.stderr == "Warning: Files that are not UTF-8, read as Windows-1252: 2 (first: s3://notes/in/1.jsonl)\n"
+
+    found = fetch(s3, "out/all.jsonl")
+    expected = rerankner.load(eager_model).predict([record["text"] for record in RECORDS], threshold=0.05)
+    assert [{key: record[key] for key in RECORDS[0]} for record in found] == RECORDS
+    assert [[m["text"] for m in r["mentions"]] for r in found] == [[m.text for m in d.mentions] for d in expected]
+    assert all(document.mentions for document in expected)
+
+
+def test_an_object_is_replaced_whole_or_not_at_all(s3, cli, eager_model):
+    s3.put_object(Bucket="notes", Key="a note.txt", Body=b"Knee pain.")
+    s3.put_object(Bucket="notes", Key="bad.jsonl", Body=LINES.encode() * 3 + b"{")
+    assert cli("predict", eager_model, "s3://notes/a note.txt", "--output", "s3://notes/one.jsonl").exit_code == 0
+    error = cli("predict", eager_model, "s3://notes/bad.jsonl", "--output", "s3://notes/one.jsonl").exception
+    assert str(error).startswith("s3://notes/bad.jsonl, line 181:")
+    assert [(record["id"], record["text"]) for record in fetch(s3, "one.jsonl")] == [("a note", "Knee pain.")]
+    assert not s3.list_multipart_uploads(Bucket="notes").get("Uploads")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "secret", "message"),
+    [
+        (["s3://notes/absent"], None, "There is nothing at s3://notes/absent"),
+        (["s3://absent/a.txt"], None, "NoSuchBucket"),
+        (["s3://no tes/a.txt"], None, "Invalid bucket name"),
+        (["s3://notes/a.txt"], "mistyped", "SignatureDoesNotMatch"),
+        (["--output", "s3://notes/out.jsonl"], "mistyped", "SignatureDoesNotMatch"),
+        (["--output", "s3://notes/"], None, "is a folder"),
+    ],
+)
+def test_a_wrong_address_or_key_is_named_before_any_work(s3, cli, monkeypatch, arguments, secret, message):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret or KEYS["AWS_SECRET_ACCESS_KEY"])
+    error = cli("predict", "./no-such-model", *arguments).exception
+    assert isinstance(error, InputError)
+    assert message in str(error)
+    assert "mistyped" not in str(error)

@@ -1,0 +1,105 @@
+"""The pages, in Chromium."""
+
+import shutil
+from itertools import combinations
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from rerankner import Document, Mention
+from rerankner.reports.pages import mentions_page
+
+HOSTILE = "<script>alert(1)</script> <img src=x onerror=alert(2)> &amp; \"'{{ 7 * 7 }}\n</div></textarea> 👩‍⚕️"
+# No name resolves, so neither a page nor the browser itself can reach anything but loopback.
+FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
+CAPTION_BOXES = """lanes => lanes.map(lane => {
+  const {left, top, bottom} = lane.getBoundingClientRect();
+  return [left, left + parseFloat(getComputedStyle(lane, '::after').width), top, bottom];
+})"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if a page opens a dialog, throws, breaks its own policy, or asks another host for anything."""
+    page, troubles = browser.new_page(), []
+    page.set_default_timeout(60_000)
+    expect.set_options(timeout=60_000)
+    page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+    page.on("pageerror", troubles.append)
+    page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
+    page.on("request", lambda r: r.url.startswith(("http://127.0.0.1", "file:", "data:")) or troubles.append(r.url))
+    yield page
+    page.close()
+    assert troubles == []
+
+
+@pytest.fixture(scope="module")
+def address(serve, eager_model):
+    with serve(eager_model, env={"RERANKNER_TOKEN": "s3cret"}) as (address, _):
+        yield address
+
+
+def test_the_front_page_draws_pasted_text_as_predict_does(page, address, cli, eager_model, write):
+    page.goto(address)
+    page.get_by_label("Text").fill(HOSTILE)
+    page.get_by_label("Token").fill("wrong")
+    page.get_by_role("button").click()
+    expect(page.get_by_role("alert")).to_have_text("The token is wrong.")
+    page.get_by_label("Token").fill("s3cret")
+    page.get_by_label("Text").press("Control+Enter")
+    assert page.locator(".text").text_content() == HOSTILE
+    assert page.locator("[data-caption]").count() > 0
+    assert page.locator("#result :is(script, img), #problem:not(:empty)").count() == 0
+    served = page.locator(".text").inner_html()
+
+    folder = write({"note.txt": HOSTILE})
+    assert cli("predict", eager_model, folder / "note.txt", "--output", folder / "note.html").exit_code == 0
+    page.goto((folder / "note.html").as_uri())
+    assert page.locator(".text").inner_html() == served
+
+
+def test_the_api_page_needs_no_other_host(page, address):
+    page.goto(f"{address}/docs")
+    page.get_by_text("/predict").first.click()
+    expect(page.get_by_text("Pain in the left arm and leg.")).to_be_visible()
+    expect(page.get_by_text("The body is over 1048576 bytes")).to_be_visible()
+
+
+@pytest.mark.parametrize("width", [420, 1200])
+def test_captions_never_collide_and_gaps_are_dotted(page, tmp_path, width):
+    text = "Pain in the left arm and leg, a b c. " * 3
+    marked = {
+        "ADR": [(0, 16), (25, 28)],
+        "Symptom": [(0, 20)],
+        "Site": [(12, 20)],
+        '"><b>x': [(30, 31)],
+        "疾病名": [(32, 33)],
+    }
+    mentions = [
+        Mention(spans=tuple((start + shift, end + shift) for start, end in spans), label=label, confidence=1.0)
+        for label, spans in marked.items()
+        for shift in (0, 37, 74)
+    ]
+    (tmp_path / "a.html").write_text("".join(mentions_page([Document(text=text, id="<i>", mentions=tuple(mentions))])))
+    page.set_viewport_size({"width": width, "height": 900})
+    page.goto((tmp_path / "a.html").as_uri())
+
+    captions = page.locator("[data-caption]")
+    assert set(captions.evaluate_all("all => all.map(e => e.dataset.caption)")) == {f"{name} 100%" for name in marked}
+    boxes = captions.evaluate_all(CAPTION_BOXES)
+    assert len(boxes) == len(mentions)
+    assert all(left < right <= width for left, right, _, _ in boxes)
+    assert not [
+        (a, b) for a, b in combinations(boxes, 2) if a[0] < b[1] and b[0] < a[1] and a[2] < b[3] - 1 and b[2] < a[3] - 1
+    ]
+    assert "".join(page.locator(".cell:has(.gap)").all_text_contents()) == " arm and " * 3
+    expect(page.locator(".gap").first).to_have_css("border-top-style", "dotted")
+    assert (page.locator("h2").text_content(), page.locator("b, i").count()) == ("<i>", 0)

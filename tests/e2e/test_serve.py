@@ -1,0 +1,213 @@
+"""Real servers on loopback: ours, and MLflow's."""
+
+import http.client
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+import rerankner
+from rerankner.backends.store import Workspace
+from rerankner.backends.tracking import Tracker
+
+
+def call(address, path, body=None, **headers):
+    if not isinstance(body, bytes | type(None)) and not hasattr(body, "__next__"):
+        body = json.dumps(body)
+    with closing(http.client.HTTPConnection(address.removeprefix("http://"), timeout=120)) as connection:
+        connection.request(
+            "GET" if body is None else "POST", path, body, {"Content-Type": "application/json", **headers}
+        )
+        response = connection.getresponse()
+        return response.status, json.loads(response.read()), response.headers
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.fixture(scope="module")
+def server(serve, three_versions, tmp_path_factory):
+    workspace = shutil.copytree(three_versions, tmp_path_factory.mktemp("served") / "workspace")
+    options = (
+        "--workspace",
+        workspace,
+        "--poll",
+        0.1,
+        "--max-bytes",
+        200_000,
+        "--max-documents",
+        50,
+        "--max-queue",
+        16,
+    )
+    with serve("notes", *options) as (address, process):
+        yield address, workspace, process
+
+
+def test_it_answers_as_the_library_does_and_listens_on_loopback(server):
+    address, workspace, process = server
+    documents = [{"id": 7, "text": "👩‍⚕️ Knee pain", "ward": [None], "mentions": "stale"}, "Rash"]
+    status, answer, _ = call(address, "/predict", {"documents": documents, "nbest": 2, "threshold": 0.1})
+    expected = rerankner.load("notes", workspace=workspace).predict([documents[0]["text"], "Rash"], threshold=0.1)
+    assert (status, answer["model"]) == (200, "notes/1")
+    assert {key: answer["documents"][0][key] for key in ("id", "ward")} == {"id": 7, "ward": [None]}
+    assert [[m["text"] for m in d["mentions"]] for d in answer["documents"]] == [
+        [m.text for m in d.mentions] for d in expected
+    ]
+    assert expected[0].mentions
+    assert len(answer["documents"][1]["rerankner"]["readings"]) == 2
+    assert call(address, "/health")[1]["limits"] == {"max_bytes": 200_000, "max_documents": 50, "max_queue": 16}
+    assert {c.laddr.ip for c in psutil.Process(process.pid).net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "detail"),
+    [
+        (b"", 400, "Invalid JSON"),
+        (b'{"documents": [', 400, "Invalid JSON: EOF"),
+        (b'{"documents": ["\xff"]}', 400, "Invalid JSON"),
+        (b'{"documents": ["\\ud83d"]}', 400, "Invalid JSON"),
+        (b"[" * 100_000, 400, "recursion"),
+        (["text"], 422, "The body: Input should be an object"),
+        ({}, 422, "documents: Field required"),
+        ({"document": []}, 422, "Did you mean 'documents'?"),
+        ({"documents": "text"}, 422, "documents: Input should be a valid array"),
+        ({"documents": ["a", 5]}, 422, "documents[1]: expected an object or a string"),
+        ({"documents": [{"text": 5}]}, 422, "documents[0]: 'text' must be a string"),
+        ({"documents": [{"text": "a", "tokens": [[0, 9]]}]}, 422, "'tokens' must be in order"),
+        ({"documents": [], "threshold": "0.5"}, 422, "threshold"),
+        ({"documents": [], "threshold": float("nan")}, 422, "threshold"),
+        ({"documents": [], "nbest": 4}, 422, "from 1 to 3"),
+        ({"documents": [""] * 51}, 413, "the limit is 50"),
+        (b" " * 20_000_000, 413, "200000 bytes"),
+        (iter([b" " * 150_000] * 2), 413, "200000 bytes"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_request_is_told_why(server, body, status, detail):
+    found, answer, _ = call(server[0], "/predict", body)
+    assert found == status
+    assert detail in answer["detail"]
+
+
+def test_a_page_elsewhere_cannot_borrow_the_loopback_address(server):
+    statuses = [call(server[0], "/predict", {"documents": []}, Host=host)[0] for host in ("a.example", "localhost:1")]
+    assert statuses == [403, 200]
+
+
+def test_a_full_queue_answers_429_and_serves_all_that_it_took(server):
+    body = {"documents": ["knee pain " * 40] * 10}
+    with ThreadPoolExecutor(48) as pool:
+        answers = list(pool.map(lambda _: call(server[0], "/predict", body), range(48)))
+    assert {(status, headers["Retry-After"]) for status, _, headers in answers} == {(200, None), (429, "1")}
+    assert all(len(answer["documents"]) == 10 for status, answer, _ in answers if status == 200)
+
+
+def test_sixteen_clients_lose_nothing_through_a_promotion_and_a_rollback(server, cli):
+    address, workspace, _ = server
+    done, models = threading.Event(), []
+
+    def client(number):
+        sent = 0
+        while sent < 63 or not done.is_set():
+            documents = [{"id": f"{number}.{sent}.{i}", "text": f"c{number} r{sent} d{i}"} for i in range(1 + sent % 3)]
+            status, answer, _ = call(address, "/predict", {"documents": documents})
+            assert status == 200
+            for given, found in zip(documents, answer["documents"], strict=True):
+                assert (found["id"], found["text"]) == (given["id"], given["text"])
+                assert found["mentions"][0]["text"] in given["text"]
+                assert found["mentions"][0]["label"][1] == answer["model"][-1]
+            models.append(answer["model"])
+            sent += 1
+
+    with ThreadPoolExecutor(16) as pool:
+        clients = [pool.submit(client, number) for number in range(16)]
+        try:
+            for move, model in (("promote", "notes/3"), ("rollback", "notes/1")):
+                assert cli("models", move, "notes", "--workspace", workspace).exit_code == 0
+                wait_until(lambda model=model: models[-1:] == [model] or any(c.done() for c in clients))
+        finally:
+            done.set()
+    assert [c.exception() for c in clients] == [None] * 16
+    assert len(models) >= 1000
+    assert set(models) == {"notes/1", "notes/3"}
+
+
+def test_a_champion_that_does_not_load_leaves_the_old_one_serving(server):
+    address, workspace, process = server
+    client = Tracker(Workspace.at(workspace)).client
+    shutil.rmtree(workspace / "mlflow/artifacts" / client.get_model_version("notes", "2").run_id)
+    client.set_registered_model_alias("notes", "champion", "2")
+    assert "notes/1 stays in service" in next(line for line in process.stderr if "Cannot follow" in line)
+    assert call(address, "/predict", {"documents": ["Rash"]})[1]["model"] == "notes/1"
+
+
+def test_a_token_guards_prediction_and_sigterm_lets_a_request_finish(serve, eager_model):
+    with serve(eager_model, env={"RERANKNER_TOKEN": "s3cret"}) as (address, process):
+        tried = ({}, {"Authorization": "Bearer s3creé"}, {"Authorization": "Basic s3cret"})
+        assert [call(address, path, b"{", **h)[0] for path in ("/predict", "/draw") for h in tried] == [401] * 6
+        assert call(address, "/health")[0] == 200
+
+        def slow_body():
+            yield b'{"documents": '
+            assert call(address, "/health")[0] == 200  # by now the server has taken the earlier request
+            process.terminate()
+            time.sleep(1)
+            yield b'["Rash"]}'
+
+        assert call(address, "/predict", slow_body(), Authorization="Bearer s3cret", Host="a.example")[0] == 200
+        assert process.wait(60) == 130
+        assert "Traceback" not in process.stderr.read()
+
+
+def test_it_will_not_start_open_to_the_network_or_on_a_taken_port(cli, eager_model, server, monkeypatch):
+    monkeypatch.setattr("rerankner.inference.server.load", lambda *_, **__: pytest.fail("It started."))
+    assert "Cannot listen" in str(cli("serve", eager_model, "--port", server[0].rpartition(":")[2]).exception)
+    monkeypatch.setattr("rerankner.inference.server._bound", lambda *_: pytest.fail("It took the address."))
+    for host in ("0.0.0.0", "::", "", "notes.example"):
+        assert "needs a token" in str(cli("serve", eager_model, "--host", host).exception)
+
+
+def test_mlflow_serves_the_registered_model_too(workspace, environment, free_port):
+    port, folder = free_port(), Path(sys.executable).parent
+    variables = {
+        **environment,
+        "PATH": f"{folder}{os.pathsep}{environment['PATH']}",
+        "MLFLOW_TRACKING_URI": Tracker(Workspace.at(workspace)).uri,
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+    }
+    command = ["mlflow", "models", "serve", "-m", "models:/notes@champion", "--env-manager", "local", "-p", str(port)]
+    process = subprocess.Popen([*command, "--host", "127.0.0.1"], env=variables, cwd=workspace, start_new_session=True)
+    answers = []
+
+    def answered():
+        assert process.poll() is None
+        with suppress(ConnectionError):
+            answers.append(
+                call(f"127.0.0.1:{port}", "/invocations", {"dataframe_records": [{"text": "Knee pain"}, {"text": ""}]})
+            )
+        return answers
+
+    try:
+        wait_until(answered)
+    finally:
+        os.killpg(process.pid, signal.SIGTERM)
+        process.wait()
+    first, second = answers[0][1]["predictions"]
+    [expected] = rerankner.load("notes", workspace=workspace).predict(["Knee pain"])
+    assert [(m["label"], m["text"]) for m in first["mentions"]] == [(m.label, m.text) for m in expected.mentions]
+    assert second == {"text": "", "mentions": []}
