@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from rerankner import Document
 from rerankner.corpus.document import mention_in
-from rerankner.corpus.segmentation import segment
+from rerankner.corpus.joins import learn_joins
+from rerankner.corpus.segmentation import pieces, segment, segment_lazily
 
 AWKWARD = st.lists(
     st.sampled_from(["It hurt. ", "\r\n", "\n\n", "e\u0301", "\u200b", "👩‍⚕️", "痛。", " \u0301", "\x1c", '"'])
@@ -28,6 +29,13 @@ def test_every_visible_character_is_in_one_word(text):
     found = [word for sentence in words(Document(text=text)) for word in sentence]
     assert "".join(found) == "".join(text.split())
     assert all(found)
+
+
+@given(st.text("aA0-.( \n痛", max_size=20), st.text("aA0-.( ", max_size=40))
+def test_whatever_joins_are_learnt_every_visible_character_is_in_one_word_with_no_space(text, training):
+    joins = learn_joins([(training, list(pieces(training)))] * 5)
+    found = [text[slice(*word)] for words in segment_lazily(Document(text=text), joins=joins) for word in words]
+    assert "".join(found) == "".join(text.split())
 
 
 def test_a_corpus_keeps_its_own_segmentation():

@@ -67,6 +67,28 @@ def test_the_reward_is_f1_and_nothing_matches_nothing():
     assert [task.reward(none, s) for s in ((END,), (2, 1, END))] == [1, 0]
 
 
+@pytest.mark.parametrize(
+    ("training", "expected"),
+    [
+        ("IL-2 rose 0.5 , said Smith .", "CD-4 fell 1.25 , then - 3 . 7"),
+        ("IL - 2 rose 0 . 5 , said Smith .", "CD - 4 fell 1 . 25 , then - 3 . 7"),
+        ("IL -2 rose 0.5, said Smith .", "CD -4 fell 1.25, then - 3 . 7"),
+    ],
+)
+def test_raw_text_is_cut_as_the_training_corpus_was(training, expected):
+    corpus = [document_of_words([TokenisedSentence(training.split(), [([0], "A")])], None)] * 5
+    task = NerTask.learn(corpus)
+    task, seen = task.for_raw_text(task.examples(corpus)), []
+
+    def search(examples):
+        seen.extend(word for example in examples for word in example.words)
+        return [[Hypothesis((END,), 0.0)] for _ in examples]
+
+    list(task.predict([Document(text="CD-4 fell 1.25, then-3 . 7"), *corpus[:1]], search, Decoder()))
+    assert " ".join(seen) == f"{expected} {training}"
+    assert set("".join(task.joins)) <= set("Aa0-., ")
+
+
 def test_a_document_is_whole_wherever_the_work_is_divided(sample, monkeypatch):
     documents = [*sample["train"][:9], Document(text="", mentions=()), sentence(700, [([3], "Drug"), ([650], "Drug")])]
     monkeypatch.setattr("rerankner.tasks.ner._WORDS_AT_ONCE", 20)

@@ -17,7 +17,10 @@ from rerankner.tasks.trained import TrainedModel
 )
 def test_a_saved_model_predicts_the_same(make_network, sample, tmp_path, kind, backbone):
     model = TrainedModel(
-        make_network(kind, backbone), NerTask(["A", "B"], 3), beams=3, decoder=Decoder(1, 0.1, Calibrator(0.5, 1))
+        make_network(kind, backbone),
+        NerTask(["A", "B"], 3, {"a. ": "<"}),
+        beams=3,
+        decoder=Decoder(1, 0.1, Calibrator(0.5, 1)),
     )
     model.save(tmp_path)
     before, after = ([*map(to_record, m.predict(sample["dev"][:6]))] for m in (model, TrainedModel.load(tmp_path)))

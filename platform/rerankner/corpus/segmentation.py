@@ -8,6 +8,7 @@ import regex
 import sentencex
 
 from rerankner.corpus.document import Document, Mention, Span
+from rerankner.corpus.joins import Joins, joined
 
 # A run of letters and digits, or else one visible character. Scripts that are written without spaces
 # go a character at a time.
@@ -17,7 +18,7 @@ _WORD = regex.compile(
 _APOSTROPHE = regex.compile(r"\p{Quotation_Mark}(?<=\w.)(?=\w)")
 _PAIRED = regex.compile(r"[\p{Ps}\p{Pe}\p{Quotation_Mark}`]")
 _OPENING = regex.compile(r"(?:[\p{Ps}\s]|(?<=\s)[\p{Quotation_Mark}`]+(?!\s))*", regex.REVERSE)
-_PIECE, _CONTEXT = 20_000, 200
+_SLICE, _CONTEXT = 20_000, 200
 
 
 def segment(document: Document, keep_whole: Sequence[Mention] = ()) -> list[list[Span]]:
@@ -29,7 +30,9 @@ def segment(document: Document, keep_whole: Sequence[Mention] = ()) -> list[list
     return [list(words) for words in segment_lazily(document, keep_whole)]
 
 
-def segment_lazily(document: Document, keep_whole: Sequence[Mention] = ()) -> Iterator[Iterator[Span]]:
+def segment_lazily(
+    document: Document, keep_whole: Sequence[Mention] = (), joins: Joins | None = None
+) -> Iterator[Iterator[Span]]:
     """The same, for a text too long to hold the words of. Finish with a sentence before taking the next."""
     text = document.text
     if document.sentences is None:
@@ -39,7 +42,7 @@ def segment_lazily(document: Document, keep_whole: Sequence[Mention] = ()) -> It
     cuts = {offset for mention in keep_whole for span in mention.spans for offset in span}
     words: Iterable[Span] | None = document.tokens
     if words is None:
-        words = (match.span() for match in _WORD.finditer(text))
+        words = joined(text, pieces(text), joins) if joins else pieces(text)
         cuts.update(breaks if document.sentences else ())
 
     inside = {
@@ -52,16 +55,21 @@ def segment_lazily(document: Document, keep_whole: Sequence[Mention] = ()) -> It
     return (group for _, group in groupby(visible, key=lambda word: bisect_right(breaks, word[0])))
 
 
+def pieces(text: str) -> Iterator[Span]:
+    """The smallest words that the text is ever cut into."""
+    return (match.span() for match in _WORD.finditer(text))
+
+
 def _sentence_breaks(text: str) -> Iterator[int]:
     """sentencex ends no sentence between paired marks, so a stray 5' or ( would swallow pages. It is shown none."""
-    for start in range(0, len(text), _PIECE):  # its time grows faster than its input
+    for start in range(0, len(text), _SLICE):  # its time grows faster than its input
         shift = max(0, start - _CONTEXT)
-        piece = text[shift : start + _PIECE + _CONTEXT]
-        for sentence in sentencex.get_sentence_boundaries("en", _PAIRED.sub(" ", _APOSTROPHE.sub("x", piece))):
+        part = text[shift : start + _SLICE + _CONTEXT]
+        for sentence in sentencex.get_sentence_boundaries("en", _PAIRED.sub(" ", _APOSTROPHE.sub("x", part))):
             end = sentence["end_index"]
-            if start < shift + end <= start + _PIECE:
-                opening = _OPENING.match(piece, 0, end)  # it belongs to the sentence that follows
-                yield shift + (opening.start() if opening and piece[end : end + 1].strip() else end)
+            if start < shift + end <= start + _SLICE:
+                opening = _OPENING.match(part, 0, end)  # it belongs to the sentence that follows
+                yield shift + (opening.start() if opening and part[end : end + 1].strip() else end)
 
 
 def _split(words: Iterable[Span], cuts: Sequence[int]) -> Iterable[Span]:

@@ -31,7 +31,7 @@ def beam_search(
     """Up to `beams` sequences for each example, by falling log-probability. `on_batch` gets a batch's size."""
     network.eval()
     found: list[list[Hypothesis]] = [[] for _ in examples]
-    for batch in _batches([network.subwords.length(example.words) for example in examples]):
+    for batch in _batches(network.subwords.lengths([example.words for example in examples])):
         for index, hypotheses in zip(batch, _search(network, [examples[i] for i in batch], beams), strict=True):
             found[index] = hypotheses
         if on_batch:
@@ -57,17 +57,16 @@ class _Beam:
         self.prefixes: list[Prefix] = [root(grammar)]
         self.log_probs = [0.0]
         self.finished: list[Hypothesis] = []
-
-    @property
-    def bar(self) -> float:
-        """What a sequence must beat to be kept. Growing only lowers a prefix's score, so it must too."""
-        return self.finished[-1].log_prob if len(self.finished) == self.size else -math.inf
+        # What a sequence must beat to be kept. Growing only lowers a prefix's score, so it must too.
+        self.bar = -math.inf
 
     def finish(self, hypothesis: Hypothesis) -> None:
         best: dict[Symbols, Hypothesis] = {}
         for each in sorted([*self.finished, hypothesis], key=lambda each: -each.log_prob):
             best.setdefault(each.symbols, each)
         self.finished = list(best.values())[: self.size]
+        if len(self.finished) == self.size:
+            self.bar = self.finished[-1].log_prob
 
     def step(self, endings: Sequence[float], extensions: Sequence[tuple[float, Prefix]]) -> None:
         for prefix, log_prob in zip(self.prefixes, endings, strict=False):

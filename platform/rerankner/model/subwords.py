@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import accumulate
 
 import torch
@@ -10,6 +9,7 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 _MAX_WORD_SUBWORDS = 32  # of a longer word (a hash, a gene sequence) the encoder reads the two ends
+_KNOWN_WORDS = 1 << 16
 _CASES = 5
 SHAPES = 1 + 2 * _CASES  # special tokens; then each case, at the start of a word and inside it
 
@@ -37,29 +37,45 @@ class Subwords:
         self._closing: list[int] = wrapped["input_ids"][ordinary[-1] + 1 :]
         self._room = max_positions - len(self._opening) - len(self._closing)
         self._padding: int = tokenizer.pad_token_id or 0
-        self.of_word = lru_cache(maxsize=1 << 16)(self._of_word)
+        self._known: dict[str, list[int]] = {}
 
     @property
     def ignores_case(self) -> bool:
         return self.of_word("The") == self.of_word("the")
 
-    def _of_word(self, word: str) -> list[int]:
-        # split_special_tokens keeps a literal "</s>" or "[SEP]" in the text from becoming the real one.
-        ids: list[int] = self.tokenizer(
-            [word], is_split_into_words=True, add_special_tokens=False, split_special_tokens=True, verbose=False
-        )["input_ids"]
-        half = min(_MAX_WORD_SUBWORDS, self._room) // 2
-        if len(ids) > 2 * half:
-            return ids[:half] + ids[-half:]
-        # Normalisation can erase a word, such as a zero-width space. It still needs a state to point at.
-        return ids or [self.tokenizer.unk_token_id or self._padding]
+    def of_word(self, word: str) -> list[int]:
+        return self._known.get(word) or self._learn([word])[word]
 
-    def length(self, words: Sequence[str]) -> int:
-        return sum(len(self.of_word(word)) for word in words)
+    def lengths(self, sentences: Sequence[Sequence[str]]) -> list[int]:
+        """In subwords. It takes many sentences, since the tokenizer costs far more a call than a word."""
+        if len(self._known) > _KNOWN_WORDS:
+            self._known = {}
+        self._learn(list({word for words in sentences for word in words if word not in self._known}))
+        return [sum(len(self.of_word(word)) for word in words) for words in sentences]
+
+    def _learn(self, words: list[str]) -> dict[str, list[int]]:
+        if not words:
+            return {}
+        # split_special_tokens keeps a literal "</s>" or "[SEP]" in the text from becoming the real one.
+        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        encoded = self.tokenizer([[word] for word in words], is_split_into_words=True, **options)["input_ids"]
+        half = min(_MAX_WORD_SUBWORDS, self._room) // 2
+        # Normalisation can erase a word, such as a zero-width space. It still needs a state to point at.
+        erased = [self.tokenizer.unk_token_id or self._padding]
+        learnt = {
+            word: ids[:half] + ids[-half:] if len(ids) > 2 * half else ids or erased
+            for word, ids in zip(words, encoded, strict=True)
+        }
+        self._known.update(learnt)
+        return learnt
 
     def batch(self, sentences: Sequence[Sequence[str]], device: torch.device) -> Batch:
         pieces = [(sentence, piece) for sentence, words in enumerate(sentences) for piece in self._pieces(words)]
-        width = max(self.length(piece) for _, piece in pieces) + len(self._opening) + len(self._closing)
+        width = (
+            max(sum(len(self.of_word(word)) for word in piece) for _, piece in pieces)
+            + len(self._opening)
+            + len(self._closing)
+        )
         ids: list[list[int]] = []
         shapes: list[list[int]] = []
         subwords: list[list[int]] = [[] for _ in sentences]
@@ -102,7 +118,7 @@ class Subwords:
 
 def _case(word: str) -> int:
     """Which of lower, UPPER, Title, miXed and caseless the word is."""
-    return [word.islower(), word.isupper(), word.istitle(), word != word.lower(), True].index(True)
+    return 0 if word.islower() else 1 if word.isupper() else 2 if word.istitle() else 3 if word != word.lower() else 4
 
 
 def _pad(rows: Sequence[list[int]], device: torch.device, value: int = 0) -> Tensor:

@@ -42,7 +42,7 @@ class Trainer:
         self.network, self.examples, self.objective = network, examples, objective
         self.recipe, self.seed = recipe, seed
         self.steps_an_epoch = math.ceil(len(examples) / recipe.batch_size)
-        self._lengths = [network.subwords.length(example.words) for example in examples]
+        self._lengths = network.subwords.lengths([example.words for example in examples])
         new = set(network.new_parameters())
         self._learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.AdamW(

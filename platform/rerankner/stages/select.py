@@ -1,6 +1,6 @@
 """Stage 5: all that is settled on dev. Each arm gets its confidence and its decoder, and the best arm is selected."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +45,7 @@ def locate(context: Context) -> Folder:
         "select",
         REVISION,
         **{name: stored.checksum(part) for name, (stored, part) in _trained(context).items()},
-        dev=context.splits.checksums["dev"],
+        **{split: context.splits.checksums[split] for split in ("train", "dev")},
         consensus=context.job.model.consensus,
     )
 
@@ -53,9 +53,10 @@ def locate(context: Context) -> Folder:
 def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
     dev, trained = context.splits.dev, _trained(context)
     advance = context.progress.counter("select", len(trained) * context.splits.sentences["dev"])
+    task = context.splits.task.for_raw_text(context.splits.train)
     summary, judged = {}, {}
     for name, (stored, part) in trained.items():
-        model = TrainedModel.load(stored.path / part)
+        model = replace(TrainedModel.load(stored.path / part), task=task)
         beams = DevBeams(model, dev, advance)
         scores = beams.scores(beams.calibrated(BEST_READING + CONSENSUS * context.job.model.consensus))
         model.decoder = best(scores)

@@ -9,7 +9,8 @@ from itertools import chain, islice
 from typing import Any, NamedTuple, Self
 
 from rerankner.corpus.document import Document, Mention, Reading, Span, mention_of_words, word_indices
-from rerankner.corpus.segmentation import segment_lazily
+from rerankner.corpus.joins import Joins, learn_joins
+from rerankner.corpus.segmentation import pieces, segment_lazily
 from rerankner.corpus.streams import in_groups
 from rerankner.model.grammar import END, Example, Symbols, first_pointer
 from rerankner.model.search import Hypothesis
@@ -89,8 +90,8 @@ class _Window:
     answers_for: range  # the words at which its own mentions start
 
 
-def _windows(document: Document, keep_whole: Sequence[Mention] = ()) -> Iterator[_Window]:
-    for sentence in segment_lazily(document, keep_whole):
+def _windows(document: Document, keep_whole: Sequence[Mention] = (), joins: Joins | None = None) -> Iterator[_Window]:
+    for sentence in segment_lazily(document, keep_whole, joins):
         words, lead = list(islice(sentence, _WINDOW + 1)), 0
         while len(words) > _WINDOW:
             yield _Window(words[:_WINDOW], range(lead, _LEAD + _STRIDE))
@@ -110,6 +111,7 @@ def _annotated_windows(document: Document, training: bool) -> Iterator[tuple[_Wi
 class NerTask:
     labels: Sequence[str]
     steps_a_word: float = _MIN_STEPS_A_WORD
+    joins: Joins | None = None
 
     @classmethod
     def learn(cls, documents: Sequence[Document]) -> Self:
@@ -117,8 +119,13 @@ class NerTask:
         needed = [(len(e.target) - _SPARE_STEPS) / len(e.words) for e in task.examples(documents)]
         return replace(task, steps_a_word=max([_MIN_STEPS_A_WORD, *map(math.ceil, needed)]))
 
+    def for_raw_text(self, examples: Sequence[Example]) -> Self:
+        texts = (" ".join(example.words) for example in examples)
+        return replace(self, joins=learn_joins((text, pieces(text)) for text in texts))
+
     def spec(self) -> dict[str, Any]:
-        return {"name": "ner", "labels": list(self.labels), "steps_a_word": self.steps_a_word}
+        joins = {"joins": dict(self.joins)} if self.joins else {}
+        return {"name": "ner", "labels": list(self.labels), "steps_a_word": self.steps_a_word, **joins}
 
     def grammar(self, words: Sequence[str]) -> EntityGrammar:
         return EntityGrammar(len(self.labels), len(words), _SPARE_STEPS + math.ceil(self.steps_a_word * len(words)))
@@ -149,7 +156,11 @@ class NerTask:
         return Coverage(examples, mentions, out_of_reach)
 
     def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
-        parts = ((document, window) for document in documents for window in chain(_windows(document), [None]))
+        parts = (
+            (document, window)
+            for document in documents
+            for window in chain(_windows(document, joins=self.joins), [None])
+        )
         mentions: list[Mention] = []
         readings: list[Reading] = []
         for group in in_groups(

@@ -30,6 +30,9 @@ class Task(Protocol):
     def learn(cls, documents: Sequence[Document]) -> Self:
         """The task as these training documents define it."""
 
+    def for_raw_text(self, examples: Sequence[Example]) -> Self:
+        """The task, predicting on text that has no tokens by cutting it as these examples were cut."""
+
     def spec(self) -> dict[str, Any]:
         """JSON from which `task_from_spec` makes this task again."""
 
