@@ -1,0 +1,176 @@
+"""Speed as ratios, both sides measured in one run on one thread each.
+
+    python benchmarks/ratios.py {generate,classifier,calibration,actors} MODEL CORPUS [--sentences N]
+
+The two sides take turns on parts of the work, so that a machine whose speed drifts slows both alike.
+"""
+
+import argparse
+import copy
+import os
+import random
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForSeq2SeqLM, AutoModelForTokenClassification, GenerationConfig
+
+from rerankner.backends.cluster import Cluster
+from rerankner.backends.store import PARTIAL
+from rerankner.corpus.document import Document
+from rerankner.corpus.options import ReadSettings
+from rerankner.corpus.reading import read_corpus
+from rerankner.corpus.source import Notes
+from rerankner.inference.model import load, model_folder
+from rerankner.model.bart import BartPointer
+from rerankner.model.losses import Candidate, calibration_objective, mle_objective
+from rerankner.model.search import beam_search
+from rerankner.model.training import Trainer
+from rerankner.stages import generate, tables
+from rerankner.stages.settings import Candidates, Data, Job, Model
+from rerankner.stages.spaces import TrialSettings
+from rerankner.tasks.trained import TrainedModel
+
+BEAMS = 5
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def report(sentences: int, times: dict[str, float]) -> None:
+    for name, took in times.items():
+        print(f"{name:<28}{sentences / took:7.1f} sentences/s")
+
+
+def against_generate(folder: Path, documents: Sequence[Document]) -> None:
+    """generate() writes as many symbols as our best reading has, in batches of one output length and like inputs."""
+    model = TrainedModel.load(folder)
+    examples, tokenizer = model.task.examples(documents), model.network.subwords.tokenizer
+    seq2seq = AutoModelForSeq2SeqLM.from_config(model.network.backbone_config).eval()
+    by_length = defaultdict(list)
+    for example, beam in zip(examples, beam_search(model.network, examples, BEAMS), strict=True):
+        by_length[len(beam[0].symbols)].append(" ".join(example.words))
+
+    def theirs(size: int) -> None:
+        for length, texts in by_length.items():
+            settings = GenerationConfig(num_beams=BEAMS, min_new_tokens=length, max_new_tokens=length)
+            texts.sort(key=len)
+            for start in range(0, len(texts), size):
+                batch = tokenizer(texts[start : start + size], padding=True, return_tensors="pt")
+                assert seq2seq.generate(**batch, generation_config=settings).shape[1] == 1 + length
+
+    ours, times = [], {}
+    for size in (8, 32):
+        ours.append(seconds(lambda: beam_search(model.network, examples, BEAMS)))
+        times[f"generate(), batches of {size}"] = seconds(partial(theirs, size))
+    symbols = sum(length * len(texts) for length, texts in by_length.items()) / len(examples)
+    report(len(examples), {"ours": min(ours), **times})
+    print(f"{min(times.values()) / min(ours):.2f} times the faster generate(), at {symbols:.1f} symbols a sentence")
+
+
+def against_classifier(folder: Path, documents: Sequence[Document]) -> None:
+    """Both go from strings to spans. The classifier gets its sentences sorted, and its best batch size."""
+    network = TrainedModel.load(folder).network
+    texts, tokenizer = [document.text for document in documents], network.subwords.tokenizer
+    classifier = AutoModelForTokenClassification.from_config(network.backbone_config).eval()
+
+    @torch.inference_mode()
+    def theirs(size: int) -> None:
+        encoded = tokenizer(texts, return_offsets_mapping=True)
+        order = sorted(range(len(texts)), key=lambda index: len(encoded["input_ids"][index]))
+        for start in range(0, len(order), size):
+            rows = order[start : start + size]
+            batch = tokenizer.pad({"input_ids": [encoded["input_ids"][row] for row in rows]}, return_tensors="pt")
+            for row, tags in zip(rows, classifier(**batch).logits.argmax(-1).tolist(), strict=True):
+                [span for span, tag in zip(encoded["offset_mapping"][row], tags, strict=False) if tag]
+
+    rounds = defaultdict(list)
+    for _ in range(3):
+        rounds["ours"].append(seconds(partial(load(folder).predict, texts)))  # loaded anew, so it knows no word yet
+        for size in (8, 16, 32):
+            rounds[f"classifier, batches of {size}"].append(seconds(partial(theirs, size)))
+    times = {name: min(each) for name, each in rounds.items()}
+    report(len(texts), times)
+    ours = times.pop("ours")
+    print(f"{min(times.values()) / ours:.2f} of the fastest classifier's throughput")
+
+
+def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
+    """The gold and the model's own five candidates against the gold alone, on the same batches."""
+    model = TrainedModel.load(folder)
+    examples = model.task.examples(documents)
+    candidates = {
+        example.id: [Candidate(found.symbols, model.task.reward(example, found.symbols)) for found in beam]
+        for example, beam in zip(examples, beam_search(model.network, examples, BEAMS), strict=True)
+    }
+    preset = Model(preset="paper" if isinstance(model.network, BartPointer) else "compact")
+    recipe = replace(Job(name="benchmark", data=Data(train="unused"), model=preset).recipe, epochs=1)
+    objectives = {
+        "MLE": mle_objective,
+        "calibration": partial(calibration_objective, candidates=candidates, settings=TrialSettings().loss),
+    }
+    trainers = {name: Trainer(copy.deepcopy(model.network), examples, f, recipe, 0) for name, f in objectives.items()}
+    epochs, times = {name: trainer.epoch(1) for name, trainer in trainers.items()}, dict.fromkeys(trainers, 0.0)
+    for _ in range(trainers["MLE"].steps_an_epoch):
+        for name, epoch in epochs.items():
+            times[name] += seconds(partial(next, epoch))
+    report(len(examples), times)
+    print(f"a calibration epoch costs {times['calibration'] / times['MLE']:.2f} MLE epochs")
+
+
+def two_actors(folder: Path, documents: Sequence[Document]) -> None:
+    """The generate stage's own work, from when every actor has loaded the model to when the last shard is written."""
+    examples, settings, times = TrainedModel.load(folder).task.examples(documents), Candidates(), {}
+
+    def prepare(scratch: Path, actors: int) -> Callable[[int], tuple[float, float]]:
+        write = generate.shard_writer(folder.resolve(), scratch / "examples", settings, scratch)
+        (scratch / f"ready-{os.getpid()}").touch()
+        while len(list(scratch.glob("ready-*"))) < actors:
+            time.sleep(0.01)
+        return lambda shard: (time.time(), write(shard) or time.time())
+
+    for actors in (1, 2):
+        with tempfile.TemporaryDirectory() as name, Cluster(actors, 1, 0) as cluster:
+            for part in (generate.SHARDS, PARTIAL):
+                (Path(name) / part).mkdir()
+            tables.write_examples(Path(name) / "examples", examples)
+            shards = range(-(-len(examples) // settings.shard_size))
+            starts, ends = zip(*cluster.map(partial(prepare, Path(name), actors), shards), strict=True)
+        times[f"{actors} actor(s)"] = max(ends) - min(starts)
+    report(len(examples), times)
+    print(f"two actors give {times['1 actor(s)'] / times['2 actor(s)']:.2f} times one")
+
+
+BENCHMARKS: dict[str, Any] = {
+    "generate": against_generate,
+    "classifier": against_classifier,
+    "calibration": calibration_epoch,
+    "actors": two_actors,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("benchmark", choices=BENCHMARKS)
+    parser.add_argument("model")
+    parser.add_argument("corpus", help="of tokenised sentences")
+    parser.add_argument("--sentences", type=int, default=512, help="the size of the seeded sample")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    documents = read_corpus(arguments.corpus, ReadSettings(), Notes()).documents
+    with model_folder(arguments.model, None) as (_, folder):
+        BENCHMARKS[arguments.benchmark](folder, random.Random(0).sample(documents, arguments.sentences))
+
+
+if __name__ == "__main__":
+    main()
