@@ -1,6 +1,7 @@
 """Builds the command, and turns errors and signals into messages and exit statuses."""
 
 import importlib.metadata
+import io
 import logging
 import os
 import signal
@@ -54,6 +55,8 @@ def main() -> None:
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a table may hold characters that the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that runs are ended and Ray is stopped
     try:
         app()

@@ -6,7 +6,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import IO, Any, NamedTuple, TypeVar
 
 from rerankner._errors import InputError, quote
@@ -135,11 +134,11 @@ def table_records(source: Source, lines: Iterator[str], heading: Heading) -> Ite
     number = above + 1
     try:
         for row in reader:
-            if row and (len(row) < len(columns) or any(islice(row, len(columns), None))):
-                raise _not_csv(source, number, f"expected {len(columns)} cells, but found {len(row)}")
-            if row:
+            if len(row) >= len(columns) and not any(row[len(columns) :]):
                 cells = zip(heading.columns, columns, row, strict=False)
                 yield number, {name: cell for given, name, cell in cells if given or cell}
+            elif "".join(row).strip():
+                raise _not_csv(source, number, f"expected {len(columns)} cells, but found {len(row)}")
             number = above + reader.line_num + 1
     except csv.Error as error:
         raise _not_csv(source, number, str(error)) from None

@@ -101,7 +101,7 @@ def _reader(head: Source, file: IO[bytes], options: ReadOptions) -> _Reader | No
         return _json_lines if _is_a_document(first, options) else _corpus
     if head.head.startswith("[") or suffix == ".ann":
         return _corpus
-    if not head.head:
+    if not head.head or suffix == ".jsonl":
         return _json_lines
     format = detect(head, options)
     if suffix in (".csv", ".tsv") and (format is None or _has_text_column(head, options)):
