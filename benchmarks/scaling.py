@@ -45,9 +45,8 @@ def main(suffix: str, model: str, corpus: str) -> None:
             results.append(measure(model, path))
             print(f"{megabytes:2} MB: {results[-1][0]:6.1f} s, {results[-1][1]:.0f} MB at the peak", flush=True)
     (start_up, _), (small, small_peak), (large, large_peak) = results
-    print(
-        f"{large_peak / small_peak:.2f} times the memory, and {(large - start_up) / (small - start_up):.1f} times the time after start-up"
-    )
+    longer = (large - start_up) / (small - start_up)
+    print(f"{large_peak / small_peak:.2f} times the memory, and {longer:.1f} times the time after start-up")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rerankner._errors import InputError, RerankNERError
     from rerankner.corpus.document import Document, Mention, Reading
+    from rerankner.inference.locations import read
     from rerankner.inference.model import Model, load
     from rerankner.stages.job import run
     from rerankner.stages.results import JobResult, RunResult
@@ -24,6 +25,7 @@ __all__ = [
     "RerankNERError",
     "RunResult",
     "load",
+    "read",
     "run",
 ]
 
@@ -38,6 +40,7 @@ _HOMES = {
     "RerankNERError": "_errors",
     "RunResult": "stages.results",
     "load": "inference.model",
+    "read": "inference.locations",
     "run": "stages.job",
 }
 

@@ -40,6 +40,18 @@ def test_a_converted_corpus_scores_perfectly_against_its_source(command, tmp_pat
     assert "Dose" not in table
 
 
+def test_score_judges_confidence_even_where_the_white_space_differs(cli, write):
+    mentions = [{"label": "A", "spans": [span], "confidence": c} for span, c in (([0, 3], 0.9), ([5, 9], 0.4))]
+    folder = write(
+        {"gold.tsv": "hip\tB-A\npain\tO\n", "found.jsonl": json.dumps({"text": "hip  pain", "mentions": mentions})}
+    )
+    reports = [
+        json.loads(cli("score", folder / "gold.tsv", folder / name, "--json").stdout)
+        for name in ("found.jsonl", "gold.tsv")
+    ]
+    assert [report["confidence"] for report in reports] == [pytest.approx({"ece": 0.25, "auroc": 1}), None]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rerankner import InputError
+from rerankner import InputError, RerankNERError
 
 
 @pytest.fixture
@@ -56,6 +56,11 @@ def test_readings_go_under_our_own_key_and_a_threshold_keeps_the_surer_mentions(
     highest = max(record["mentions"], key=lambda mention: mention["confidence"])
     [surer] = parsed(predict("a.txt", "Knee pain. No rash.", "--threshold", highest["confidence"]))
     assert surer["mentions"] == [highest] != record["mentions"]
+
+
+def test_a_full_disk_is_named(predict):
+    with pytest.raises(RerankNERError, match="Cannot write /dev/full: No space left"):
+        predict("a.txt", "Ow.", "--output", "/dev/full")
 
 
 def test_an_output_name_that_promises_another_format_is_refused(predict, tmp_path):

@@ -1,5 +1,6 @@
 from itertools import count, islice
 
+import pandas
 import pytest
 
 import rerankner
@@ -29,9 +30,24 @@ def test_a_document_keeps_everything_but_its_mentions(model):
     assert (found.id, found.extra, old in found.mentions) == (4, {"ward": 9}, False)
 
 
+def test_records_and_files_give_what_their_texts_do(model, write):
+    record = {"id": "4", "text": "Knee pain", "ward": "9"}
+    folder = write({"a.csv": "id,text,ward\n4,Knee pain,9", "b.csv": "body\nKnee pain"})
+    expected = model.predict([rerankner.Document(text="Knee pain", id="4", extra={"ward": "9"})])
+    assert model.predict([record]) == model.predict(folder / "a.csv") == expected
+    assert model.predict(rerankner.read(folder / "b.csv", text_field="body"))[0].mentions == expected[0].mentions
+    assert list(record) == ["id", "text", "ward"]
+
+
 @pytest.mark.parametrize(
     ("texts", "message"),
-    [("one text", "takes a list"), (["a", None], "index 1 must be a string"), (["\ud83d"], "surrogate")],
+    [
+        ("one text", "takes a list"),
+        (pandas.DataFrame({"text": ["a"]}), "give its column"),
+        ([{"body": "a"}], "index 0: there is no 'text' key"),
+        (["a", None], "index 1 must be a string"),
+        (["\ud83d"], "surrogate"),
+    ],
 )
 def test_what_is_not_a_list_of_texts_is_refused(model, texts, message):
     with pytest.raises(rerankner.InputError, match=message):

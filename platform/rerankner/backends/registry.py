@@ -34,6 +34,7 @@ _CHECKSUM, _REIGNS = "rerankner.checksum", "rerankner.champions"
 _REIGNS_KEPT = 500  # a tag's value is limited
 _PACKAGE = Path(__file__).parents[1]
 _NEEDED_TO_PREDICT = (
+    "defusedxml",
     "filelock",
     "pydantic",
     "mlflow",

@@ -44,7 +44,8 @@ def predict(
     if lines and format:
         raise InputError("--lines says what the format is, and cannot go with --format.")
     with writer(output) as write:
-        from rerankner.inference.bulk import Input, predictions  # torch takes seconds to import
+        from rerankner.inference.bulk import predictions  # torch takes seconds to import
+        from rerankner.inference.locations import Input
 
         source = Input(input, "lines" if lines else format, text_field)
         with predictions(

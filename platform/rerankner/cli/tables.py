@@ -39,9 +39,11 @@ def print_job(job: JobResult, workspace: str | None) -> None:
         for split, scores in splits.items()
     )
     model = job.name if job.alias == "champion" else job.model
+    decoder = (job.decoders or {}).get(job.selected or "")
     where = ["--workspace", workspace] if workspace else []
     for line in (
-        f"* Best on dev, and registered as {job.model}" + (f" ({job.alias})." if job.alias else "."),
+        f"* Best on dev, decoded by {decoder}, and registered as {job.model}"
+        + (f" ({job.alias})." if job.alias else "."),
         f"Calibrated against the control, which had the same extra epochs: F1 {gains}.",
         *["These scores are not comparable with published ones: the data differs."] * (job.comparable is False),
         f"Use it:       {shlex.join(['rerankner', 'predict', str(model), 'FILE', *where])}",

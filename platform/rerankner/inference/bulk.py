@@ -1,53 +1,23 @@
-"""Prediction over files, local or on S3: in this process, or on Ray Data."""
+"""Prediction over files: in this process, or on Ray Data."""
 
 import logging
-import shutil
-import sys
-import tempfile
+import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from rerankner._errors import InputError
-from rerankner.backends import s3
 from rerankner.backends.cluster import Cluster, ray_address
 from rerankner.corpus.document import Document
-from rerankner.corpus.files import open_file
 from rerankner.corpus.source import Notes
 from rerankner.corpus.streams import in_groups
-from rerankner.inference.inputs import read_input
+from rerankner.inference.locations import Input, on_disk
 from rerankner.inference.model import load, model_folder
 
 _CHARACTERS_A_TASK, _CHARACTERS_A_DOCUMENT = 100_000, 40
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Input:
-    location: str | None  # None for standard input
-    format: str | None = None
-    text_field: str = "text"
-    stands_for: str | None = None  # the user's name for it, where the location is ours
-
-    def tasks(self, notes: Notes) -> Iterator[list[Document]]:
-        try:
-            documents = read_input(self.location, notes, format=self.format, text_field=self.text_field)
-            yield from in_groups(documents, lambda d: len(d.text) + _CHARACTERS_A_DOCUMENT, _CHARACTERS_A_TASK)
-        except InputError as error:
-            raise InputError(self._as_named(str(error))) from None
-
-    def read(self) -> Iterator[list[Document]]:
-        """The tasks, and then the warnings about them."""
-        yield from self.tasks(notes := Notes())
-        for warning in notes.warnings():
-            _log.warning(self._as_named(warning))
-
-    def _as_named(self, message: str) -> str:
-        return message.replace(self.location, self.stands_for) if self.location and self.stands_for else message
 
 
 @contextmanager
@@ -58,43 +28,29 @@ def predictions(
     with ExitStack() as stack:
         tasks = 0
         if workers or ray_address():
-            input = stack.enter_context(_on_disk(input))
-            tasks = len(list(islice(input.tasks(Notes()), 2)))
-        elif s3.is_s3(input.location or ""):
-            input = stack.enter_context(_on_disk(input))
-
-        if tasks > (0 if workers else 1):
-            _, folder = stack.enter_context(model_folder(model, workspace))
-            _predictor(folder, threshold=threshold, nbest=nbest)([])  # a wrong model or option shows before Ray starts
-            cluster = stack.enter_context(Cluster(cpus=workers, cpus_per_worker=1, gpus_per_worker=None))
-            done = cluster.stream(input.read, partial(_predictor, threshold=threshold, nbest=nbest), folder)
-            yield chain.from_iterable(done)
-        else:
-            documents = chain.from_iterable(input.read())
+            input = stack.enter_context(on_disk(input))
+            tasks = len(list(islice(_tasks(partial(input.documents, Notes())), 2)))
+        if tasks <= (0 if workers else 1):
+            documents = stack.enter_context(closing(input.read()))
             first = list(islice(documents, 1))  # a wrong input shows before the model is loaded
             yield load(model, workspace=workspace).stream(chain(first, documents), threshold=threshold, nbest=nbest)
+            return
+
+        _, folder = stack.enter_context(model_folder(model, workspace))
+        prepare = partial(_predictor, threshold=threshold, nbest=nbest)
+        prepare(folder)([])  # a wrong model or option shows before Ray starts
+        cpus = workers if ray_address() else min(workers or 1, os.cpu_count() or 1)
+        cluster = stack.enter_context(Cluster(cpus, cpus_per_worker=1, gpus_per_worker=None))
+        if workers and (count := cluster.workers().count) < workers:
+            _log.warning("There is room for %d workers, not %d: each takes a CPU, and a GPU if any.", count, workers)
+        yield chain.from_iterable(cluster.stream(partial(_tasks, input.read), prepare, folder))
+
+
+def _tasks(read: Callable[[], Iterator[Document]]) -> Iterator[list[Document]]:
+    return in_groups(read(), lambda document: len(document.text) + _CHARACTERS_A_DOCUMENT, _CHARACTERS_A_TASK)
 
 
 def _predictor(
     folder: Path, *, threshold: float | None, nbest: int | None
 ) -> Callable[[list[Document]], list[Document]]:
     return partial(load(folder).predict, threshold=threshold, nbest=nbest)
-
-
-@contextmanager
-def _on_disk(input: Input) -> Iterator[Input]:
-    """The input at a path that another process of this machine can read, more than once."""
-    location = input.location
-    if location is not None and s3.is_s3(location):
-        address, mark, inner = location.partition("::")
-        with s3.downloaded(address) as copy:
-            yield replace(input, location=f"{copy}{mark}{inner}", stands_for=location.rstrip("/"))
-    elif location is None and sys.stdin.isatty():
-        yield input
-    elif location is None or Path(location).is_fifo():
-        with tempfile.TemporaryDirectory() as scratch:
-            with (copy := Path(scratch) / "input").open("wb") as file:
-                shutil.copyfileobj(sys.stdin.buffer if location is None else open_file(Path(location)), file)
-            yield replace(input, location=str(copy), stands_for=location or "standard input")
-    else:
-        yield input if "://" in location else replace(input, location=str(Path.cwd() / location), stands_for=location)

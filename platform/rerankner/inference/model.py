@@ -1,20 +1,28 @@
 """Loads a model by name or folder, and runs it on text."""
 
+import copy
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
 from rerankner._errors import InputError, quote
 from rerankner.backends.store import replacing
 from rerankner.corpus.document import Document
-from rerankner.corpus.source import text_problem
+from rerankner.corpus.formats.jsonl import to_document
+from rerankner.corpus.options import ReadOptions
+from rerankner.corpus.source import Source, text_problem
+from rerankner.inference.locations import read
 from rerankner.tasks.trained import TrainedModel
 
 Location = str | os.PathLike[str]
+Texts = Iterable[str | Document | Mapping[str, Any]] | os.PathLike[str]
+
+_UNANNOTATED = ReadOptions(annotated=False)
 
 
 class Model:
@@ -32,22 +40,24 @@ class Model:
     def labels(self) -> tuple[str, ...]:
         return tuple(self._trained.task.labels)
 
-    def predict(
-        self, texts: Iterable[str | Document], *, threshold: float | None = None, nbest: int | None = None
-    ) -> list[Document]:
-        """A document for each text, in order. A `Document` keeps all it has but its mentions and readings.
+    def predict(self, texts: Texts, *, threshold: float | None = None, nbest: int | None = None) -> list[Document]:
+        """A document for each text, in order. A `Document`, or a dict in the document format, keeps its other fields.
 
         With `threshold`, the mentions are those in the beam that have at least that confidence. With `nbest`,
         `readings` holds up to that many whole answers for each sentence.
         """
         return list(self.stream(texts, threshold=threshold, nbest=nbest))
 
-    def stream(
-        self, texts: Iterable[str | Document], *, threshold: float | None = None, nbest: int | None = None
-    ) -> Iterator[Document]:
+    def stream(self, texts: Texts, *, threshold: float | None = None, nbest: int | None = None) -> Iterator[Document]:
         """Like `predict`, but it reads only a few thousand sentences ahead of what it has yielded."""
-        if isinstance(texts, str | bytes | Document) or not isinstance(texts, Iterable):
-            raise InputError("predict takes a list of texts. For one, write model.predict([text])[0].")
+        if isinstance(texts, os.PathLike):
+            texts = read(texts)
+        # A data frame would give the names of its columns.
+        if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable) or hasattr(texts, "columns"):
+            raise InputError(
+                "predict takes a list of texts, or the Path of a file. For one text, write model.predict([text])[0]; "
+                "for a data frame, give its column."
+            )
         if threshold is not None and (
             type(threshold) is bool or not isinstance(threshold, Real) or not 0 <= threshold <= 1
         ):
@@ -63,7 +73,9 @@ class Model:
         return self._trained.predict((_document(text, index) for index, text in enumerate(texts)), decoder)
 
 
-def _document(text: str | Document, index: int) -> Document:
+def _document(text: str | Document | Mapping[str, Any], index: int) -> Document:
+    if isinstance(text, Mapping):
+        return to_document(Source("The input", b""), f"index {index}", copy.deepcopy(dict(text)), _UNANNOTATED)
     document = text if isinstance(text, Document) else Document(text=text)
     if problem := text_problem(document.text):
         raise InputError(f"The text at index {index} {problem}.")

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -34,11 +34,12 @@ def writer(output: str | None) -> Iterator[Callable[[Iterable[Document]], None]]
             for part in parts:
                 try:
                     file.write(part)
-                    if output is None:
-                        file.flush()
+                    file.flush()  # for whoever reads the pipe, and so that a full disk shows here
                 except BrokenPipeError:
                     raise
                 except OSError as error:
+                    with suppress(OSError):
+                        file.close()
                     raise RerankNERError(f"Cannot write {output or 'the output'}: {error.strerror}.") from None
 
         yield write

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_right, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -74,18 +75,25 @@ def _lanes(mentions: Sequence[Mention]) -> list[list[Mention]]:
     """The shortest lie nearest the text, so an inner mention is above the one around it."""
     lanes: list[list[Mention]] = []
     for mention in sorted(mentions, key=lambda each: each.spans[-1][1] - each.spans[0][0]):
-        start, end = mention.spans[0][0], _reach(mention)
-        free = (lane for lane in lanes if all(_reach(other) <= start or end <= other.spans[0][0] for other in lane))
-        if (lane := next(free, None)) is None:
+        if (lane := next((lane for lane in lanes if _has_room(lane, mention)), None)) is None:
             lanes.append(lane := [])
-        lane.append(mention)
+        insort(lane, mention, key=_start)
     return lanes
 
 
+def _has_room(lane: Sequence[Mention], mention: Mention) -> bool:
+    place = bisect_right(lane, _start(mention), key=_start)
+    neighbours = lane[max(0, place - 1) : place + 1]
+    return all(_reach(other) <= _start(mention) or _reach(mention) <= _start(other) for other in neighbours)
+
+
 def _bar(lane: Sequence[Mention], first: int, last: int) -> Bar | None:
-    for mention in lane:
-        start, end = mention.spans[0][0], mention.spans[-1][1]
-        if start <= first < end:
-            gap = not any(left <= first < right for left, right in mention.spans)
-            return Bar(mention, gap, opens=first == start, closes=last == end)
-    return None
+    place = bisect_right(lane, first, key=_start)
+    if not place or (mention := lane[place - 1]).spans[-1][1] <= first:
+        return None
+    gap = not any(left <= first < right for left, right in mention.spans)
+    return Bar(mention, gap, opens=first == _start(mention), closes=last == mention.spans[-1][1])
+
+
+def _start(mention: Mention) -> int:
+    return mention.spans[0][0]

@@ -41,7 +41,9 @@ class _Palette(dict[str, int]):
 
 def mentions_page(documents: Iterable[Document]) -> Iterator[str]:
     """In parts, so that the documents need not all be held."""
-    return _templates.get_template("mentions.html").generate(documents=documents, colours=_Palette(), policy=_POLICY)
+    parts = _templates.get_template("mentions.html").stream(documents=documents, colours=_Palette(), policy=_POLICY)
+    parts.enable_buffering(1000)
+    return parts
 
 
 def drawing(documents: Iterable[Document], model: str) -> str:
