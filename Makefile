@@ -21,7 +21,7 @@ quickstart: install
 	@printf '  rerankner run mine.yaml\n\n'
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

@@ -27,12 +27,13 @@ from rerankner.backends.registry import Registry
 from rerankner.backends.store import Workspace
 from rerankner.backends.tracking import Tracker
 from rerankner.cli.main import app
-from rerankner.corpus.document import TokenisedSentence, document_of_words
+from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.options import ReadOptions
 from rerankner.corpus.reading import read_corpus, read_source
 from rerankner.corpus.source import Notes, Source
 from rerankner.model.backbone import find_backbone, load_backbone
+from rerankner.stages import exposure
 from rerankner.tasks.ner import NerTask
 from rerankner.tasks.trained import NETWORKS, TrainedModel
 
@@ -47,6 +48,13 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 SAMPLE = Path(__file__).parents[1] / "jobs" / "sample"
+
+SLOWEST = ["test_paper_jobs", "test_job", "test_run", "test_loopback", "test_bulk", "test_retrain", "test_serve"]
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that two processes finish together."""
+    items.sort(key=lambda item: [*SLOWEST, item.path.stem].index(item.path.stem))
 
 
 @pytest.fixture(scope="session")
@@ -113,7 +121,7 @@ def eager_model(make_network, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def three_versions(eager_model, tmp_path_factory):
-    """A workspace, to be copied, in which notes/N calls its mentions AN or BN. 1 is champion and 3 challenger."""
+    """A workspace, to be copied, in which notes/N calls its mentions AN or BN. 1 is champion, and 3 challenger."""
     folder = tmp_path_factory.mktemp("registry")
     tracker = Tracker(Workspace.at(folder / "workspace"))
     registry, model = Registry(tracker), TrainedModel.load(eager_model)
@@ -121,6 +129,9 @@ def three_versions(eager_model, tmp_path_factory):
         model.task = NerTask([f"A{number}", f"B{number}"])
         model.save(folder / number)
         with tracker.job("notes", number, number, {}) as run:
+            run.log_text(
+                exposure.FILE, "\n".join(exposure.digests([Document(text=f"Known to version {number}. Yes.")]))
+            )
             tags = {"arm": "base", "seed": "0", "dev_f1": f"0.{number}"}
             registry.nominate("notes", registry.register("notes", folder / number, number, run, tags)[0])
     return folder / "workspace"

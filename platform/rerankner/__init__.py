@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from rerankner.inference.locations import read
     from rerankner.inference.model import Model, load
     from rerankner.stages.job import run
-    from rerankner.stages.results import JobResult, RunResult
+    from rerankner.stages.results import JobResult, RetrainResult, RunResult
+    from rerankner.stages.retraining import retrain
 
 __all__ = [
     "Document",
@@ -23,9 +24,11 @@ __all__ = [
     "Model",
     "Reading",
     "RerankNERError",
+    "RetrainResult",
     "RunResult",
     "load",
     "read",
+    "retrain",
     "run",
 ]
 
@@ -38,9 +41,11 @@ _HOMES = {
     "Model": "inference.model",
     "Reading": "corpus.document",
     "RerankNERError": "_errors",
+    "RetrainResult": "stages.results",
     "RunResult": "stages.results",
     "load": "inference.model",
     "read": "inference.locations",
+    "retrain": "stages.retraining",
     "run": "stages.job",
 }
 

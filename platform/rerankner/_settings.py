@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -95,8 +95,9 @@ def validate(kind: type[_Settings], settings: Mapping[str, Any], where: str) -> 
             raise InputError(f"{where}: there is no setting {key!r}. {suggest(str(part), section.model_fields)}")
         if part in section.model_fields:
             path.append(str(part))
-            inner = section.model_fields[str(part)].annotation
-            section = inner if isinstance(inner, type) and issubclass(inner, Strict) else section
+            annotation = section.model_fields[str(part)].annotation
+            kinds = (annotation, *get_args(annotation))
+            section = next((inner for inner in kinds if isinstance(inner, type) and issubclass(inner, Strict)), section)
     key, message = ".".join(path), problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "missing":
         raise InputError(f"{where}: the setting {key!r} is required.")

@@ -6,6 +6,8 @@ from rerankner.model.losses import mle_objective
 from rerankner.model.training import Recipe, Trainer
 from rerankner.stages.fit import fit
 from rerankner.stages.train import collapse_warning
+from rerankner.tasks.choosing import DevBeams
+from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner import NerTask
 from rerankner.tasks.trained import TrainedModel
 
@@ -51,7 +53,7 @@ def test_resumed_equals_uninterrupted(train):
 def test_training_stops_when_dev_does_and_keeps_the_best_epoch(train, monkeypatch):
     def scripted(scores):
         remaining = iter(scores)
-        monkeypatch.setattr(TrainedModel, "choose_decoder", lambda *_: {"f1": next(remaining)})
+        monkeypatch.setattr(DevBeams, "scores", lambda *_: {Decoder(): {"f1": next(remaining)}})
 
     recipe = replace(RECIPE, epochs=9, patience=2)
     scripted([0.2, 0.5, 0.4, 0.5, 0.9])

@@ -148,7 +148,7 @@ def test_all_eight_run_into_mlflow(overrides, tmp_path):
     assert (len(result.jobs), result.skipped) == (8, {})
     for job in result.jobs:
         run = client.get_run(job.run_id)
-        assert set(job.stages.values()) == {"ran"}
+        assert job.stages["register"] == "ran"  # fixtures that read to the same sentences share the earlier stages
         assert (run.info.status, run.data.tags["comparable"], job.comparable) == ("FINISHED", "false", False)
         assert run.data.metrics["test_f1"] == job.test[job.selected]["f1"]
         assert client.get_experiment(run.info.experiment_id).name == job.name.removesuffix("-paper")

@@ -89,7 +89,8 @@ class Cluster(ExitStack):
         folder: Path,
     ) -> Iterator[_Result]:
         """Like `map`, for more items than fit in memory and with results in order. Actors get a copy of the folder."""
-        workers = self.workers()
+        with _hushed_core():
+            workers = self.workers()
         from rerankner.backends.dataflow import map_in_order  # only now, with Ray's switches set
 
         return self.enter_context(closing(map_in_order(read, prepare, folder, workers)))
@@ -190,6 +191,19 @@ def _init(**options: Any) -> None:
     # Ray has replaced the program's handler with one that prints a native stack trace.
     if handler is not None and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, handler)
+
+
+@contextmanager
+def _hushed_core() -> Iterator[None]:
+    """Ray's core logs a false alarm about each pool of Ray Data, and told as it starts not to, it logs that instead."""
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere, environment(RAY_BACKEND_LOG_LEVEL="fatal"):
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
 
 
 def _short_temp_folder() -> str:

@@ -45,12 +45,12 @@ def map_in_order(
         items = ray.data.read_datasource(_Items(read), num_cpus=0, override_num_blocks=1)
         results = items.map_batches(
             _Worker,
-            # Pickled references live as long as this process does, so a restarted actor still finds the files.
-            fn_constructor_args=(prepare, ray.cloudpickle.dumps(files), workers.threads),
+            fn_constructor_args=(prepare, files, workers.threads),
             compute=ActorPoolStrategy(size=workers.count),
             batch_format="pyarrow",
             num_cpus=workers.cpus,
             num_gpus=workers.gpus,
+            max_task_retries=3,  # by default, an item that kills its actor is tried for ever
         )
         for block in results.iter_batches(batch_size=None, batch_format="pyarrow"):
             for parcel in _unpack(block):
@@ -115,9 +115,9 @@ class _Items(Datasource):
 
 
 class _Worker:
-    def __init__(self, prepare: Callable[[Path], Callable[[Any], Any]], files: bytes, threads: int) -> None:
+    def __init__(self, prepare: Callable[[Path], Callable[[Any], Any]], files: dict[Path, Any], threads: int) -> None:
         torch.set_num_threads(threads)
-        self._prepare, self._files = prepare, pickle.loads(files)
+        self._prepare, self._files = prepare, files
 
     @cached_property
     def _work(self) -> Callable[[Any], Any]:

@@ -1,11 +1,8 @@
 """The MLflow model registry: versions, and the `champion` and `challenger` aliases."""
 
-import importlib.metadata
 import os
 import re
-import shutil
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,37 +12,21 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
-import mlflow.pyfunc
 from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
-from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, Schema
-from mlflow.types.schema import AnyType
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from rerankner._errors import InputError, suggest
-from rerankner.backends.store import Workspace, link_folder
+from rerankner.backends.packaging import package
+from rerankner.backends.store import Workspace
 from rerankner.backends.tracking import Run, Tracker
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 
 _CHECKSUM, _REIGNS = "rerankner.checksum", "rerankner.champions"
+_DECISION = "decision"
 _REIGNS_KEPT = 500  # a tag's value is limited
-_PACKAGE = Path(__file__).parents[1]
-_NEEDED_TO_PREDICT = (
-    "defusedxml",
-    "filelock",
-    "pydantic",
-    "mlflow",
-    "numpy",
-    "pandas",
-    "regex",
-    "safetensors",
-    "sentencex",
-    "torch",
-    "transformers",
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,23 +60,53 @@ class Registry:
             if version := self.find(name, checksum):
                 return version, False
             with tempfile.TemporaryDirectory(dir=self._tracker.workspace.root, prefix=".draft-") as scratch:
-                self._client.log_artifacts(run.id, str(_package(folder, Path(scratch))), "model")
+                self._client.log_artifacts(run.id, str(package(folder, Path(scratch))), "model")
             if self._registered(name) is None:
                 self._client.create_registered_model(name)
             source = f"{run.artifact_uri}/model"
             created = self._client.create_model_version(name, source, run.id, {**tags, _CHECKSUM: checksum})
             return str(created.version), True
 
-    def nominate(self, name: str, version: str) -> str:
-        """Makes a name's first model its champion and a later one its challenger, and returns the alias."""
+    def nominate(self, name: str, version: str) -> str | None:
+        """Makes a name's first model its champion and a later one its challenger, and returns its alias.
+
+        One whose case has been decided does not challenge again.
+        """
         with self._tracker.workspace.lock("registry"):
             model = self._known(name)
             aliases = _aliases(model)
             if CHAMPION not in aliases:
                 self._crown(model, [*_reigns(model), version])
-            elif version not in (aliases[CHAMPION], aliases.get(CHALLENGER)):
+            if aliases.get(CHAMPION, version) == version:
+                return CHAMPION
+            if aliases.get(CHALLENGER) != version:
+                if self.is_decided(f"{name}/{version}"):
+                    return None
                 self._client.set_registered_model_alias(name, CHALLENGER, version)
-            return CHAMPION if aliases.get(CHAMPION, version) == version else CHALLENGER
+            return CHALLENGER
+
+    def holder(self, name: str, alias: str) -> str | None:
+        """The version with this alias, as `name/version`."""
+        model = self._registered(name)
+        return f"{name}/{_aliases(model)[alias]}" if model and alias in model.aliases else None
+
+    def replace_champion(self, champion: str, successor: str) -> bool:
+        """Unless `champion` is that no longer."""
+        with self._tracker.workspace.lock("registry"):
+            name, _, version = successor.partition("/")
+            if self.holder(name, CHAMPION) != champion:
+                return False
+            model = self._known(name)
+            self._crown(model, [*_reigns(model), version])
+            return True
+
+    def is_decided(self, reference: str) -> bool:
+        return _DECISION in self._version(reference).tags
+
+    def record_decision(self, reference: str, decision: str, reason: str) -> None:
+        version = self._version(reference)
+        for key, value in (("reason", reason), (_DECISION, decision)):
+            self._client.set_model_version_tag(version.name, version.version, key, value)
 
     def promote(self, reference: str, check: Callable[[Path], object]) -> tuple[str | None, str]:
         """The champion before and after. A bare name means its challenger, and `check` must pass its files."""
@@ -149,14 +160,24 @@ class Registry:
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(download_artifacts(source, dst_path=scratch, tracking_uri=self._tracker.uri))
 
+    def text_beside(self, reference: str, name: str) -> str | None:
+        """A file of the run that made the model."""
+        run_id = self._version(reference).run_id
+        if not run_id or name not in [file.path for file in self._client.list_artifacts(run_id)]:
+            return None
+        with tempfile.TemporaryDirectory() as scratch:
+            return Path(self._client.download_artifacts(run_id, name, scratch)).read_text(encoding="utf-8")
+
     def _move(
         self, model: RegisteredModel, reigns: list[str], check: Callable[[Path], object]
     ) -> tuple[str | None, str]:
         with self.model_folder(champion := f"{model.name}/{reigns[-1]}") as folder:
             check(folder)  # a version can point at nothing
+        previous = self.holder(model.name, CHAMPION)
+        if previous not in (None, champion):  # or the next retraining would undo this move
+            self.record_decision(str(previous), "replaced", f"{champion} was put in its place by hand.")
         self._crown(model, reigns)
-        previous = _aliases(model).get(CHAMPION)
-        return previous and f"{model.name}/{previous}", champion
+        return previous, champion
 
     def _crown(self, model: RegisteredModel, reigns: list[str]) -> None:
         self._client.set_registered_model_alias(model.name, CHAMPION, reigns[-1])
@@ -216,23 +237,3 @@ def _pages(search: Callable[..., Any]) -> list[Any]:
     while page.token:
         found += (page := search(max_results=1000, page_token=page.token))
     return found
-
-
-def _package(folder: Path, scratch: Path) -> Path:
-    """The model as a pyfunc. It carries the package's code, which is on no index that pip could ask."""
-    link_folder(folder, scratch / "model")
-    shutil.copytree(_PACKAGE, scratch / "rerankner", ignore=shutil.ignore_patterns("__pycache__", "_data"))
-    text = ColSpec("string", "text")
-    pins = [f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in _NEEDED_TO_PREDICT]
-    with warnings.catch_warnings():
-        # Given one, MLflow would load the model a second time to try it.
-        warnings.filterwarnings("ignore", ".*An input example was not provided")
-        mlflow.pyfunc.save_model(
-            str(scratch / "pyfunc"),
-            python_model=str(_PACKAGE / "backends" / "pyfunc.py"),
-            artifacts={"model": (scratch / "model").as_uri()},
-            code_paths=[str(scratch / "rerankner")],
-            signature=ModelSignature(Schema([text]), Schema([text, ColSpec(AnyType(), "mentions")])),
-            pip_requirements=pins,
-        )
-    return scratch / "pyfunc"

@@ -11,12 +11,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from rerankner._errors import InputError, check_format_version
 
@@ -112,11 +112,7 @@ class Workspace:
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        try:
-            (self.root / "locks").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot write to the workspace {self.root}: {error.strerror}.") from None
-        lock = FileLock(self.root / "locks" / name)
+        lock = self._lock(name)
         try:
             lock.acquire(timeout=5)
         except Timeout:
@@ -126,6 +122,24 @@ class Workspace:
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def try_lock(self, name: str) -> Iterator[bool]:
+        """Says whether it got the lock, and never waits. The system frees a dead holder's."""
+        lock = self._lock(name)
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+    def _lock(self, name: str) -> BaseFileLock:
+        try:
+            (self.root / "locks").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write to the workspace {self.root}: {error.strerror}.") from None
+        return FileLock(self.root / "locks" / name)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Builds the command, and turns errors and signals into messages and exit statuses."""
 
+import gc
 import importlib.metadata
 import io
 import logging
@@ -12,7 +13,7 @@ import typer
 
 from rerankner._errors import InputError, RerankNERError
 from rerankner._progress import console
-from rerankner.cli import data, init, models, predict, run, score, serve, ui
+from rerankner.cli import data, init, models, predict, retrain, run, schedule, score, serve, ui
 
 app = typer.Typer(
     help="Train, calibrate and run models that find flat, nested and discontinuous entities.",
@@ -22,6 +23,8 @@ app = typer.Typer(
 )
 app.command()(init.init)
 app.command()(run.run)
+app.command()(retrain.retrain)
+app.command()(schedule.schedule)
 app.command()(predict.predict)
 app.command()(serve.serve)
 app.command()(score.score)
@@ -49,6 +52,9 @@ class _Warnings(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(
+        100_000
+    )  # at the usual 700, collecting takes a large part of importing torch and of reading a corpus
     logger = logging.getLogger("rerankner")
     logger.addHandler(_Warnings(logging.WARNING))
     logger.propagate = False

@@ -22,6 +22,10 @@ WorkspaceOption = Annotated[
 ModelArgument = Annotated[
     str, typer.Argument(help="NAME (its champion), NAME@ALIAS, NAME/VERSION, or a folder starting with . or /.")
 ]
+JobArgument = Annotated[str, typer.Argument(help="A job file, or a shipped name.")]
+OverridesOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in train.epochs=3.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 FormatOption = Annotated[str | None, typer.Option("--format", help="The input's format. Otherwise it is detected.")]
 ReadingOption = Annotated[

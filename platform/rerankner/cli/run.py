@@ -1,6 +1,8 @@
 """`rerankner run`."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Annotated
 
@@ -9,7 +11,7 @@ import typer
 import rerankner
 from rerankner._errors import InputError
 from rerankner._progress import console
-from rerankner.cli.options import JsonOption, WorkspaceOption, parse_assignments
+from rerankner.cli.options import JsonOption, OverridesOption, WorkspaceOption, parse_assignments
 from rerankner.cli.tables import print_job
 
 
@@ -17,9 +19,7 @@ def run(
     jobs: Annotated[
         list[str], typer.Argument(metavar="JOB...", help="A job file, a folder of them, or a shipped name.")
     ],
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in train.epochs=3.")
-    ] = None,
+    settings: OverridesOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check settings and data, and show what would run.")
     ] = False,
@@ -28,11 +28,8 @@ def run(
 ) -> None:
     """Train, calibrate, evaluate and register a model, reusing every finished stage."""
     overrides = parse_assignments(settings)
-    try:
+    with resumable():
         result = rerankner.run(*jobs, workspace=workspace, overrides=overrides, dry_run=dry_run)
-    except KeyboardInterrupt:
-        console.print("Interrupted. The same command resumes from the last finished epoch and shard.")
-        raise typer.Exit(130) from None
     if as_json:
         print(json.dumps(asdict(result), indent=2))
     else:
@@ -40,3 +37,12 @@ def run(
             print_job(job, workspace)
     if result.skipped:
         raise InputError(f"These jobs did not run, for want of their corpus: {', '.join(result.skipped)}.")
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        console.print("Interrupted. The same command resumes from the last finished epoch and shard.")
+        raise typer.Exit(130) from None

@@ -41,9 +41,10 @@ def predictions(
         prepare(folder)([])  # a wrong model or option shows before Ray starts
         cpus = workers if ray_address() else min(workers or 1, os.cpu_count() or 1)
         cluster = stack.enter_context(Cluster(cpus, cpus_per_worker=1, gpus_per_worker=None))
+        done = cluster.stream(partial(_tasks, input.read), prepare, folder)
         if workers and (count := cluster.workers().count) < workers:
             _log.warning("There is room for %d workers, not %d: each takes a CPU, and a GPU if any.", count, workers)
-        yield chain.from_iterable(cluster.stream(partial(_tasks, input.read), prepare, folder))
+        yield chain.from_iterable(done)
 
 
 def _tasks(read: Callable[[], Iterator[Document]]) -> Iterator[list[Document]]:

@@ -9,6 +9,7 @@ import numpy as np
 from rerankner.corpus.document import Document, Mention, discontinuous, overlapping
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.entities import Counts, count
+from rerankner.scoring.significance import resampled_totals
 
 ERRORS = ("wrong_label", "wrong_boundary", "wrong_label_and_boundary", "missed", "spurious")
 
@@ -44,10 +45,7 @@ def bootstrap(by_document: Sequence[Counts], resamples: int, seed: int) -> dict[
     """95% percentile intervals from resampling documents. One document alone can show no spread."""
     if not resamples or len(by_document) < 2:
         return None
-    # Documents with the same counts are interchangeable, which makes a resample one small multinomial draw.
-    kinds, sizes = np.unique([(c.tp, c.fp, c.fn) for c in by_document], axis=0, return_counts=True)
-    draws = np.random.default_rng(seed).multinomial(len(by_document), sizes / sizes.sum(), size=resamples)
-    totals = [Counts(*row) for row in (draws @ kinds).tolist()]
+    totals = [Counts(*row) for row in resampled_totals([(c.tp, c.fp, c.fn) for c in by_document], resamples, seed)]
     return {
         name: np.percentile([getattr(total, name) for total in totals], [2.5, 97.5]).tolist()
         for name in ("precision", "recall", "f1")

@@ -19,7 +19,7 @@ from rerankner.backends.store import Workspace, fingerprint
 from rerankner.backends.tracking import Run, Tracker
 from rerankner.corpus.copies import MissingCorpusError
 from rerankner.model.backbone import find_backbone
-from rerankner.stages import calibrate, evaluate, generate, prepare, register, select, train, trial
+from rerankner.stages import calibrate, evaluate, exposure, generate, prepare, register, select, train, trial
 from rerankner.stages.job_file import read_jobs
 from rerankner.stages.results import JobResult, RunResult
 from rerankner.stages.settings import Job
@@ -62,7 +62,7 @@ def run(
     with show_progress(quiet) as progress:
         for job in settings:
             try:
-                checked.append(_check(job, place, progress))
+                checked.append(check(job, place, progress))
             except MissingCorpusError as error:
                 skipped[job.name] = str(error)
         if not checked:
@@ -70,11 +70,11 @@ def run(
         for name, reason in skipped.items():
             _log.warning("%s is skipped. %s", name, reason)
         for seeds in checked:
-            results += map(_plan, seeds) if dry_run else _run_job(seeds)
+            results += map(_plan, seeds) if dry_run else run_job(seeds)
     return RunResult(jobs=results, skipped=skipped)
 
 
-def _check(job: Job, workspace: Workspace, progress: Progress) -> list[Context]:
+def check(job: Job, workspace: Workspace, progress: Progress) -> list[Context]:
     """Everything that can be found wrong without training."""
     space = read_space(job.calibrate.space, job.calibrate.settings)
     cluster = Cluster(**job.resources.model_dump())
@@ -103,7 +103,7 @@ def _plan(context: Context) -> JobResult:
     return JobResult(name=context.job.name, seed=context.seed, stages=stages, comparable=context.splits.comparable)
 
 
-def _run_job(seeds: list[Context]) -> list[JobResult]:
+def run_job(seeds: list[Context]) -> list[JobResult]:
     job = seeds[0].job
     tracker = Tracker(seeds[0].workspace)
     with seeds[0].cluster, _threads(job.resources.cpus):
@@ -174,6 +174,7 @@ def _describe(context: Context, parent: Run) -> None:
     resolved["model"]["backbone"] = context.backbone.name
     resolved["model"]["revision"] = context.backbone.revision
     resolved["calibrate"]["settings"] = context.space.settings
+    parent.log_text(exposure.FILE, "".join(f"{digest}\n" for digest in sorted(context.splits.exposure)))
     parent.log_text("job.yaml", yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
     sections = ("model", "train", "candidates", "calibrate")
     params = {f"{section}.{name}": value for section in sections for name, value in resolved[section].items()}

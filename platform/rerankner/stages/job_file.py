@@ -28,6 +28,13 @@ def read_jobs(reference: str | os.PathLike[str], overrides: Mapping[str, Any]) -
     raise InputError(f"The folder {path} holds no .yaml job files.")
 
 
+def read_job(reference: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Job:
+    jobs = read_jobs(reference, overrides)
+    if len(jobs) > 1:
+        raise InputError(f"{reference} holds {len(jobs)} jobs, and this takes one. Name its file.")
+    return jobs[0]
+
+
 def _read_job(path: Path, overrides: Mapping[str, Any]) -> Job:
     settings = {"name": path.stem, **read_yaml(path)}
     _anchor(settings, path.absolute().parent)

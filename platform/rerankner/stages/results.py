@@ -1,4 +1,4 @@
-"""What `rerankner.run` returns. `rerankner run --json` prints the same fields."""
+"""What `rerankner.run` and `rerankner.retrain` return. Their commands print the same fields with `--json`."""
 
 from dataclasses import dataclass
 
@@ -26,3 +26,10 @@ class JobResult:
 class RunResult:
     jobs: list[JobResult]
     skipped: dict[str, str]  # the jobs whose corpus is missing, each with how to obtain it
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetrainResult:
+    decision: str  # unchanged, promoted, rejected or busy
+    reason: str
+    champion: str | None  # name/version, after the decision

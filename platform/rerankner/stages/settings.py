@@ -18,6 +18,7 @@ from rerankner._settings import Strict, as_list
 from rerankner.corpus.catalogue import CATALOGUE
 from rerankner.corpus.options import ReadSettings
 from rerankner.model.training import Recipe
+from rerankner.stages.timetable import Schedule
 from rerankner.tasks import TASKS
 
 _NAME = re.compile(r"\w[\w.+ -]{0,99}")
@@ -92,6 +93,12 @@ class Resources(Strict):
     gpus_per_worker: NonNegativeFloat | None = None
 
 
+class Promotion(Strict):
+    rule: Literal["not-worse", "bootstrap"] = "not-worse"
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    min_documents: PositiveInt = 10
+
+
 class Job(Strict):
     name: str
     task: Literal[*TASKS] = "ner"  # type: ignore[valid-type]
@@ -102,6 +109,8 @@ class Job(Strict):
     calibrate: Calibrate = Calibrate()
     seeds: Annotated[list[Seed], BeforeValidator(as_list)] = Field(default=[0], min_length=1)
     resources: Resources = Resources()
+    promotion: Promotion = Promotion()
+    schedule: Schedule | None = None
 
     @field_validator("name")
     @classmethod

@@ -9,6 +9,7 @@ from rerankner.corpus.checks import find_problems
 from rerankner.corpus.document import Document
 from rerankner.corpus.source import Notes
 from rerankner.model.grammar import Example
+from rerankner.stages.exposure import digests
 from rerankner.stages.gathering import draw, gather
 from rerankner.stages.settings import Data, Job
 from rerankner.tasks import TASKS
@@ -22,6 +23,7 @@ class Splits:
     dev: list[Document]
     test: list[Document]  # empty without a test split
     sentences: dict[str, int]
+    exposure: set[str]  # digests of the training documents
     checksums: dict[str, str]  # of what was read, so that a file's name, format or line ends never count
     warnings: list[str]
     comparable: bool | None  # with published results; None unless the corpus is from the catalogue
@@ -62,7 +64,7 @@ def read_splits(job: Job) -> Splits:
             warnings.append(
                 f"Results on this copy of {job.data.corpus} are not comparable with published ones: {reasons}."
             )
-    return Splits(task, examples, dev, test, sentences, checksums, warnings, comparable)
+    return Splits(task, examples, dev, test, sentences, digests(train), checksums, warnings, comparable)
 
 
 def _advice(data: Data, split: str) -> str:

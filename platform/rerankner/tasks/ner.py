@@ -14,7 +14,8 @@ from rerankner.corpus.segmentation import pieces, segment_lazily
 from rerankner.corpus.streams import in_groups
 from rerankner.model.grammar import END, Example, Symbols, first_pointer
 from rerankner.model.search import Hypothesis
-from rerankner.scoring.entities import count, entity_scores
+from rerankner.scoring.entities import Counts, count, entity_scores
+from rerankner.scoring.significance import paired_bootstrap
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.task import Coverage, Search
 
@@ -180,6 +181,12 @@ class NerTask:
 
     def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
         return entity_scores(gold, predicted)
+
+    def chance_of_gain(self, gold: Sequence[Document], old: Sequence[Document], new: Sequence[Document]) -> float:
+        def counts(predicted: Sequence[Document]) -> list[Counts]:
+            return [count(set(g.mentions or ()), set(p.mentions or ())) for g, p in zip(gold, predicted, strict=True)]
+
+        return paired_bootstrap(counts(old), counts(new))
 
     def _example(self, id: str, document: Document, window: _Window, target: Symbols = ()) -> Example:
         words = tuple(document.text[start:end] for start, end in window.words)

@@ -54,3 +54,6 @@ class Task(Protocol):
 
     def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
         """`precision`, `recall` and `f1`, by which models are chosen, and any others worth tracking."""
+
+    def chance_of_gain(self, gold: Sequence[Document], old: Sequence[Document], new: Sequence[Document]) -> float:
+        """How often the new predictions have the higher `f1`, in a paired bootstrap over documents."""

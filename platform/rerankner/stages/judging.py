@@ -1,0 +1,52 @@
+"""The challenger against the champion, on dev documents that neither was trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from rerankner.backends.registry import Registry
+from rerankner.corpus.document import Document
+from rerankner.stages import exposure
+from rerankner.stages.settings import Promotion
+from rerankner.tasks.task import Task
+from rerankner.tasks.trained import TrainedModel
+
+
+@dataclass(frozen=True)
+class Verdict:
+    wins: bool | None  # None if the two could not be compared
+    reason: str
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+def judge(
+    registry: Registry, champion: str, challenger: str, task: Task, dev: Sequence[Document], rule: Promotion
+) -> Verdict:
+    fair = list(dev)
+    for model in (champion, challenger):
+        if (listed := registry.text_beside(model, exposure.FILE)) is None:
+            return Verdict(
+                None, f"There is no record of what {model} was trained on, so no document is safe to judge by."
+            )
+        seen = set(listed.split())
+        fair = [document for document in fair if not exposure.was_seen(document, seen)]
+    annotated = sum(bool(document.mentions) for document in fair)
+    if annotated < rule.min_documents:
+        return Verdict(
+            None,
+            f"Too few documents to judge {challenger} against {champion}: of the {len(dev)} in dev, {annotated} have "
+            f"mentions and are new to both, and promotion.min_documents is {rule.min_documents}.",
+            {"documents": len(fair)},
+        )
+
+    predictions = []
+    for model in (champion, challenger):
+        with registry.model_folder(model) as folder:
+            predictions.append(list(TrainedModel.load(folder).predict(fair)))
+    old, new = (task.scores(fair, predicted)["f1"] for predicted in predictions)
+    metrics = {"documents": len(fair), "champion_f1": old, "challenger_f1": new}
+    reason = f"On {len(fair)} dev documents new to both, {challenger} has F1 {new:.2%} and {champion} has {old:.2%}."
+    if rule.rule == "not-worse":
+        return Verdict(new >= old, reason, metrics)
+    share = task.chance_of_gain(fair, *predictions)
+    reason += f" It is ahead in {share:.1%} of resamples, and needs {rule.confidence:.1%}."
+    return Verdict(share >= rule.confidence, reason, metrics | {"chance_of_gain": share})
