@@ -22,7 +22,7 @@ def test_workers_fill_the_machine(machine, wanted, expected):
     assert plan_workers(*machine, *wanted) == expected
 
 
-def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_errors_on(tmp_path, monkeypatch):
+def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_errors_on(tmp_path, monkeypatch, capfd):
     def prepare(folder):
         with (folder / f"prepared-{os.getpid()}").open("x"):
             return partial(work, folder)
@@ -41,3 +41,5 @@ def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_erro
         assert len(list(tmp_path.glob("prepared-*"))) == 2
         with pytest.raises(InputError, match=r"^said plainly$"):
             list(cluster.map(partial(prepare, tmp_path), [-1]))
+    printed = capfd.readouterr()
+    assert (printed.out, "A worker died" in printed.err) == ("", True)

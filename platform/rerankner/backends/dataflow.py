@@ -3,6 +3,7 @@
 import logging
 import pickle
 import tempfile
+import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -41,6 +42,7 @@ def map_in_order(
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     files = {p.relative_to(folder): ray.put(np.fromfile(p, np.uint8)) for p in folder.rglob("*") if p.is_file()}
     with DataContext.current(context):
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # max_task_retries has no other way in
         # The reader asks for no CPU, or it would keep one from the actors for as long as they keep it waiting.
         items = ray.data.read_datasource(_Items(read), num_cpus=0, override_num_blocks=1)
         results = items.map_batches(

@@ -16,7 +16,8 @@ from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
 from rerankner._errors import RerankNERError
-from rerankner.backends.cluster import Workers, environment
+from rerankner.backends.cluster import Workers
+from rerankner.backends.runtime import environment
 
 Config = dict[str, Any]
 

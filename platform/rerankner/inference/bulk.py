@@ -8,7 +8,8 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from rerankner.backends.cluster import Cluster, ray_address
+from rerankner.backends.cluster import Cluster
+from rerankner.backends.runtime import ray_address
 from rerankner.corpus.document import Document
 from rerankner.corpus.source import Notes
 from rerankner.corpus.streams import in_groups
