@@ -52,17 +52,19 @@ def report(sentences: int, times: dict[str, float]) -> None:
 
 
 def against_generate(folder: Path, documents: Sequence[Document]) -> None:
-    """generate() writes as many symbols as our best reading has, in batches of one output length and like inputs."""
-    model = TrainedModel.load(folder)
+    """generate() returns five outputs as long as the longest of our five, in batches of one output length."""
+    model = load(folder)._trained
     examples, tokenizer = model.task.examples(documents), model.network.subwords.tokenizer
     seq2seq = AutoModelForSeq2SeqLM.from_config(model.network.backbone_config).eval()
     by_length = defaultdict(list)
     for example, beam in zip(examples, beam_search(model.network, examples, BEAMS), strict=True):
-        by_length[len(beam[0].symbols)].append(" ".join(example.words))
+        by_length[max(len(found.symbols) for found in beam)].append(" ".join(example.words))
 
     def theirs(size: int) -> None:
         for length, texts in by_length.items():
-            settings = GenerationConfig(num_beams=BEAMS, min_new_tokens=length, max_new_tokens=length)
+            settings = GenerationConfig(
+                num_beams=BEAMS, num_return_sequences=BEAMS, min_new_tokens=length, max_new_tokens=length
+            )
             texts.sort(key=len)
             for start in range(0, len(texts), size):
                 batch = tokenizer(texts[start : start + size], padding=True, return_tensors="pt")
@@ -120,10 +122,12 @@ def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
     }
     trainers = {name: Trainer(copy.deepcopy(model.network), examples, f, recipe, 0) for name, f in objectives.items()}
     epochs, times = {name: trainer.epoch(1) for name, trainer in trainers.items()}, dict.fromkeys(trainers, 0.0)
-    for _ in range(trainers["MLE"].steps_an_epoch):
+    for epoch in epochs.values():
+        next(epoch)  # the first step allocates the optimiser's state
+    for _ in range(trainers["MLE"].steps_an_epoch - 1):
         for name, epoch in epochs.items():
             times[name] += seconds(partial(next, epoch))
-    report(len(examples), times)
+    report(len(examples) - recipe.batch_size, times)
     print(f"a calibration epoch costs {times['calibration'] / times['MLE']:.2f} MLE epochs")
 
 

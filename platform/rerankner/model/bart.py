@@ -10,6 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rerankner.model.layers import DecoderLayer
 from rerankner.model.network import Memory, PointerNetwork
+from rerankner.model.packing import Packing, encode_trimmed
 from rerankner.model.prefixes import Nodes
 from rerankner.model.subwords import Batch
 
@@ -57,25 +58,31 @@ class BartPointer(PointerNetwork):
         return [*self.key_mlp.parameters(), self.label_embeddings]
 
     def _encode(self, batch: Batch) -> Memory:
-        states = self.encoder(input_ids=batch.ids, attention_mask=batch.mask).last_hidden_state.flatten(0, 1)
-        tokens = embedding(batch.ids.flatten()[batch.first], self._table)  # a word is its first subword
+        states = encode_trimmed(self._encoder_states, batch.ids, batch.mask).flatten(0, 1)
+        words, subwords = Packing.of(batch.word_mask), Packing.of(batch.subword_mask)
+        first = words.pack(batch.first)  # a word is its first subword
+        tokens = embedding(batch.ids.flatten()[first], self._table)
         start = self._table[self.backbone_config.bos_token_id]
-        fixed = torch.cat([start[None], self.label_embeddings]).expand(len(tokens), -1, -1)
-        source = states[batch.subwords]
+        fixed = torch.cat([start[None], self.label_embeddings]).expand(len(batch.first), -1, -1)
+        source = states[subwords.pack(batch.subwords)]
         return Memory(
-            inputs=torch.cat([fixed, tokens], dim=1) * self.encoder.embed_tokens.embed_scale,
-            keys=(self.key_mlp(states[batch.first]) + dropout(tokens, _HEAD_DROPOUT, self.training)) / 2,
+            inputs=torch.cat([fixed, words.unpack(tokens)], dim=1) * self.encoder.embed_tokens.embed_scale,
+            keys=words.unpack((self.key_mlp(states[first]) + dropout(tokens, _HEAD_DROPOUT, self.training)) / 2),
             source_mask=batch.subword_mask,
-            layers=[layer.start(source) for layer in self.layers],
+            layers=[layer.start(source, subwords) for layer in self.layers],
         )
+
+    def _encoder_states(self, ids: Tensor, mask: Tensor) -> Tensor:
+        states: Tensor = self.encoder(input_ids=ids, attention_mask=mask).last_hidden_state
+        return states
 
     def decoder_states(self, memory: Memory, nodes: Nodes) -> Tensor:
         # An output longer than the position table goes on with the table's last row.
         rows = (nodes.depth + self.positions.offset).clamp(max=self.positions.num_embeddings - 1)
-        states: Tensor = self.input_norm(memory.input_for(nodes.symbol) + embedding(rows, self.positions.weight))
+        states: Tensor = self.input_norm(memory.input_for(nodes, nodes.symbol) + embedding(rows, self.positions.weight))
         states = dropout(states, self.backbone_config.dropout, self.training)
         for layer, cache in zip(self.layers, memory.layers, strict=True):
-            states = layer(states, cache, nodes.visible, memory.source_mask)
+            states = layer(states, cache, nodes, memory.source_mask)
         return states
 
     def _logits(self, memory: Memory, nodes: Nodes) -> Tensor:
@@ -83,4 +90,4 @@ class BartPointer(PointerNetwork):
         end = self._table[self.backbone_config.eos_token_id]
         fixed = dropout(torch.cat([end[None], self.label_embeddings]), _HEAD_DROPOUT, self.training)
         with torch.autocast(states.device.type, enabled=False):  # these products are too large for bfloat16's 8 bits
-            return torch.cat([states.float() @ fixed.T, states.float() @ memory.keys.float().mT], dim=-1)
+            return torch.cat([states.float() @ fixed.T, memory.pointer_logits(states.float(), nodes)], dim=-1)

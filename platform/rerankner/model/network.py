@@ -26,14 +26,17 @@ class Memory:
     @property
     def cached(self) -> int:
         """How many nodes of each sentence have been decoded."""
-        nodes = self.layers[0].nodes
-        return 0 if nodes is None else nodes.shape[3]
+        return self.layers[0].filled
 
-    def input_for(self, symbols: Tensor) -> Tensor:
-        return self.inputs.gather(1, symbols[..., None].expand(-1, -1, self.inputs.shape[2]))
+    def input_for(self, nodes: Nodes, symbols: Tensor) -> Tensor:
+        return self.inputs.flatten(0, 1).index_select(0, nodes.sentence * self.inputs.shape[1] + symbols)
+
+    def pointer_logits(self, queries: Tensor, nodes: Nodes) -> Tensor:
+        """[node, word]"""
+        return nodes.packing.pack(nodes.packing.unpack(queries) @ self.keys.to(queries.dtype).mT)
 
     def select(self, sentences: Sequence[int]) -> "Memory":
-        rows = torch.tensor(sentences, device=self.inputs.device)
+        rows = torch.tensor(sentences, dtype=torch.long, device=self.inputs.device)
         layers = [layer.select(rows) for layer in self.layers]
         return Memory(self.inputs[rows], self.keys[rows], self.source_mask[rows], layers)
 
@@ -55,11 +58,17 @@ class PointerNetwork(nn.Module, ABC):
             return self._encode(self.subwords.batch([example.words for example in examples], self.device))
 
     def next_log_probs(self, memory: Memory, rows: Sequence[Sequence[Prefix]]) -> Tensor:
-        """[sentence, prefix, symbol], minus infinity where the grammar forbids. Caches the prefixes."""
+        """[sentence, prefix, symbol]: minus infinity where the grammar forbids, and 0 as padding. Caches the prefixes."""
         nodes = as_nodes(rows, memory.cached, memory.inputs.shape[1], self.device)
         with self._precision():
             logits = self._logits(memory, nodes)
-        return logits.float().masked_fill(~nodes.allowed, -torch.inf).log_softmax(-1)
+        return nodes.packing.unpack(logits.float().masked_fill(~nodes.allowed, -torch.inf).log_softmax(-1))
+
+    def lay_out_for_prediction(self) -> None:
+        """A CPU multiplies faster by weights stored column by column. They can then not be saved."""
+        for module in self.modules():
+            if isinstance(module, nn.Linear) and self.device.type == "cpu":
+                module.weight.data = module.weight.data.T.contiguous().T
 
     def _precision(self) -> torch.autocast:
         on_gpu = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -73,7 +82,8 @@ class PointerNetwork(nn.Module, ABC):
     def _encode(self, batch: Batch) -> Memory: ...
 
     @abstractmethod
-    def _logits(self, memory: Memory, nodes: Nodes) -> Tensor: ...
+    def _logits(self, memory: Memory, nodes: Nodes) -> Tensor:
+        """[node, symbol]"""
 
 
 def best_device() -> torch.device:

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from rerankner.model.grammar import END, Grammar, Symbols
+from rerankner.model.packing import Packing
 
 
 class Prefix(NamedTuple):
@@ -42,29 +43,36 @@ def root(grammar: Grammar) -> Prefix:
 class Nodes:
     """Prefixes as tensors."""
 
-    symbol: Tensor  # [sentence, node]: the last symbol, or END at the root
-    depth: Tensor  # [sentence, node]
-    last_pointer: Tensor  # [sentence, node]
-    visible: Tensor  # [sentence, node, cached node + node]
-    allowed: Tensor  # [sentence, node, symbol]
+    packing: Packing
+    sentence: Tensor  # [node], like the next three
+    symbol: Tensor  # the last one, or END at the root
+    depth: Tensor
+    last_pointer: Tensor
+    allowed: Tensor  # [node, symbol]
+    visible: Tensor  # [sentence, place, cached place + place]
 
 
 def as_nodes(rows: Sequence[Sequence[Prefix]], cached: int, symbols: int, device: torch.device) -> Nodes:
-    """Each row's prefixes take the places after the `cached` ones. Short rows are padded with roots."""
-    shape = (len(rows), max(map(len, rows)))
-    symbol, depth, last_pointer = np.zeros((3, *shape), dtype=np.int64)
-    visible = np.zeros((*shape, cached + shape[1]), dtype=bool)
-    visible[:, :, cached:] = np.eye(shape[1], dtype=bool)
-    allowed = np.zeros((*shape, symbols), dtype=bool)
+    """Each row's prefixes take the places after the `cached` ones."""
+    width = max(map(len, rows))
+    fields: list[int] = []
+    seen: list[int] = []
+    allowed = bytearray(sum(map(len, rows)) * symbols)
+    ones, offset = b"\1" * symbols, 0
     for sentence, row in enumerate(rows):
-        allowed[sentence, len(row) :, END] = True
-        for node, prefix in enumerate(row):
-            if prefix.symbols:
-                symbol[sentence, node] = prefix.symbols[-1]
-                depth[sentence, node] = len(prefix.symbols)
-                last_pointer[sentence, node] = prefix.last_pointer
-                visible[sentence, node, prefix.ancestors] = True
-            for span in prefix.grammar.allowed(prefix.state):
-                allowed[sentence, node, span.start : span.stop] = True
-    arrays = (symbol, depth, last_pointer, visible, allowed)
-    return Nodes(*(torch.from_numpy(array).to(device) for array in arrays))
+        for place, (grammar, state, path, last_pointer, ancestors) in enumerate(row, start=sentence * width):
+            fields += (place, sentence, path[-1] if path else END, len(path), last_pointer)
+            seen += map((place * (cached + width)).__add__, ancestors)
+            for span in grammar.allowed(state):
+                allowed[offset + span.start : offset + span.stop] = ones[: len(span)]
+            offset += symbols
+    visible = np.zeros((len(rows), width, cached + width), dtype=bool)
+    visible[:, :, cached:] = np.eye(width, dtype=bool)  # padding too, since attending to nothing gives NaN
+    visible.put(seen, True)
+    index, *columns = torch.from_numpy(np.array(fields, dtype=np.int64).reshape(-1, 5).T).to(device)
+    return Nodes(
+        Packing(index, (len(rows), width)),
+        *columns,
+        torch.frombuffer(allowed, dtype=torch.bool).view(-1, symbols).to(device),
+        torch.from_numpy(visible).to(device),
+    )

@@ -11,7 +11,8 @@ from rerankner.model.grammar import END, Example, Grammar, Symbols, longest_comp
 from rerankner.model.network import PointerNetwork
 from rerankner.model.prefixes import Prefix, root
 
-_BATCH_SUBWORDS = 2048
+_BATCH_SUBWORDS = 4096
+_SHARE_WORTH_DROPPING_TO = 0.7
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +103,8 @@ def _search(network: PointerNetwork, examples: Sequence[Example], size: int) -> 
         scores, choices = totals.flatten(1).topk(min(size, width * symbols))
 
         for beam, ends, best, chosen in zip(active, endings, scores.tolist(), choices.tolist(), strict=True):
+            if not beam.prefixes:
+                continue
             extensions = [
                 (score, beam.prefixes[parent].extend(symbol, cached + parent, network.first_pointer))
                 for score, (parent, symbol) in zip(best, (divmod(c, symbols) for c in chosen), strict=True)
@@ -109,8 +112,8 @@ def _search(network: PointerNetwork, examples: Sequence[Example], size: int) -> 
             ]
             beam.step(ends, extensions)
 
+        # A finished sentence has no nodes, and costs less than copying the others' caches to be rid of it.
         unfinished = [row for row, beam in enumerate(active) if beam.prefixes]
-        if 0 < len(unfinished) < len(active):
-            memory = memory.select(unfinished)
-        active = [active[row] for row in unfinished]
+        if len(unfinished) <= _SHARE_WORTH_DROPPING_TO * len(active):
+            memory, active = memory.select(unfinished), [active[row] for row in unfinished]
     return [beam.finished for beam in beams]

@@ -10,6 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rerankner.model.layers import DecoderLayer
 from rerankner.model.network import Memory, PointerNetwork
+from rerankner.model.packing import Packing, encode_trimmed
 from rerankner.model.prefixes import Nodes
 from rerankner.model.subwords import SHAPES, Batch
 
@@ -45,24 +46,29 @@ class SmallPointer(PointerNetwork):
         embedded = self.encoder.get_input_embeddings()(batch.ids)
         if self.shapes is not None:
             embedded = embedded + self.shapes(batch.shapes)
-        states = self.encoder(inputs_embeds=embedded, attention_mask=batch.mask).last_hidden_state.flatten(0, 1)
-        ends = torch.cat([states[batch.first], states[batch.last]], dim=-1)
-        words = self.word_norm(states[batch.first] + self.word(dropout(ends, _DROPOUT, self.training)))
+        states = encode_trimmed(self._encoder_states, embedded, batch.mask).flatten(0, 1)
+        packing = Packing.of(batch.word_mask)
+        first, last = (states.index_select(0, packing.pack(end)) for end in (batch.first, batch.last))
+        words = self.word_norm(first + self.word(dropout(torch.cat([first, last], dim=-1), _DROPOUT, self.training)))
         return Memory(
-            inputs=torch.cat([self.fixed_inputs.expand(len(words), -1, -1), words], dim=1),
-            keys=self.key(words) * words.shape[-1] ** -0.5,
+            inputs=torch.cat([self.fixed_inputs.expand(len(batch.first), -1, -1), packing.unpack(words)], dim=1),
+            keys=packing.unpack(self.key(words) * words.shape[-1] ** -0.5),
             source_mask=batch.word_mask,
-            layers=[self.layer.start(words)],
+            layers=[self.layer.start(words, packing)],
         )
 
+    def _encoder_states(self, embedded: Tensor, mask: Tensor) -> Tensor:
+        states: Tensor = self.encoder(inputs_embeds=embedded, attention_mask=mask).last_hidden_state
+        return states
+
     def _logits(self, memory: Memory, nodes: Nodes) -> Tensor:
-        states = memory.input_for(nodes.symbol) + self.last_word(memory.input_for(nodes.last_pointer))
-        states = self.output_norm(self.layer(states, memory.layers[0], nodes.visible, memory.source_mask))
+        states = memory.input_for(nodes, nodes.symbol) + self.last_word(memory.input_for(nodes, nodes.last_pointer))
+        states = self.output_norm(self.layer(states, memory.layers[0], nodes, memory.source_mask))
 
         last_word = (nodes.last_pointer - self.first_pointer).clamp(min=-1)
-        offsets = torch.arange(memory.keys.shape[1], device=states.device) - last_word[..., None]
-        bias = self.offset_bias(states).gather(2, offsets.clamp(-_MAX_OFFSET, _MAX_OFFSET) + _MAX_OFFSET)
-        pointers = self.query(states) @ memory.keys.mT + bias
+        offsets = torch.arange(memory.keys.shape[1], device=states.device) - last_word[:, None]
+        bias = self.offset_bias(states).gather(1, offsets.clamp(-_MAX_OFFSET, _MAX_OFFSET) + _MAX_OFFSET)
+        pointers = memory.pointer_logits(self.query(states), nodes) + bias
         return first_taken(self.fixed_logits(states).float(), pointers.float() + _PRIOR, nodes.allowed)
 
 
