@@ -7,6 +7,7 @@ The two sides take turns on parts of the work, so that a machine whose speed dri
 
 import argparse
 import copy
+import gc
 import os
 import random
 import tempfile
@@ -41,6 +42,7 @@ BEAMS = 5
 
 
 def seconds(work: Callable[[], object]) -> float:
+    gc.collect()  # or a pass over all of torch's objects falls to one side by chance
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
@@ -53,7 +55,7 @@ def report(sentences: int, times: dict[str, float]) -> None:
 
 def against_generate(folder: Path, documents: Sequence[Document]) -> None:
     """generate() returns five outputs as long as the longest of our five, in batches of one output length."""
-    model = load(folder)._trained
+    model = TrainedModel.load(folder)
     examples, tokenizer = model.task.examples(documents), model.network.subwords.tokenizer
     seq2seq = AutoModelForSeq2SeqLM.from_config(model.network.backbone_config).eval()
     by_length = defaultdict(list)
@@ -72,7 +74,7 @@ def against_generate(folder: Path, documents: Sequence[Document]) -> None:
 
     ours, times = [], {}
     for size in (8, 32):
-        ours.append(seconds(lambda: beam_search(model.network, examples, BEAMS)))
+        ours.append(seconds(lambda: beam_search(model.network, examples, BEAMS)))  # all five, however unlikely
         times[f"generate(), batches of {size}"] = seconds(partial(theirs, size))
     symbols = sum(length * len(texts) for length, texts in by_length.items()) / len(examples)
     report(len(examples), {"ours": min(ours), **times})

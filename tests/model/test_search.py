@@ -97,3 +97,22 @@ def test_weights_that_are_not_finite_are_an_error(network):
             parameter.fill_(math.nan)
     with pytest.raises(RerankNERError, match="not finite"):
         beam_search(network, [example("no rash")], 3)
+
+
+@pytest.mark.parametrize("reach", [0.5, 2])
+def test_a_short_reach_loses_only_what_lies_beyond_it(network, reach):
+    def near(beam):
+        return [h.symbols for h in beam if h.log_prob > beam[0].log_prob - reach]
+
+    examples = [example(sentence) for sentence in SENTENCES]
+    whole, short = beam_search(network, examples, 8), beam_search(network, examples, 8, reach=reach)
+    assert list(map(near, short)) == list(map(near, whole))
+    assert sum(map(len, short)) < sum(map(len, whole))
+
+
+def test_it_makes_no_difference_how_many_rows_the_encoder_takes_at_once(network, monkeypatch):
+    examples = [example(sentence) for sentence in SENTENCES]
+    targets = [[(3, 1, END)] for _ in examples]
+    at_once = log_likelihoods(network, examples, targets)
+    monkeypatch.setattr("rerankner.model.packing._POSITIONS_A_PASS", 12)
+    torch.testing.assert_close(log_likelihoods(network, examples, targets), at_once, atol=1e-4, rtol=0)

@@ -40,6 +40,13 @@ def test_a_beam_too_unlikely_for_floats_still_has_shares():
     assert found(hypotheses) == {"hip": 0.6}
 
 
+def test_a_reading_out_of_reach_changes_no_answer_but_is_reported_when_asked_for():
+    near, far = beam((0.9, HIP), (0.05,)), beam((0.001, HIP, KNEE))
+    assert found(near + far, threshold=0, nbest=3) == found(near, threshold=0)
+    assert len(decode(near + far, nbest=3).readings[2].mentions) == 2
+    assert Decoder().reach < Decoder(nbest=1).reach == Decoder(length_power=1).reach == math.inf
+
+
 def test_the_length_power_chooses_the_reading():
     hypotheses = beam((0.4,), (0.2, HIP))
     assert [list(found(hypotheses, length_power=power)) for power in (0, 1)] == [[], ["hip"]]

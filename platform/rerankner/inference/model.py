@@ -29,7 +29,6 @@ class Model:
     """A trained model. Get one from `rerankner.load`."""
 
     def __init__(self, trained: TrainedModel, name: str) -> None:
-        trained.network.lay_out_for_prediction()
         self._trained, self._name = trained, name
 
     @property

@@ -64,12 +64,6 @@ class PointerNetwork(nn.Module, ABC):
             logits = self._logits(memory, nodes)
         return nodes.packing.unpack(logits.float().masked_fill(~nodes.allowed, -torch.inf).log_softmax(-1))
 
-    def lay_out_for_prediction(self) -> None:
-        """A CPU multiplies faster by weights stored column by column. They can then not be saved."""
-        for module in self.modules():
-            if isinstance(module, nn.Linear) and self.device.type == "cpu":
-                module.weight.data = module.weight.data.T.contiguous().T
-
     def _precision(self) -> torch.autocast:
         on_gpu = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.autocast(self.device.type, dtype=torch.bfloat16, enabled=on_gpu)

@@ -27,13 +27,20 @@ class Hypothesis:
 
 
 def beam_search(
-    network: PointerNetwork, examples: Sequence[Example], beams: int, on_batch: Callable[[int], None] | None = None
+    network: PointerNetwork,
+    examples: Sequence[Example],
+    beams: int,
+    on_batch: Callable[[int], None] | None = None,
+    reach: float = math.inf,
 ) -> list[list[Hypothesis]]:
-    """Up to `beams` sequences for each example, by falling log-probability. `on_batch` gets a batch's size."""
+    """Up to `beams` sequences for each example, by falling log-probability. `on_batch` gets a batch's size.
+
+    Those more than `reach` below the best may be missing, which saves steps and changes none of the others.
+    """
     network.eval()
     found: list[list[Hypothesis]] = [[] for _ in examples]
     for batch in _batches(network.subwords.lengths([example.words for example in examples])):
-        for index, hypotheses in zip(batch, _search(network, [examples[i] for i in batch], beams), strict=True):
+        for index, hypotheses in zip(batch, _search(network, [examples[i] for i in batch], beams, reach), strict=True):
             found[index] = hypotheses
         if on_batch:
             on_batch(len(batch))
@@ -53,8 +60,8 @@ def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
 class _Beam:
     """One sentence's unfinished prefixes, and the best sequences it has finished."""
 
-    def __init__(self, grammar: Grammar, size: int) -> None:
-        self.grammar, self.size = grammar, size
+    def __init__(self, grammar: Grammar, size: int, reach: float) -> None:
+        self.grammar, self.size, self.reach = grammar, size, reach
         self.prefixes: list[Prefix] = [root(grammar)]
         self.log_probs = [0.0]
         self.finished: list[Hypothesis] = []
@@ -66,8 +73,8 @@ class _Beam:
         for each in sorted([*self.finished, hypothesis], key=lambda each: -each.log_prob):
             best.setdefault(each.symbols, each)
         self.finished = list(best.values())[: self.size]
-        if len(self.finished) == self.size:
-            self.bar = self.finished[-1].log_prob
+        last = self.finished[-1].log_prob if len(self.finished) == self.size else -math.inf
+        self.bar = max(last, self.finished[0].log_prob - self.reach)
 
     def step(self, endings: Sequence[float], extensions: Sequence[tuple[float, Prefix]]) -> None:
         for prefix, log_prob in zip(self.prefixes, endings, strict=False):
@@ -85,9 +92,9 @@ class _Beam:
 
 
 @torch.inference_mode()
-def _search(network: PointerNetwork, examples: Sequence[Example], size: int) -> list[list[Hypothesis]]:
+def _search(network: PointerNetwork, examples: Sequence[Example], size: int, reach: float) -> list[list[Hypothesis]]:
     memory = network.encode(examples)
-    beams = active = [_Beam(example.grammar, size) for example in examples]
+    beams = active = [_Beam(example.grammar, size, reach) for example in examples]
     while active:
         cached = memory.cached
         log_probs = network.next_log_probs(memory, [beam.prefixes for beam in active])

@@ -1,7 +1,6 @@
 """From a sentence's beam to an answer: how sure each mention is, and which are kept."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass
 from typing import TypeVar
@@ -11,7 +10,8 @@ from rerankner.scoring.confidence import Calibrator
 
 _Item = TypeVar("_Item", bound=Hashable)
 
-DIGITS = 6
+_DIGITS = 6
+_REACH = math.log(300)  # a reading this much less likely than the best has no say in mass or in consensus
 _LEAST_OUTSIDE = 1e-4  # under this, what float32 leaves of 1 - p is mostly rounding
 
 
@@ -28,9 +28,14 @@ class Decoder:
     def name(self) -> str:
         return ("sum", "mean")[self.length_power] if self.threshold is None else f"consensus {self.threshold:g}"
 
+    @property
+    def reach(self) -> float:
+        """How far below the best log-probability the search has to look."""
+        return math.inf if self.nbest or (self.threshold is None and self.length_power) else _REACH
+
     def confidences(self, beam: Sequence[Hypothesis], readings: Sequence[Set[_Item]]) -> dict[_Item, float]:
         """`readings` holds each hypothesis's items."""
-        return {item: round(self.calibrator(mass), DIGITS) for item, mass in masses(beam, readings).items()}
+        return {item: round(self.calibrator(mass), _DIGITS) for item, mass in masses(beam, readings).items()}
 
     def answer(
         self,
@@ -41,8 +46,9 @@ class Decoder:
     ) -> Set[_Item]:
         if self.threshold is None:
             return readings[max(range(len(beam)), key=lambda index: beam[index].score(self.length_power))]
+        readings = readings[: len(_weights(beam))]
         kept: set[_Item] = set()
-        for item in sorted(confidences, key=lambda item: (-confidences[item], item)):
+        for item in sorted(set().union(*readings), key=lambda item: (-confidences[item], item)):
             if confidences[item] < self.threshold:
                 break
             # Overlapping items that share no reading are rivals. So a model of flat mentions stays flat.
@@ -58,13 +64,17 @@ def masses(beam: Sequence[Hypothesis], readings: Sequence[Set[_Item]]) -> dict[_
     The beam is only the head of a distribution, so it gets one more reading with the item and one without, each as
     likely as the next could be. An item that all readings share is then surer when the beam has little left to miss.
     """
-    best = max(hypothesis.log_prob for hypothesis in beam)
-    weights = [math.exp(hypothesis.log_prob - best) for hypothesis in beam]
+    weights = _weights(beam)
     total = sum(weights)
-    outside = max(math.exp(min(-best, 50)) - total, _LEAST_OUTSIDE)
-    doubt = min(*weights, outside)
-    found: dict[_Item, float] = defaultdict(lambda: doubt)
-    for weight, reading in zip(weights, readings, strict=True):
+    outside = max(math.exp(min(-beam[0].log_prob, 50)) - total, _LEAST_OUTSIDE)
+    doubt = min(weights[-1], outside)
+    found = {item: doubt for reading in readings for item in reading}
+    for weight, reading in zip(weights, readings, strict=False):
         for item in reading:
             found[item] += weight
     return {item: weight / (total + 2 * doubt) for item, weight in found.items()}
+
+
+def _weights(beam: Sequence[Hypothesis]) -> list[float]:
+    """The probabilities of the readings within reach, against the best's."""
+    return [math.exp(-gap) for hypothesis in beam if (gap := beam[0].log_prob - hypothesis.log_prob) < _REACH]

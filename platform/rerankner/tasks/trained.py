@@ -44,15 +44,15 @@ class TrainedModel:
         decoder: Decoder | None = None,
         on_batch: Callable[[int], None] | None = None,
     ) -> Iterator[Document]:
-        cut_short = 0
+        decoder, cut_short = decoder or self.decoder, 0
 
         def search(examples: Sequence[Example]) -> list[list[Hypothesis]]:
             nonlocal cut_short
-            beams = beam_search(self.network, examples, self.beams, on_batch)
+            beams = beam_search(self.network, examples, self.beams, on_batch, decoder.reach)
             cut_short += sum(beam[0].cut_short for beam in beams)
             return beams
 
-        yield from self.task.predict(documents, search, decoder or self.decoder)
+        yield from self.task.predict(documents, search, decoder)
         if cut_short:
             _log.warning("Sentences that reached the step limit, and keep the mentions finished by then: %d", cut_short)
 
