@@ -1,6 +1,6 @@
 """A GENIA model's F1 on tokenised sentences, and on the same sentences as the XML release spells them.
 
-python benchmarks/genia_raw.py genia benchmarks/corpora/genia/w2ner/dev.json benchmarks/corpora/genia/GENIAcorpus3.02.tgz
+python benchmarks/genia_raw.py genia benchmarks/corpora/genia/{w2ner/dev.json,GENIAcorpus3.02.tgz}
 """
 
 import sys

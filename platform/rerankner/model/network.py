@@ -58,7 +58,7 @@ class PointerNetwork(nn.Module, ABC):
             return self._encode(self.subwords.batch([example.words for example in examples], self.device))
 
     def next_log_probs(self, memory: Memory, rows: Sequence[Sequence[Prefix]]) -> Tensor:
-        """[sentence, prefix, symbol]: minus infinity where the grammar forbids, and 0 as padding. Caches the prefixes."""
+        """[sentence, prefix, symbol]: minus infinity where forbidden, and 0 as padding. Caches the prefixes."""
         nodes = as_nodes(rows, memory.cached, memory.inputs.shape[1], self.device)
         with self._precision():
             logits = self._logits(memory, nodes)
