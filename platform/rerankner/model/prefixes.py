@@ -69,10 +69,13 @@ def as_nodes(rows: Sequence[Sequence[Prefix]], cached: int, symbols: int, device
     visible = np.zeros((len(rows), width, cached + width), dtype=bool)
     visible[:, :, cached:] = np.eye(width, dtype=bool)  # padding too, since attending to nothing gives NaN
     visible.put(seen, True)
-    index, *columns = torch.from_numpy(np.array(fields, dtype=np.int64).reshape(-1, 5).T).to(device)
+    index, sentences, last, depths, pointers = torch.from_numpy(np.array(fields).reshape(-1, 5).T).to(device)
     return Nodes(
         Packing(index, (len(rows), width)),
-        *columns,
+        sentences,
+        last,
+        depths,
+        pointers,
         torch.frombuffer(allowed, dtype=torch.bool).view(-1, symbols).to(device),
         torch.from_numpy(visible).to(device),
     )
