@@ -27,7 +27,7 @@ class Packing:
 
     def unpack(self, packed: Tensor) -> Tensor:
         padded = packed.new_zeros(self.shape[0] * self.shape[1], *packed.shape[1:])
-        return padded.index_copy_(0, self.index, packed).unflatten(0, self.shape)
+        return padded.index_copy_(0, self.index, packed).view(*self.shape, *packed.shape[1:])
 
 
 def encode_trimmed(encoder: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, mask: Tensor) -> Tensor:
