@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from rerankner.corpus.document import Document, Span
@@ -67,14 +68,12 @@ def _split_genia(sentences: Documents) -> dict[str, Documents]:
     return {"train": train, "dev": [sentences[index] for index in dev], "test": sentences[end:]}
 
 
-def _split_litbank(books: Documents) -> dict[str, Documents]:
-    """By Project Gutenberg number, as in Bamman, Popat and Shen (2019)."""
-    dev = ("32", "36", "60", "110", "432", "876", "1023", "3268", "12677", "18581")
-    test = ("74", "215", "434", "541", "969", "1206", "1400", "4276", "15265", "41286")
+def _split_litbank(books: Documents, dev: Sequence[int], test: Sequence[int]) -> dict[str, Documents]:
+    """By Project Gutenberg number."""
+    split_of = {str(number): split for split, numbers in (("dev", dev), ("test", test)) for number in numbers}
     splits: dict[str, Documents] = {"train": [], "dev": [], "test": []}
     for book in books:
-        number = str(book.extra.get("document", book.id)).partition("_")[0]
-        splits["dev" if number in dev else "test" if number in test else "train"].append(book)
+        splits[split_of.get(str(book.extra.get("document", book.id)).partition("_")[0], "train")].append(book)
     return splits
 
 
@@ -212,6 +211,33 @@ CATALOGUE = {
             "*/entities/tsv/*.tsv",
         ),
         patterns=("*/entities/tsv/*.tsv",),
-        split=_split_litbank,
+        split=partial(
+            _split_litbank,
+            dev=(32, 36, 60, 110, 432, 876, 1023, 3268, 12677, 18581),
+            test=(74, 215, 434, 541, 969, 1206, 1400, 4276, 15265, 41286),
+        ),
+    ),
+    "litbank-coref": Entry(
+        title="LitBank's coreference",
+        obtain="Bamman, Lewke and Mansoor (2020) publish it under CC BY 4.0.",
+        counts=Counts(6755, 927, 880, 29103),
+        downloads=_github_archive(
+            "dbamman/litbank",
+            "3e50db0ffc033d7ccbb94f4d88f6b99210328ed8",
+            "1912f3f06d3ccebaaa279e2d94f868e5b749e8348b4fb5065f1ea2f8ef8e09f3",
+            "*/coref/conll/*.conll",
+        ),
+        patterns=("*/coref/conll/*.conll",),
+        split=partial(  # the first of its ten folds
+            _split_litbank,
+            dev=(44, 60, 158, 208, 351, 768, 940, 2814, 6053, 15265),
+            test=(238, 271, 711, 730, 1023, 1155, 1661, 2807, 6593, 16357),
+        ),
+    ),
+    "ontonotes5-coref": Entry(
+        title="OntoNotes 5.0's coreference",
+        obtain=f"It is licensed by {_LDC}. CoNLL-2012's scripts make its English v4 files.",
+        counts=Counts(75187, 9603, 9479, 194480),
+        patterns=("*/english/*gold_conll",),
     ),
 }

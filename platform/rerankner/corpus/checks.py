@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rerankner._errors import quote
-from rerankner.corpus.document import Document, Span, discontinuous, overlapping, words_covered
+from rerankner.corpus.document import Document, Span, discontinuous, overlapping, words_touched
 from rerankner.corpus.offsets import splits_a_word
 from rerankner.corpus.segmentation import segment
 from rerankner.corpus.source import Notes
@@ -33,7 +33,7 @@ def statistics(documents: Sequence[Document]) -> Statistics:
     for document in documents:
         count, spans = _segmented(document)
         sentences, words = sentences + count, words + len(spans)
-        mention_words += sum(words_covered(spans, mention) for mention in document.mentions or ())
+        mention_words += sum(len(words_touched(spans, mention)) for mention in document.mentions or ())
     labels = Counter(mention.label for document in documents for mention in document.mentions or ())
     return Statistics(
         documents=len(documents),

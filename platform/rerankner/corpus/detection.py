@@ -19,6 +19,7 @@ from rerankner.corpus.formats import (
     jsonl,
     knowtator,
     label_studio,
+    ontonotes_coref,
     pubtator,
     sentence_json,
     share,
@@ -32,7 +33,7 @@ from rerankner.corpus.source import Source
 # The first that recognises a file reads it, so the less particular come last.
 _DETECTED = (
     brat.BRAT,
-    *(ace.ACE, bioc.BIOC, genia.GENIA, knowtator.KNOWTATOR),
+    *(ontonotes_coref.ONTONOTES_COREF, ace.ACE, bioc.BIOC, genia.GENIA, knowtator.KNOWTATOR),
     *(sentence_json.W2NER, sentence_json.LOCATE_AND_LABEL, sentence_json.CNN_NESTED, sentence_json.HUGGING_FACE),
     *(document_json.BARTNER, document_json.DYGIE, document_json.E2E_COREF),
     *(label_studio.LABEL_STUDIO, doccano.DOCCANO, jsonl.DOCUMENTS),

@@ -8,6 +8,8 @@ from typing import Any
 
 Span = tuple[int, int]
 
+OURS = "rerankner"  # the key for what we add to the document format, since any other may be a user's
+
 
 @dataclass(frozen=True, order=True, kw_only=True, slots=True)
 class Mention:
@@ -43,6 +45,7 @@ class Document:
     sentences: tuple[Span, ...] | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
     readings: tuple[Reading, ...] | None = None  # when a prediction was asked for them
+    _origin: str | None = field(default=None, compare=False, repr=False)  # its file and line, for messages
 
 
 def mention_in(text: str, spans: Iterable[Span], label: str) -> Mention:
@@ -125,8 +128,8 @@ def word_indices(words: Sequence[Span], mention: Mention) -> list[int] | None:
     return indices
 
 
-def words_covered(words: Sequence[Span], mention: Mention) -> int:
-    return sum(len(_touched(words, start, end)) for start, end in mention.spans)
+def words_touched(words: Sequence[Span], mention: Mention) -> list[int]:
+    return [index for start, end in mention.spans for index in _touched(words, start, end)]
 
 
 def _touched(words: Sequence[Span], start: int, end: int) -> range:

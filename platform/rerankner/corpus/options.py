@@ -13,6 +13,7 @@ class ReadSettings(Strict):
     """Keys of a job file's `data`, which the `data` and `score` commands take with `--set`."""
 
     format: str | None = None  # None detects it from the content
+    layer: Literal["entities", "coreference"] | None = None  # None is entities, if there are any
     word_column: PositiveInt | None = None
     tag_columns: Annotated[list[PositiveInt], BeforeValidator(as_list), Field(min_length=1)] | None = None
     tag_names: list[str] | None = None  # for tags stored as numbers

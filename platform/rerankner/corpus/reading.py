@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from rerankner._errors import InputError
+from rerankner.corpus.chains import as_coreference
 from rerankner.corpus.detection import annotations_of, choose_files, format_of, is_data
 from rerankner.corpus.document import Document
 from rerankner.corpus.files import Files, open_location
@@ -37,9 +38,12 @@ def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
         format, chosen = choose_files(location, sources, options)
         documents = [document for source in chosen for document in _named_by_file(source, format, options)]
         _account_for(set(sources) - set(chosen), files, format, options)
+    if options.annotated and options.layer is None and format.has_two_layers and not any(d.mentions for d in documents):
+        return read_files(files, settings.model_copy(update={"layer": "coreference"}), notes)
     if options.annotated and format is not jsonl.DOCUMENTS:
         documents = _without_repeats(documents, location, notes)
-    return Corpus(format.name, relabel(documents, options, location, notes))
+    documents = relabel(documents, options, location, notes)
+    return Corpus(format.name, as_coreference(documents, location) if options.layer == "coreference" else documents)
 
 
 def read_source(source: Source, options: ReadOptions) -> Iterator[Document]:
@@ -96,7 +100,7 @@ def _without_repeats(documents: Sequence[Document], location: str, notes: Notes)
         if key not in seen or not isinstance(document.id, str):
             kept.append(document)
             seen[key] = document
-        elif seen[key].mentions == document.mentions:
+        elif _annotation(seen[key]) == _annotation(document):
             notes.add("Documents that occur twice, read once", f"{location}, {document.id}")
         else:
             raise InputError(
@@ -104,3 +108,7 @@ def _without_repeats(documents: Sequence[Document], location: str, notes: Notes)
                 "layers or annotators, name one of them (in an archive, as ARCHIVE::FOLDER)."
             )
     return kept
+
+
+def _annotation(document: Document) -> list[tuple[object, ...]]:
+    return [(mention, mention.cluster) for mention in document.mentions or ()]

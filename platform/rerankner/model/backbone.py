@@ -1,19 +1,21 @@
 """Finds a pretrained backbone, pins its revision, and loads it."""
 
 import hashlib
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 from huggingface_hub import hf_hub_download
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoConfig, AutoModel, AutoTokenizer, BertTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import logging as transformers_logging
 
 from rerankner._errors import InputError
 
 _T = TypeVar("_T")
+_VOCABULARY = 30_000
 _ADVICE = "Set model.backbone to the name of a text model on huggingface.co, or to a folder that holds one."
 
 
@@ -43,7 +45,7 @@ def find_backbone(name: str, revision: str | None = None) -> Backbone:
 def load_backbone(backbone: Backbone) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     transformers_logging.set_verbosity_error()  # it would list the pretraining heads that we leave behind
     transformers_logging.disable_progress_bar()
-    pin = {"trust_remote_code": False} | ({} if Path(backbone.name).is_absolute() else {"revision": backbone.revision})
+    pin = _pin(backbone)
     try:
         tokenizer = _cache_first(load_tokenizer, backbone.name, **pin)
         model, report = _cache_first(
@@ -56,6 +58,31 @@ def load_backbone(backbone: Backbone) -> tuple[PreTrainedModel, PreTrainedTokeni
             f"The backbone {backbone.name!r} lacks {len(missing)} weights, such as {missing[0]}. {_ADVICE}"
         )
     return model, tokenizer
+
+
+def untrained_backbone(backbone: Backbone, words: Iterable[str]) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    """The same shape with random weights. Its vocabulary is that of these words, since a pretrained one knows more."""
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    reader = BertTokenizer(vocab={piece: id for id, piece in enumerate(special)}).backend_tokenizer
+    text = reader.normalizer.normalize_str(" ".join(words))
+    counts = Counter(word for word, _ in reader.pre_tokenizer.pre_tokenize_str(text))
+    letters = [prefix + letter for letter in sorted(set("".join(counts))) for prefix in ("", "##")]
+    common = [word for word, count in counts.most_common(_VOCABULARY) if count > 1]
+    pieces = dict.fromkeys([*special, *letters, *common])
+    tokenizer = BertTokenizer(vocab={piece: id for id, piece in enumerate(pieces)})
+
+    config = _cache_first(AutoConfig.from_pretrained, backbone.name, **_pin(backbone))
+    config.update({"vocab_size": len(pieces), "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3})
+    config.update({"pretrained": False})
+    return AutoModel.from_config(config, dtype=torch.float32), tokenizer
+
+
+def is_pretrained(model: PreTrainedModel) -> bool:
+    return bool(getattr(model.config, "pretrained", True))
+
+
+def _pin(backbone: Backbone) -> dict[str, Any]:
+    return {"trust_remote_code": False} | ({} if Path(backbone.name).is_absolute() else {"revision": backbone.revision})
 
 
 def load_tokenizer(name: str | Path, **options: Any) -> PreTrainedTokenizerBase:

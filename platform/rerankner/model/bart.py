@@ -18,7 +18,13 @@ _HEAD_DROPOUT = 0.3
 
 
 class BartPointer(PointerNetwork):
-    def __init__(self, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str]) -> None:
+    def __init__(
+        self,
+        backbone: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        labels: Sequence[str],
+        has_cues: bool = False,
+    ) -> None:
         super().__init__(backbone, tokenizer, labels)
         config = backbone.config
         width = config.d_model

@@ -5,9 +5,10 @@ Symbol 0 ends a sequence, the next symbols are the labels, and the rest point at
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 END = 0
+ROLES = 4
 
 Symbols = tuple[int, ...]
 
@@ -17,6 +18,16 @@ def first_pointer(labels: int) -> int:
     return 1 + labels
 
 
+class Cue(NamedTuple):
+    """What the next symbol is for, where the last one does not show it."""
+
+    role: int  # the kind of step, below ROLES
+    first: int  # the pointers at the ends of the span in hand, or END
+    last: int
+    # For a step that refers back: the allowed pointer that each word's own counts towards, or END for none.
+    aliases: Sequence[int] | None = None
+
+
 class Grammar(Protocol):
     """Which symbols may come next. Every allowed symbol leaves some way to reach END."""
 
@@ -24,12 +35,19 @@ class Grammar(Protocol):
     def step_limit(self) -> int:
         """The longest sequence, END included, that a search tries."""
 
+    @property
+    def given(self) -> tuple[int, ...]:
+        """What its task needs besides the words to make it again."""
+
     def start(self) -> Any:
         """The state before the first symbol. States are never changed in place."""
 
     def advance(self, state: Any, symbol: int) -> Any: ...
 
     def allowed(self, state: Any) -> Sequence[range]: ...
+
+    def cue(self, state: Any) -> Cue | None:
+        """One for every state, or for none."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ class Memory:
     keys: Tensor  # [sentence, word, width]: what a pointer's logit is computed against
     source_mask: Tensor  # [sentence, source position]
     layers: list[LayerCache]
+    features: Tensor | None = None  # [sentence, word, feature]: for steps that refer back
 
     @property
     def cached(self) -> int:
@@ -38,11 +39,18 @@ class Memory:
     def select(self, sentences: Sequence[int]) -> "Memory":
         rows = torch.tensor(sentences, dtype=torch.long, device=self.inputs.device)
         layers = [layer.select(rows) for layer in self.layers]
-        return Memory(self.inputs[rows], self.keys[rows], self.source_mask[rows], layers)
+        features = None if self.features is None else self.features[rows]
+        return Memory(self.inputs[rows], self.keys[rows], self.source_mask[rows], layers, features)
 
 
 class PointerNetwork(nn.Module, ABC):
-    def __init__(self, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str]) -> None:
+    def __init__(
+        self,
+        backbone: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        labels: Sequence[str],
+        has_cues: bool = False,
+    ) -> None:
         super().__init__()
         self.backbone_config = backbone.config
         self.labels = tuple(labels)
@@ -59,10 +67,12 @@ class PointerNetwork(nn.Module, ABC):
 
     def next_log_probs(self, memory: Memory, rows: Sequence[Sequence[Prefix]]) -> Tensor:
         """[sentence, prefix, symbol]: minus infinity where forbidden, and 0 as padding. Caches the prefixes."""
-        nodes = as_nodes(rows, memory.cached, memory.inputs.shape[1], self.device)
+        nodes = as_nodes(rows, memory.cached, memory.inputs.shape[1], memory.keys.shape[1], self.device)
         with self._precision():
-            logits = self._logits(memory, nodes)
-        return nodes.packing.unpack(logits.float().masked_fill(~nodes.allowed, -torch.inf).log_softmax(-1))
+            logits = self._logits(memory, nodes).float()
+        if (cues := nodes.cues) and len(cues.referring):
+            logits = logits.index_copy(0, cues.referring, pool_aliases(logits[cues.referring], cues.aliases))
+        return nodes.packing.unpack(logits.masked_fill(~nodes.allowed, -torch.inf).log_softmax(-1))
 
     def _precision(self) -> torch.autocast:
         on_gpu = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -78,6 +88,15 @@ class PointerNetwork(nn.Module, ABC):
     @abstractmethod
     def _logits(self, memory: Memory, nodes: Nodes) -> Tensor:
         """[node, symbol]"""
+
+
+def pool_aliases(logits: Tensor, aliases: Tensor) -> Tensor:
+    """Each pointer gets the log of the summed exponentials of the words that count towards it. END's is spoilt."""
+    fixed = torch.arange(logits.shape[1] - aliases.shape[1], device=logits.device)
+    targets = torch.cat([fixed.expand(len(logits), -1), aliases], dim=1)
+    peaks = logits.detach().scatter_reduce(1, targets, logits.detach(), "amax", include_self=False)
+    sums = torch.zeros_like(logits).scatter_add(1, targets, (logits - peaks.gather(1, targets)).exp())
+    return peaks + sums.clamp(min=0.5).log()  # a sum is at least 1, or else of nothing
 
 
 def best_device() -> torch.device:

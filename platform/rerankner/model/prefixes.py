@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rerankner.model.grammar import END, Grammar, Symbols
+from rerankner.model.grammar import END, Cue, Grammar, Symbols
 from rerankner.model.packing import Packing
 
 
@@ -40,6 +40,16 @@ def root(grammar: Grammar) -> Prefix:
 
 
 @dataclass(frozen=True)
+class Cues:
+    role: Tensor  # [node], like the next two
+    first: Tensor
+    last: Tensor
+    referring: Tensor  # the nodes that have aliases
+    packing: Packing  # of those alone
+    aliases: Tensor  # [referring node, word]
+
+
+@dataclass(frozen=True)
 class Nodes:
     """Prefixes as tensors."""
 
@@ -50,9 +60,10 @@ class Nodes:
     last_pointer: Tensor
     allowed: Tensor  # [node, symbol]
     visible: Tensor  # [sentence, place, cached place + place]
+    cues: Cues | None
 
 
-def as_nodes(rows: Sequence[Sequence[Prefix]], cached: int, symbols: int, device: torch.device) -> Nodes:
+def as_nodes(rows: Sequence[Sequence[Prefix]], cached: int, symbols: int, words: int, device: torch.device) -> Nodes:
     """Each row's prefixes take the places after the `cached` ones."""
     width = max(map(len, rows))
     fields: list[int] = []
@@ -78,4 +89,24 @@ def as_nodes(rows: Sequence[Sequence[Prefix]], cached: int, symbols: int, device
         pointers,
         torch.frombuffer(allowed, dtype=torch.bool).view(-1, symbols).to(device),
         torch.from_numpy(visible).to(device),
+        _cues(rows, words, device),
     )
+
+
+def _cues(rows: Sequence[Sequence[Prefix]], words: int, device: torch.device) -> Cues | None:
+    cues: list[Cue] = []
+    refers = np.zeros((len(rows), max(map(len, rows))), dtype=bool)
+    for sentence, row in enumerate(rows):
+        for prefix in row:
+            if (cue := prefix.grammar.cue(prefix.state)) is None:
+                return None
+            cues.append(cue)
+        refers[sentence, : sum(cue.aliases is not None for cue in cues[len(cues) - len(row) :])] = True
+    given = {node: cue.aliases for node, cue in enumerate(cues) if cue.aliases is not None}
+    aliases = np.full((len(given), words), END)
+    for padded, each in zip(aliases, given.values(), strict=True):
+        padded[: len(each)] = each
+    role, first, last = torch.tensor([cue[:3] for cue in cues], device=device).T
+    packing = Packing.of(torch.from_numpy(refers[:, : refers.sum(1).max()]).to(device))
+    referring = torch.tensor([*given], dtype=torch.long, device=device)
+    return Cues(role, first, last, referring, packing, torch.from_numpy(aliases).to(device))

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout, logsigmoid
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from rerankner.model.backbone import is_pretrained
+from rerankner.model.cues import CueReader
 from rerankner.model.layers import DecoderLayer
 from rerankner.model.network import Memory, PointerNetwork
 from rerankner.model.packing import Packing, encode_trimmed
@@ -20,11 +22,17 @@ _PRIOR = -2.0  # at first a word is taken about one time in eight, so that later
 
 
 class SmallPointer(PointerNetwork):
-    def __init__(self, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str]) -> None:
+    def __init__(
+        self,
+        backbone: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        labels: Sequence[str],
+        has_cues: bool = False,
+    ) -> None:
         super().__init__(backbone, tokenizer, labels)
         self.encoder = backbone.get_encoder() if backbone.config.is_encoder_decoder else backbone
         width = backbone.config.hidden_size
-        table: Any = self.encoder.get_input_embeddings().requires_grad_(False)
+        table: Any = self.encoder.get_input_embeddings().requires_grad_(not is_pretrained(backbone))
         self.shapes = None
         if self.subwords.ignores_case:
             self.shapes = nn.Embedding.from_pretrained(torch.zeros(SHAPES, table.embedding_dim), freeze=False)
@@ -38,23 +46,29 @@ class SmallPointer(PointerNetwork):
         self.query, self.key = nn.Linear(width, width), nn.Linear(width, width)
         self.offset_bias = nn.Linear(width, 2 * _MAX_OFFSET + 1)
         self.fixed_logits = nn.Linear(width, self.first_pointer)
+        self.cues = CueReader(width) if has_cues else None
 
     def new_parameters(self) -> list[nn.Parameter]:
         return [parameter for name, parameter in self.named_parameters() if not name.startswith("encoder.")]
 
     def _encode(self, batch: Batch) -> Memory:
-        embedded = self.encoder.get_input_embeddings()(batch.ids)
+        embedded = plain = self.encoder.get_input_embeddings()(batch.ids)
         if self.shapes is not None:
             embedded = embedded + self.shapes(batch.shapes)
         states = encode_trimmed(self._encoder_states, embedded, batch.mask).flatten(0, 1)
         packing = Packing.of(batch.word_mask)
         first, last = (states.index_select(0, packing.pack(end)) for end in (batch.first, batch.last))
         words = self.word_norm(first + self.word(dropout(torch.cat([first, last], dim=-1), _DROPOUT, self.training)))
+        features = None
+        if self.cues:
+            spelling = sum(plain.flatten(0, 1)[packing.pack(end)] for end in (batch.first, batch.last))
+            features = packing.unpack(self.cues.describe(words, spelling))
         return Memory(
             inputs=torch.cat([self.fixed_inputs.expand(len(batch.first), -1, -1), packing.unpack(words)], dim=1),
             keys=packing.unpack(self.key(words) * words.shape[-1] ** -0.5),
             source_mask=batch.word_mask,
             layers=[self.layer.start(words, packing)],
+            features=features,
         )
 
     def _encoder_states(self, embedded: Tensor, mask: Tensor) -> Tensor:
@@ -62,14 +76,22 @@ class SmallPointer(PointerNetwork):
         return states
 
     def _logits(self, memory: Memory, nodes: Nodes) -> Tensor:
-        states = memory.input_for(nodes, nodes.symbol) + self.last_word(memory.input_for(nodes, nodes.last_pointer))
+        reader, cues = self.cues, nodes.cues
+        anchor = cues.first if cues else nodes.last_pointer
+        states = memory.input_for(nodes, nodes.symbol) + self.last_word(memory.input_for(nodes, anchor))
+        if reader and cues:
+            states = states + reader.input_for(memory, nodes, cues)
         states = self.output_norm(self.layer(states, memory.layers[0], nodes, memory.source_mask))
 
-        last_word = (nodes.last_pointer - self.first_pointer).clamp(min=-1)
+        last_word = (anchor - self.first_pointer).clamp(min=-1)
         offsets = torch.arange(memory.keys.shape[1], device=states.device) - last_word[:, None]
         bias = self.offset_bias(states).gather(1, offsets.clamp(-_MAX_OFFSET, _MAX_OFFSET) + _MAX_OFFSET)
         pointers = memory.pointer_logits(self.query(states), nodes) + bias
-        return first_taken(self.fixed_logits(states).float(), pointers.float() + _PRIOR, nodes.allowed)
+        logits = first_taken(self.fixed_logits(states).float(), pointers.float() + _PRIOR, nodes.allowed)
+        if reader and cues and len(cues.referring):  # an antecedent is the best word, and not the leftmost good one
+            references = reader.references(states, memory, nodes, cues, self.first_pointer)
+            logits = logits.index_copy(0, cues.referring, references)
+        return logits
 
 
 def first_taken(fixed: Tensor, pointers: Tensor, allowed: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ def _moved(mention: Mention, text: str, offsets: Sequence[int], visible_spans: S
     if (overrun := visible_spans[-1][1] - len(offsets)) > 0:  # into the next gold document, so it can match nothing
         return replace(mention, spans=((offsets[visible_spans[0][0]], len(text) + overrun),))
     spans = [(offsets[start], offsets[end - 1] + 1) for start, end in visible_spans]
-    return replace(mention_in(text, spans, mention.label), confidence=mention.confidence)
+    return replace(mention_in(text, spans, mention.label), confidence=mention.confidence, cluster=mention.cluster)
 
 
 def _visible(documents: Sequence[Document]) -> str:

@@ -118,6 +118,7 @@ def _run_seed(context: Context, tracker: Tracker) -> tuple[JobResult, str]:
     job, progress = context.job, context.progress
     progress.say(f"{job.name}, seed {context.seed}")
     tags = {"job": job.name, "dataset": job.dataset, "seed": str(context.seed), "stage": "job"}
+    tags |= {"task": job.task, "track": job.model.track}
     if context.splits.comparable is not None:
         tags["comparable"] = str(context.splits.comparable).lower()
     stages = {}

@@ -30,4 +30,4 @@ def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
 def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
     run.log_metrics(summary["sentences"], prefix="sentences_")
     counts = ", ".join(f"{count} {split}" for split, count in summary["sentences"].items())
-    return f"{counts} sentences"
+    return f"{counts} {context.splits.task.traits.unit}"

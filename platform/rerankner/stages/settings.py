@@ -60,6 +60,7 @@ class Model(Strict):
     revision: str | None = None
     beams: PositiveInt = 5
     consensus: bool = True
+    track: Literal["open", "closed"] = "open"
 
 
 class Train(Strict):
@@ -130,6 +131,16 @@ class Job(Strict):
     def dataset(self) -> str:
         return self.data.name or self.data.corpus or self.name
 
+    @model_validator(mode="after")
+    def _reads_its_layer(self) -> Self:
+        if self.data.layer not in (None, self.reading.layer):
+            raise ValueError(f"data.layer is {self.data.layer}, but the task {self.task} learns {self.reading.layer}")
+        return self
+
+    @property
+    def reading(self) -> Data:
+        return self.data.model_copy(update={"layer": TASKS[self.task].traits.layer})
+
     @property
     def network(self) -> str:
         return _PRESETS[self.model.preset].network
@@ -143,7 +154,9 @@ class Job(Strict):
         given = self.train.model_dump(exclude_none=True)
         if self.model.preset == "paper" and "learning_rate" in given:  # BARTNER has one rate for everything
             given.setdefault("head_learning_rate", given["learning_rate"])
-        return replace(_PRESETS[self.model.preset].recipe, **given)
+        preset = _PRESETS[self.model.preset].recipe
+        given.setdefault("batch_size", preset.batch_size // TASKS[self.task].traits.sentences_an_example)
+        return replace(preset, **given)
 
 
 @dataclass(frozen=True)

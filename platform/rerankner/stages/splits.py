@@ -31,7 +31,7 @@ class Splits:
 
 def read_splits(job: Job) -> Splits:
     notes = Notes()
-    gathered = gather(job.data, notes)
+    gathered = gather(job.reading, notes)
     train, dev, test = (gathered.documents.get(split, []) for split in ("train", "dev", "test"))
     find_problems(gathered.documents, notes)
 
@@ -54,7 +54,7 @@ def read_splits(job: Job) -> Splits:
     examples = _sample(task.examples(train), job.data)
     everything, sentences["train"] = sentences["train"], len(examples)
     checksums = {
-        "train": fingerprint([task.spec(), [(e.id, e.words, e.target) for e in examples]]),
+        "train": fingerprint([task.spec(), [(e.id, e.words, e.target, *e.grammar.given) for e in examples]]),
         **{split: _checksum(documents) for split, documents in (("dev", dev), ("test", test)) if documents},
     }
     warnings, comparable = notes.warnings(), None

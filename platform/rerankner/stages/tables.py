@@ -21,7 +21,9 @@ from rerankner.tasks.task import Task
 FORMAT_VERSION = 1
 
 _SYMBOLS = pa.list_(pa.int32())
-_EXAMPLES = pa.schema({"sentence_id": pa.string(), "words": pa.list_(pa.string()), "target": _SYMBOLS})
+_EXAMPLES = pa.schema(
+    {"sentence_id": pa.string(), "words": pa.list_(pa.string()), "given": _SYMBOLS, "target": _SYMBOLS}
+)
 _DOCUMENTS = pa.schema({"document": pa.string()})  # a line of the document format
 _CANDIDATES = pa.schema(
     {"sentence_id": pa.string(), "rank": pa.int32(), "sequence": _SYMBOLS, "log_prob": pa.float64(), "f1": pa.float64()}
@@ -29,12 +31,13 @@ _CANDIDATES = pa.schema(
 
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:
-    _write(path, _EXAMPLES, [(example.id, example.words, example.target) for example in examples])
+    _write(path, _EXAMPLES, [(e.id, e.words, e.grammar.given, e.target) for e in examples])
 
 
 def read_examples(path: Path, task: Task) -> list[Example]:
     return [
-        Example(id, tuple(words), task.grammar(words), tuple(target)) for id, words, target in _read(path, _EXAMPLES)
+        Example(id, tuple(words), task.grammar(words, given), tuple(target))
+        for id, words, given, target in _read(path, _EXAMPLES)
     ]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from rerankner.backends.store import Folder
-from rerankner.model.backbone import load_backbone
+from rerankner.model.backbone import load_backbone, untrained_backbone
 from rerankner.model.losses import mle_objective
 from rerankner.model.network import best_device
 from rerankner.model.training import NonFiniteLossError, Trainer
@@ -34,6 +34,7 @@ def locate(context: Context) -> Folder:
         dev=checksums["dev"],
         network=job.network,
         backbone=context.backbone.revision,
+        track=job.model.track,
         beams=job.model.beams,
         recipe=asdict(job.recipe),
         seed=context.seed,
@@ -44,7 +45,11 @@ def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
     job, splits = context.job, context.splits
     run.log_params(_params(context))
     torch.manual_seed(context.seed)
-    network = NETWORKS[job.network](*load_backbone(context.backbone), splits.task.labels).to(best_device())
+    if job.model.track == "closed":
+        parts = untrained_backbone(context.backbone, (word for example in splits.train for word in example.words))
+    else:
+        parts = load_backbone(context.backbone)
+    network = NETWORKS[job.network](*parts, splits.task.labels, splits.task.traits.has_cues).to(best_device())
     trainer = Trainer(network, splits.train, mle_objective, job.recipe, context.seed)
 
     def report(update: Update) -> None:

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from rerankner._errors import InputError
+from rerankner.tasks.coref import CorefTask
 from rerankner.tasks.ner import NerTask
 from rerankner.tasks.task import Task
 
-TASKS: dict[str, type[Task]] = {"ner": NerTask}
+TASKS: dict[str, type[Task]] = {"ner": NerTask, "coref": CorefTask}
 
 
 def task_from_spec(spec: Mapping[str, Any]) -> Task:

@@ -37,6 +37,11 @@ class Decoder:
         """`readings` holds each hypothesis's items."""
         return {item: round(self.calibrator(mass), _DIGITS) for item, mass in masses(beam, readings).items()}
 
+    def best(self, beam: Sequence[Hypothesis]) -> int:
+        """The place of the best reading. A threshold goes with summed log-probabilities, as confidence does."""
+        power = self.length_power if self.threshold is None else 0
+        return max(range(len(beam)), key=lambda index: beam[index].score(power))
+
     def answer(
         self,
         beam: Sequence[Hypothesis],
@@ -45,7 +50,7 @@ class Decoder:
         overlap: Callable[[_Item, _Item], bool],
     ) -> Set[_Item]:
         if self.threshold is None:
-            return readings[max(range(len(beam)), key=lambda index: beam[index].score(self.length_power))]
+            return readings[self.best(beam)]
         readings = readings[: len(_weights(beam))]
         kept: set[_Item] = set()
         for item in sorted(set().union(*readings), key=lambda item: (-confidences[item], item)):

@@ -4,9 +4,9 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from itertools import chain, islice
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from rerankner.corpus.document import Document, Mention, Reading, Span, mention_of_words, word_indices
 from rerankner.corpus.joins import Joins, learn_joins
@@ -17,7 +17,7 @@ from rerankner.model.search import Hypothesis
 from rerankner.scoring.entities import Counts, count, entity_scores
 from rerankner.scoring.significance import paired_bootstrap
 from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.task import Coverage, Search
+from rerankner.tasks.task import Coverage, Search, Traits
 
 # A sentence of more words than a window is read in overlapping windows. Each answers for the mentions
 # that start in its stride, and sees a little before them and enough after.
@@ -46,6 +46,7 @@ class EntityGrammar:
     labels: int
     words: int
     step_limit: int
+    given: tuple[int, ...] = ()
 
     def start(self) -> _State:
         return _State(None, ())
@@ -70,6 +71,9 @@ class EntityGrammar:
                 lowest_label = previous.label + 1
         closing = range(lowest_label, first) if pointers else range(END, END + 1)
         return [closing, range(lowest_pointer, stop)]
+
+    def cue(self, state: _State) -> None:
+        return None
 
 
 def to_symbols(entities: Iterable[Entity]) -> Symbols:
@@ -114,6 +118,8 @@ class NerTask:
     steps_a_word: float = _MIN_STEPS_A_WORD
     joins: Joins | None = None
 
+    traits: ClassVar = Traits(layer="entities")
+
     @classmethod
     def learn(cls, documents: Sequence[Document]) -> Self:
         task = cls(sorted({mention.label for document in documents for mention in document.mentions or ()}))
@@ -128,7 +134,7 @@ class NerTask:
         joins = {"joins": dict(self.joins)} if self.joins else {}
         return {"name": "ner", "labels": list(self.labels), "steps_a_word": self.steps_a_word, **joins}
 
-    def grammar(self, words: Sequence[str]) -> EntityGrammar:
+    def grammar(self, words: Sequence[str], given: Sequence[int] = ()) -> EntityGrammar:
         return EntityGrammar(len(self.labels), len(words), _SPARE_STEPS + math.ceil(self.steps_a_word * len(words)))
 
     def examples(self, documents: Sequence[Document]) -> list[Example]:
@@ -183,10 +189,11 @@ class NerTask:
         return entity_scores(gold, predicted)
 
     def chance_of_gain(self, gold: Sequence[Document], old: Sequence[Document], new: Sequence[Document]) -> float:
-        def counts(predicted: Sequence[Document]) -> list[Counts]:
-            return [count(set(g.mentions or ()), set(p.mentions or ())) for g, p in zip(gold, predicted, strict=True)]
+        def rows(predicted: Sequence[Document]) -> list[tuple[int, ...]]:
+            pairs = zip(gold, predicted, strict=True)
+            return [astuple(count(set(g.mentions or ()), set(p.mentions or ()))) for g, p in pairs]
 
-        return paired_bootstrap(counts(old), counts(new))
+        return paired_bootstrap(rows(old), rows(new), lambda row: Counts(*row).f1)
 
     def _example(self, id: str, document: Document, window: _Window, target: Symbols = ()) -> Example:
         words = tuple(document.text[start:end] for start, end in window.words)

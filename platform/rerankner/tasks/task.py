@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 from rerankner.corpus.document import Document
 from rerankner.model.grammar import Example, Grammar, Symbols
@@ -22,7 +22,19 @@ class Coverage:
     out_of_reach: list[str]  # a quotation of each mention that no output sequence can give
 
 
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What is known of a task before there is any data."""
+
+    layer: Literal["entities", "coreference"]  # which to read, of a file that has both
+    unit: str = "sentences"  # what its examples are called
+    sentences_an_example: int = 1  # a preset's batch size counts sentences
+    has_cues: bool = False  # whether its grammar gives them
+
+
 class Task(Protocol):
+    traits: ClassVar[Traits]
+
     @property
     def labels(self) -> Sequence[str]: ...
 
@@ -36,7 +48,7 @@ class Task(Protocol):
     def spec(self) -> dict[str, Any]:
         """JSON from which `task_from_spec` makes this task again."""
 
-    def grammar(self, words: Sequence[str]) -> Grammar: ...
+    def grammar(self, words: Sequence[str], given: Sequence[int] = ()) -> Grammar: ...
 
     def examples(self, documents: Sequence[Document]) -> list[Example]:
         """Independent training examples, each with an id of its own."""

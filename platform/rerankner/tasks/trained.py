@@ -88,7 +88,7 @@ class TrainedModel:
             tokenizer = load_tokenizer(folder / "backbone", **offline)
             with no_init_weights():
                 backbone = AutoModel.from_config(AutoConfig.from_pretrained(folder / "backbone", **offline))
-            network = NETWORKS[description["network"]](backbone, tokenizer, task.labels)
+            network = NETWORKS[description["network"]](backbone, tokenizer, task.labels, task.traits.has_cues)
             load_model(network, folder / "weights.safetensors")
             beams, calibrator = description["beams"], Calibrator(**description.get("calibrator", {}))
             decoder = Decoder(description["length_power"], description.get("threshold"), calibrator)

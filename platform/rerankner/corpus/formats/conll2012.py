@@ -1,55 +1,121 @@
-"""The entities in CoNLL-2012's columns, as OntoNotes is distributed: the word fourth, and `(ORG*` ... `*)` eleventh."""
+"""The columns of CoNLL-2011 and 2012, as OntoNotes is distributed and as LitBank and the reference scorer vary them.
+
+The word is fourth, entities are `(ORG*` ... `*)` in the eleventh, and coreference is `(3` ... `3)` in the last.
+"""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from rerankner._errors import quote
-from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
-from rerankner.corpus.formats.format import Format
+from rerankner.corpus.chains import chained
+from rerankner.corpus.document import OURS, Document, Mention, TokenisedSentence, document_of_words
+from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format
 from rerankner.corpus.options import ReadOptions
 from rerankner.corpus.source import Source
 
+LAYERS = {"pos": 4, "parse": 5, "speakers": 9}
+
 _WORD, _ENTITIES, _COLUMNS = 3, 10, 12
-_BEGIN = re.compile(r"#begin document \((.*)\);? *(?:part (\S+))?")
+_BLANK = ("-", "_", "*", "")
+_BEGIN = re.compile(r"# *begin document\b\s*(?:\((.*)\);? *(?:part (\S+))?|(.*))")
+_END = re.compile(r"# *end document")
 _BRACKETS = re.compile(r"((?:\([^\s()*]+)*)\*?(\)*)")
+_LINK = re.compile(r"\(([^\s()|*]+)\)|\(([^\s()|*]+)|([^\s()|*]+)\)")
+_NUMBERED = re.compile(r"[0-9()|]*[()][0-9()|]*")
+_UNLIKE = "read here, but not by the reference scorer"
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def word(self) -> str:
+        """Files that are only meant for scoring may have as little as a name and the last column."""
+        return self.cells[_WORD if len(self.cells) > _WORD + 1 else max(0, len(self.cells) - 2)] or "_"
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
+    for id, line, sentences in _parts(source, options):
+        rows = [row for sentence in sentences for row in sentence]
+        if masked := next((row for row in rows if row.word == "[WORD]"), None):
+            problem = "this is a skeleton, whose words are masked. Read the *_conll files made from it."
+            raise source.error(masked.line, problem)
+        is_narrow = options.layer is None and all(len(row.cells) < _COLUMNS for row in rows)
+        has_entities = options.annotated and options.layer != "coreference" and not is_narrow
+        words = [
+            TokenisedSentence([row.word for row in sentence], _entities(source, sentence) if has_entities else [])
+            for sentence in sentences
+        ]
+        document = replace(document_of_words(words, id), _origin=source.place(line))
+        if options.layer == "coreference" and options.annotated:
+            document = replace(document, mentions=_chains(source, document, rows), extra=_layers(rows))
+        elif options.layer is None and document.mentions and any(row.cells[-1] not in _BLANK for row in rows):
+            source.note(line, UNREAD_COREFERENCE)
+        yield document
+
+
+def _parts(source: Source, options: ReadOptions) -> Iterator[tuple[str, int, list[list[_Row]]]]:
+    """Each one's id, first line and sentences."""
+
+    def note(line: int, oddity: str) -> None:
+        if options.layer == "coreference":
+            source.note(line, oddity)
+
+    if source.encoding != "utf-8":
+        note(1, f"Files with a byte order mark, {_UNLIKE}")
     id, opened_at = None, 0
-    sentences: list[TokenisedSentence] = []
-    rows: list[tuple[int, list[str]]] = []
+    sentences: list[list[_Row]] = [[]]
     for number, line in source.lines():
-        if line.strip() and not line.startswith("#"):
-            if id is None:
-                raise source.error(number, "expected '#begin document (name); part 000' before the first word.")
-            rows.append((number, line.split("\t") if line.count("\t") >= _COLUMNS - 1 else line.split()))
-            continue
-        if rows:
-            sentences.append(_sentence(source, rows))
-            rows = []
-        if begin := _BEGIN.match(line):
+        if not line.strip():
+            sentences.append([])
+        elif begin := _BEGIN.match(line):
             if id is not None:
                 break
-            id, opened_at = f"{begin[1]}:{begin[2] or 0}", number
-        elif line.startswith("#end document"):
-            yield document_of_words(sentences, id)
-            id, sentences = None, []
+            name = (begin[3] or "").strip() if begin[1] is None else begin[1]
+            id, opened_at, sentences = f"{name}:{begin[2]}" if begin[2] else name, number, [[]]
+            if begin[2] and line != line.rstrip():
+                note(number, "Document names with a space after them, which the reference scorer takes for their part")
+        elif _END.match(line) and id is not None:
+            yield id, opened_at, [sentence for sentence in sentences if sentence]
+            id = None
+        elif line.startswith("#") and not (id is not None and _NUMBERED.fullmatch(line.split()[-1])):
+            if id is not None:
+                note(number, "Comment lines, which the reference scorer counts as tokens")
+        elif id is None:
+            raise source.error(number, "expected '#begin document (name); part 000' before the first word.")
+        else:
+            cells = _cells(line)
+            if "\t" not in line and any(_NUMBERED.fullmatch(cell) and len(cell) > 1 for cell in cells[:-1]):
+                note(number, "Words with a bracket and a number, which the reference scorer takes for mentions")
+            sentences[-1].append(_Row(number, cells))
     if id is not None:
-        raise source.error(opened_at, "the document that begins here has no '#end document'.")
+        raise source.error(opened_at, f"the document {id}, which begins here, has no '#end document'.")
 
 
-def _sentence(source: Source, rows: Sequence[tuple[int, list[str]]]) -> TokenisedSentence:
+def _cells(line: str) -> list[str]:
+    """LitBank's empty cell is empty, and so has to be told from a stray tab after the last one."""
+    if "\t" not in line.strip():
+        return line.split()
+    cells = [cell.strip() for cell in line.split("\t")]
+    while not cells[-1] and (cells[-2] in ("", "-") or _NUMBERED.fullmatch(cells[-2])):
+        cells.pop()
+    return cells
+
+
+def _entities(source: Source, rows: Sequence[_Row]) -> list[tuple[Sequence[int], str]]:
     mentions: list[tuple[Sequence[int], str]] = []
     opened: list[tuple[int, str]] = []
     for index, (line, cells) in enumerate(rows):
-        if len(cells) < _COLUMNS or not cells[_WORD].strip():
+        if len(cells) < _COLUMNS or not cells[_WORD]:
             raise source.error(
                 line, f"expected {_COLUMNS} or more columns with the word fourth, but found {quote(cells)}."
             )
-        if cells[_WORD] == "[WORD]":
-            raise source.error(line, "this is a skeleton, whose words are masked. Read the *_conll files made from it.")
-        cell = cells[_ENTITIES].strip()
-        if not (brackets := _BRACKETS.fullmatch("*" if cell in ("-", "_") else cell)):
+        cell = cells[_ENTITIES]
+        if not (brackets := _BRACKETS.fullmatch("*" if cell in _BLANK else cell)):
             raise source.error(line, f"expected *, (LABEL*, *) or (LABEL) in column 11, but found {quote(cell)}.")
         opened += [(index, label) for label in brackets[1].split("(")[1:]]
         for _ in brackets[2]:
@@ -58,8 +124,55 @@ def _sentence(source: Source, rows: Sequence[tuple[int, list[str]]]) -> Tokenise
             start, label = opened.pop()
             mentions.append((range(start, index + 1), label))
     if opened:
-        raise source.error(rows[opened[0][0]][0], "the mention that opens here is not closed in its sentence.")
-    return TokenisedSentence([cells[_WORD].strip() for _, cells in rows], mentions)
+        raise source.error(rows[opened[0][0]].line, "the mention that opens here is not closed in its sentence.")
+    return mentions
 
 
-CONLL2012 = Format("conll2012", lambda source: source.head.startswith("#begin document"), read)
+def _chains(source: Source, document: Document, rows: Sequence[_Row]) -> tuple[Mention, ...]:
+    """By chain, in the order that the chains are met, since a span that is in two stays in the first."""
+    spans: dict[str, list[tuple[int, int]]] = {}
+    opened: dict[str, list[int]] = defaultdict(list)
+    for index, (line, cells) in enumerate(rows):
+        if (cell := cells[-1]) in _BLANK:
+            continue
+        if _LINK.sub("", cell).strip("|"):
+            expected = "expected -, (3, 3) or (3) in the last column"
+            raise source.error(line, f"{expected} of the document {document.id}, but found {quote(cell)}.")
+        if not _NUMBERED.fullmatch(cell):
+            source.note(line, f"Chains whose id is not a number, {_UNLIKE}")
+        # As the reference has it: mentions of one token, then openings, then closings.
+        whole, opening, closing = (filter(None, ids) for ids in zip(*_LINK.findall(cell), ("", "", ""), strict=True))
+        for id in whole:
+            spans.setdefault(id, []).append((index, index))
+        for id in opening:
+            spans.setdefault(id, [])
+            opened[id].append(index)
+        for id in closing:
+            if not opened[id]:
+                raise source.error(line, f"{id}) closes no mention in the document {document.id}.")
+            spans[id].append((opened[id].pop(), index))
+    if left := [(starts[0], id) for id, starts in opened.items() if starts]:
+        start, id = min(left)
+        raise source.error(rows[start].line, f"({id} is never closed in the document {document.id}.")
+    return tuple(
+        chained(document, first, last, int(id) if re.fullmatch("0|[1-9][0-9]{0,17}", id) else id)
+        for id, found in spans.items()
+        for first, last in found
+    )
+
+
+def _layers(rows: Sequence[_Row]) -> dict[str, object]:
+    """A cell for each token, of the columns that are filled in."""
+    if any(len(row.cells) < _COLUMNS for row in rows):
+        return {}
+    columns = {name: [row.cells[place] for row in rows] for name, place in LAYERS.items()}
+    filled = {name: cells for name, cells in columns.items() if not set(cells).issubset(_BLANK)}
+    return {OURS: filled} if filled else {}
+
+
+def _recognises(source: Source) -> bool:
+    first = (line for line in source.head_lines if _BEGIN.match(line) or line[:1] not in ("#", ""))
+    return bool(_BEGIN.match(next(first, "")))
+
+
+CONLL2012 = Format("conll2012", _recognises, read, has_two_layers=True)

@@ -7,20 +7,19 @@ from itertools import accumulate
 from typing import Any
 
 from rerankner._errors import quote
-from rerankner.corpus.document import Document, Mention, TokenisedSentence, document_of_words, mention_of_words
-from rerankner.corpus.formats.format import Format
+from rerankner.corpus.chains import LABEL
+from rerankner.corpus.document import OURS, Document, Mention, TokenisedSentence, document_of_words, mention_of_words
+from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format
 from rerankner.corpus.options import ReadOptions
 from rerankner.corpus.records import Record, field, first_keys, record_id, records, words_of
 from rerankner.corpus.source import NOT_MODELLED, Source, Where, name_problem
-
-_CLUSTERED = "Mention"  # e2e-coref's mentions have no label
 
 
 def _unannotated(source: Source, where: Where, record: Record) -> tuple[Document, list[int]]:
     """The document, and the index of each sentence's first word and of the end."""
     sentences = [words_of(source, where, words) for words in field(source, where, record, "sentences", list)]
     document = document_of_words([TokenisedSentence(w, None) for w in sentences if w], record_id(record, "doc_key"))
-    return document, list(accumulate(map(len, sentences), initial=0))
+    return replace(document, _origin=source.place(where)), list(accumulate(map(len, sentences), initial=0))
 
 
 def _mention(source: Source, where: Where, document: Document, entry: Any, shift: int, within: range) -> Mention:
@@ -41,6 +40,8 @@ def _read(source: Source, options: ReadOptions, *, key: str, counts_in_sentence:
         if not options.annotated:
             yield document
             continue
+        if options.layer is None and record.get("clusters") and any(record.get(key) or ()):
+            source.note(where, UNREAD_COREFERENCE)
         by_sentence = field(source, where, record, key, list)
         if len(by_sentence) != len(starts) - 1 or not all(isinstance(entries, list) for entries in by_sentence):
             raise source.error(where, f"expected {key!r} to hold a list for each of the {len(starts) - 1} sentences.")
@@ -58,12 +59,31 @@ def _read(source: Source, options: ReadOptions, *, key: str, counts_in_sentence:
 def _read_clusters(source: Source, options: ReadOptions) -> Iterator[Document]:
     for where, record in records(source):
         document, starts = _unannotated(source, where, record)
+        if not options.annotated:
+            yield document
+            continue
         mentions = []
         for number, cluster in enumerate(field(source, where, record, "clusters", list)):
             for span in cluster if isinstance(cluster, list) else [cluster]:
-                entry = [*span, _CLUSTERED] if isinstance(span, list) else span
+                entry = [*span, LABEL] if isinstance(span, list) else span
                 mentions.append(replace(_mention(source, where, document, entry, 0, range(starts[-1])), cluster=number))
-        yield replace(document, mentions=tuple(mentions))
+        yield replace(document, mentions=tuple(mentions), extra=_speakers(source, where, record, starts[-1]))
+
+
+def _speakers(source: Source, where: Where, record: Record, words: int) -> Record:
+    given = record.get("speakers") or []
+    if not isinstance(given, list) or not all(isinstance(sentence, list) for sentence in given):
+        raise source.error(where, f"expected 'speakers' to hold a list for each sentence, but found {quote(given)}.")
+    speakers = [str(speaker) for sentence in given for speaker in sentence]
+    if len(speakers) not in (0, words):
+        raise source.error(where, f"there are {words} words but {len(speakers)} speakers.")
+    return {OURS: {"speakers": speakers}} if speakers else {}
+
+
+def _read_dygie(source: Source, options: ReadOptions) -> Iterator[Document]:
+    if options.layer == "coreference" and "clusters" in (first_keys(source) or ()):
+        return _read_clusters(source, options)
+    return _read(source, options, key="ner", counts_in_sentence=False)
 
 
 def _has(key: str, source: Source) -> bool:
@@ -71,5 +91,5 @@ def _has(key: str, source: Source) -> bool:
 
 
 BARTNER = Format("bartner", partial(_has, "ners"), partial(_read, key="ners", counts_in_sentence=True))
-DYGIE = Format("dygie", partial(_has, "ner"), partial(_read, key="ner", counts_in_sentence=False))
+DYGIE = Format("dygie", partial(_has, "ner"), _read_dygie, has_two_layers=True)
 E2E_COREF = Format("e2e-coref", partial(_has, "clusters"), _read_clusters)

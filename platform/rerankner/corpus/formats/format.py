@@ -7,6 +7,8 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.options import ReadOptions
 from rerankner.corpus.source import Source
 
+UNREAD_COREFERENCE = "Documents whose entities are read and whose coreference is not (see `layer`)"
+
 
 @dataclass(frozen=True)
 class Format:
@@ -14,3 +16,4 @@ class Format:
     recognises: Callable[[Source], bool]
     read: Callable[[Source, ReadOptions], Iterator[Document]]
     text_suffixes: tuple[str, ...] = ()  # of the files that hold the text, if the format keeps that apart
+    has_two_layers: bool = False  # entities and coreference, of which `layer` chooses one

@@ -8,14 +8,12 @@ from itertools import pairwise
 from typing import Any
 
 from rerankner._errors import quote
-from rerankner.corpus.document import Document, Mention, Span
+from rerankner.corpus.document import OURS, Document, Mention, Span
 from rerankner.corpus.formats.format import Format
 from rerankner.corpus.offsets import Annotation, place_mentions
 from rerankner.corpus.options import ReadOptions
 from rerankner.corpus.records import Record, first_keys, records
 from rerankner.corpus.source import Source, Where, text_problem
-
-OURS = "rerankner"  # the key for what we add to the format, since any other may be a user's
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
@@ -47,6 +45,7 @@ def to_document(source: Source, where: Where, fields: Record, options: ReadOptio
         tokens=_segments(source, where, fields.pop("tokens", None), "tokens", text),
         sentences=_segments(source, where, fields.pop("sentences", None), "sentences", text),
         extra=fields,
+        _origin=source.place(where),
     )
 
 
@@ -60,6 +59,8 @@ def _mentions(source: Source, where: Where, given: object, text: str, options: R
     for entry in given:
         if not (isinstance(entry, dict) and "label" in entry and "spans" in entry):
             raise source.error(where, f'a mention needs "label" and "spans", but this one is {quote(entry)}.')
+        if not (entry.get("cluster") is None or type(entry["cluster"]) in (str, int)):
+            raise source.error(where, f"'cluster' must be a string or an integer, but is {quote(entry['cluster'])}.")
         quoted = entry["text"] if isinstance(entry.get("text"), str) else None
         annotations.append(Annotation(where, entry["label"], _spans(source, where, entry["spans"], "spans"), quoted))
     return tuple(

@@ -1,0 +1,47 @@
+"""Coreference in documents: chains of mentions, and the names of CoNLL's documents."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from rerankner._errors import InputError
+from rerankner.corpus.document import Document, Mention, mention_of_words
+
+LABEL = "Mention"  # coreference has no types
+
+_WITH_PART = re.compile(r"(.*):([0-9]{1,9})", re.DOTALL)
+_E2E_KEY = re.compile(r"([a-z]{2}/.*_[0-9]{4})_([0-9]{1,9})")
+
+
+def chains(mentions: Iterable[Mention]) -> list[list[Mention]]:
+    """In the order of their first mentions. A mention with no cluster is a chain of its own."""
+    found: dict[object, list[Mention]] = defaultdict(list)
+    for mention in sorted(mentions):
+        found[mention if mention.cluster is None else mention.cluster].append(mention)
+    return list(found.values())
+
+
+def chained(document: Document, first: int, last: int, cluster: str | int) -> Mention:
+    """The mention from one of the document's tokens to another."""
+    return replace(
+        mention_of_words(document.text, document.tokens or (), range(first, last + 1), LABEL), cluster=cluster
+    )
+
+
+def as_coreference(documents: Sequence[Document], location: str) -> list[Document]:
+    """Without labels, so that a span is a mention."""
+    mentions = [mention for document in documents for mention in document.mentions or ()]
+    if mentions and all(mention.cluster is None for mention in mentions):
+        raise InputError(f"{location} holds no coreference: none of its {len(mentions)} mentions has a cluster.")
+    if all(mention.label == LABEL for mention in mentions):
+        return list(documents)
+    return [replace(d, mentions=tuple(sorted({replace(m, label=LABEL) for m in d.mentions or ()}))) for d in documents]
+
+
+def name_and_part(id: object) -> tuple[str, str]:
+    """`name:part` is ours, and `name_part` is how e2e-coref names OntoNotes' parts."""
+    if found := _WITH_PART.fullmatch(str(id)):
+        return found[1], found[2]
+    found = _E2E_KEY.fullmatch(str(id))
+    return (found[1], found[2].zfill(3)) if found else (str(id), "000")

@@ -1,0 +1,122 @@
+"""The coreference metrics, as Pradhan et al. (2014) define them, and LEA (Moosavi and Strube 2016).
+
+Each is a function of how many mentions each key chain shares with each response chain. Documents' counts are added
+up before anything is divided.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from math import comb
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+Chains = Sequence[Collection[Hashable]]
+CONLL = ("muc", "bcub", "ceafe")
+METRICS = ("mentions", "muc", "bcub", "ceafm", "ceafe", "lea", "coreference_links", "non_coreference_links")
+
+
+class Fractions(NamedTuple):
+    recalled: float
+    key: float
+    correct: float
+    response: float
+
+    def scores(self) -> dict[str, float]:
+        precision = self.correct / self.response if self.response else 0.0
+        recall = self.recalled / self.key if self.key else 0.0
+        f1 = 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+        return {"precision": precision, "recall": recall, "f1": f1}
+
+
+Tally = Mapping[str, Fractions]
+
+
+def tally(key: Chains, response: Chains) -> dict[str, Fractions]:
+    """One document's counts. No mention may be in two chains of a side."""
+    home = {mention: r for r, chain in enumerate(response) for mention in chain}
+    shared = Counter((k, home[mention]) for k, chain in enumerate(key) for mention in chain if mention in home)
+    keys, responses = [len(chain) for chain in key], [len(chain) for chain in response]
+    cells = [(n, keys[k], responses[r]) for (k, r), n in shared.items()]
+    common, in_key, in_response = shared.total(), sum(keys), sum(responses)
+
+    links, key_links, response_links = _pairs(shared.values()), _pairs(keys), _pairs(responses)
+    by_key: Counter[int] = Counter()
+    by_response: Counter[int] = Counter()
+    for (k, r), n in shared.items():
+        by_key[k] += n
+        by_response[r] += n
+    apart = comb(common, 2) - _pairs(by_key.values()) - _pairs(by_response.values()) + links
+
+    def symmetric(right: float, of_key: int, of_response: int) -> Fractions:
+        return Fractions(right, of_key, right, of_response)
+
+    return {
+        "mentions": symmetric(common, in_key, in_response),
+        "muc": symmetric(common - len(cells), in_key - len(key), in_response - len(response)),
+        "bcub": Fractions(
+            sum(n * n / k for n, k, _ in cells), in_key, sum(n * n / r for n, _, r in cells), in_response
+        ),
+        "ceafm": symmetric(_best_pairing(shared), in_key, in_response),
+        "ceafe": symmetric(
+            _best_pairing({(k, r): 2 * n / (keys[k] + responses[r]) for (k, r), n in shared.items()}),
+            len(key),
+            len(response),
+        ),
+        "lea": Fractions(
+            sum(_resolved(n, k, r) for n, k, r in cells),
+            in_key,
+            sum(_resolved(n, r, k) for n, k, r in cells),
+            in_response,
+        ),
+        "coreference_links": symmetric(links, key_links, response_links),
+        "non_coreference_links": symmetric(apart, comb(in_key, 2) - key_links, comb(in_response, 2) - response_links),
+    }
+
+
+def pooled(tallies: Iterable[Tally]) -> dict[str, Fractions]:
+    totals: dict[str, Fractions] = {}
+    for each in tallies:
+        for name, counts in each.items():
+            totals[name] = Fractions(*map(sum, zip(totals[name], counts, strict=True))) if name in totals else counts
+    return totals
+
+
+def conll(counts: Tally) -> dict[str, float]:
+    return _mean([counts[name] for name in CONLL])
+
+
+def blanc(counts: Tally) -> dict[str, float]:
+    """The mean of its two halves, or the one half of which the key has any links."""
+    return _mean([counts[name] for name in ("coreference_links", "non_coreference_links") if counts[name].key])
+
+
+def _mean(parts: Sequence[Fractions]) -> dict[str, float]:
+    scores = [part.scores() for part in parts or [Fractions(0, 0, 0, 0)]]
+    return {name: fmean(each[name] for each in scores) for name in scores[0]}
+
+
+def _pairs(sizes: Iterable[int]) -> int:
+    return sum(comb(size, 2) for size in sizes)
+
+
+def _resolved(shared: int, size: int, other_size: int) -> float:
+    """A chain's size times the share of its links that another chain has. A singleton has one link, to itself."""
+    return size * comb(shared, 2) / comb(size, 2) if size > 1 else float(other_size == 1)
+
+
+def _best_pairing(similarity: Mapping[tuple[int, int], float]) -> float:
+    """Sparse, since a book has thousands of chains and each meets a few."""
+    from scipy.sparse import csr_array  # prediction has no need of it
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    if not similarity:
+        return 0.0
+    keys, responses = (np.unique(side, return_inverse=True)[1] for side in zip(*similarity, strict=True))
+    gains, rows, columns = np.array([*similarity.values()], dtype=float), keys.max() + 1, responses.max() + 1
+    # Each key chain also gets a partner of its own, worth nothing. One is added throughout, as 0 means no edge.
+    alone = np.arange(rows)
+    edges = (np.r_[keys, alone].astype(np.int32), np.r_[responses, columns + alone].astype(np.int32))
+    chosen = min_weight_full_bipartite_matching(csr_array((np.r_[gains + 1, np.ones(rows)], edges)), maximize=True)[1]
+    return float(gains[chosen[keys] == responses].sum())

@@ -1,0 +1,198 @@
+"""Coreference: a document is read a window at a time, and each window joins its mentions to the chains so far."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from statistics import fmean
+from typing import Any, ClassVar, Self
+
+from rerankner.corpus.chains import LABEL, chains
+from rerankner.corpus.document import Document, Mention, Reading, Span, mention_of_words, word_indices
+from rerankner.corpus.joins import Joins, learn_joins
+from rerankner.corpus.segmentation import pieces, segment_lazily
+from rerankner.corpus.streams import in_groups
+from rerankner.model.grammar import Example, Symbols
+from rerankner.model.search import Hypothesis
+from rerankner.scoring.chain_report import count
+from rerankner.scoring.coreference import CONLL, Fractions, blanc, conll, pooled, tally
+from rerankner.scoring.significance import paired_bootstrap
+from rerankner.tasks.chain_grammar import ChainGrammar, Link
+from rerankner.tasks.decoding import Decoder
+from rerankner.tasks.discourse import Discourse, Preamble
+from rerankner.tasks.task import Coverage, Search, Traits
+
+_WINDOW = 192  # new words
+_CHARACTERS_AT_ONCE, _CHARACTERS_A_DOCUMENT = 1 << 19, 64
+
+
+def _windows(
+    document: Document, keep_whole: Sequence[Mention] = (), joins: Joins | None = None
+) -> Iterator[list[Span]]:
+    """Whole sentences, unless one is longer than a window."""
+    window: list[Span] = []
+    for sentence in segment_lazily(document, keep_whole, joins):
+        while words := list(islice(sentence, _WINDOW)):
+            if len(window) + len(words) > _WINDOW:
+                yield window
+                window = []
+            window += words
+    if window:
+        yield window
+
+
+def _annotated_windows(document: Document, training: bool) -> Iterator[tuple[list[Span], dict[Mention, list[int]]]]:
+    mentions = sorted(mention for mention in document.mentions or () if len(mention.spans) == 1)
+    starts = [mention.spans[0][0] for mention in mentions]
+    for window in _windows(document, mentions if training else ()):
+        near = mentions[bisect_left(starts, window[0][0]) : bisect_right(starts, window[-1][1])]
+        yield window, {mention: indices for mention in near if (indices := word_indices(window, mention))}
+
+
+def _example(id: str, preamble: Preamble, words: Sequence[str]) -> Example:
+    return Example(id, (*preamble.words, *words), ChainGrammar(len(preamble.words) + len(words), preamble.owners))
+
+
+def _links(example: Example, symbols: Symbols) -> Iterator[Link]:
+    return ChainGrammar(len(example.words), example.grammar.given).to_links(symbols)
+
+
+@dataclass
+class _Reader:
+    """One document on its way through `predict`."""
+
+    document: Document
+    windows: Iterator[list[Span]]
+    discourse: Discourse = field(default_factory=Discourse)
+    chains: int = 0
+    mentions: list[Mention] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
+
+    def words(self, window: Sequence[Span]) -> list[str]:
+        return [self.document.text[start:end] for start, end in window]
+
+    def take(self, window: Sequence[Span], preamble: Preamble, beam: Sequence[Hypothesis], decoder: Decoder) -> None:
+        shift, known = len(preamble.words), len(preamble.chains)
+        grammar = ChainGrammar(shift + len(window), preamble.owners)
+
+        def in_document(link: Link) -> tuple[int, int, Any]:
+            chain = preamble.chains[link.chain - 1] if link.chain <= known else self.chains + link.chain - known - 1
+            return link.first - shift, link.last - shift, chain
+
+        found = [[*map(in_document, grammar.to_links(hypothesis.symbols))] for hypothesis in beam]
+        confidences = decoder.confidences(beam, [{link[:2] for link in links} for links in found])
+
+        def mention(first: int, last: int, chain: int) -> Mention:
+            plain = mention_of_words(self.document.text, window, range(first, last + 1), LABEL)
+            return replace(plain, confidence=confidences[first, last], cluster=chain)
+
+        self.readings += [
+            Reading(
+                sentence=(window[0][0], window[-1][1]),
+                probability=min(1.0, math.exp(hypothesis.log_prob)),
+                mentions=tuple(mention(*link) for link in links),
+            )
+            for hypothesis, links in zip(beam[: decoder.nbest or 0], found, strict=False)
+        ]
+        # Later windows see the whole reading, so a threshold removes mentions and never changes a chain.
+        best = found[decoder.best(beam)]
+        self.discourse.read(self.words(window), best)
+        self.chains = max([self.chains, *(chain + 1 for _, _, chain in best)])
+        self.mentions += [mention(*link) for link in best if confidences[link[:2]] >= (decoder.threshold or 0)]
+
+
+@dataclass(frozen=True)
+class CorefTask:
+    singletons: bool = True  # whether a mention that is in no chain with another is reported
+    joins: Joins | None = None
+
+    traits: ClassVar = Traits(layer="coreference", unit="windows", sentences_an_example=8, has_cues=True)
+    labels: ClassVar[Sequence[str]] = (LABEL,)
+
+    @classmethod
+    def learn(cls, documents: Sequence[Document]) -> Self:
+        return cls(any(len(chain) == 1 for document in documents for chain in chains(document.mentions or ())))
+
+    def for_raw_text(self, examples: Sequence[Example]) -> Self:
+        texts = (" ".join(example.words[len(example.grammar.given) :]) for example in examples)
+        return replace(self, joins=learn_joins((text, pieces(text)) for text in texts))
+
+    def spec(self) -> dict[str, Any]:
+        return {"name": "coref", "singletons": self.singletons, **({"joins": dict(self.joins)} if self.joins else {})}
+
+    def grammar(self, words: Sequence[str], given: Sequence[int] = ()) -> ChainGrammar:
+        return ChainGrammar(len(words), tuple(given))
+
+    def examples(self, documents: Sequence[Document]) -> list[Example]:
+        examples = []
+        for number, document in enumerate(documents):
+            chain_of = {m: index for index, chain in enumerate(chains(document.mentions or ())) for m in chain}
+            discourse = Discourse()
+            for part, (window, gold) in enumerate(_annotated_windows(document, training=True)):
+                words, preamble = [document.text[start:end] for start, end in window], discourse.preamble()
+                mentions = [(indices[0], indices[-1], chain_of[mention]) for mention, indices in gold.items()]
+                in_view = dict.fromkeys([*preamble.chains, *(chain for _, _, chain in mentions)])
+                local, shift = {chain: n for n, chain in enumerate(in_view, start=1)}, len(preamble.words)
+                links = [Link(shift + first, shift + last, local[chain]) for first, last, chain in mentions]
+                target = ChainGrammar(shift + len(words), preamble.owners).to_symbols(links)
+                examples.append(replace(_example(f"{number}.{part}", preamble, words), target=target))
+                discourse.read(words, mentions)
+        return examples
+
+    def reward(self, example: Example, symbols: Symbols) -> float:
+        """The window's CoNLL F1. A chain from before it is one more mention, if either side has joined it."""
+        if symbols == example.target:
+            return 1.0
+        sides = [list(_links(example, each)) for each in (example.target, symbols)]
+        joined = {link.chain for links in sides for link in links}.intersection(example.grammar.given)
+        partitions = []
+        for links in sides:
+            members: dict[int, list[Hashable]] = defaultdict(list, {chain: [chain] for chain in sorted(joined)})
+            for first, last, chain in links:
+                members[chain].append((first, last))
+            partitions.append([*members.values()])
+        counts = tally(*partitions)
+        return fmean(counts[name].scores()["f1"] for name in CONLL if counts[name].key or counts[name].response)
+
+    def coverage(self, documents: Sequence[Document], *, training: bool) -> Coverage:
+        examples, mentions, out_of_reach = 0, 0, []
+        for document in documents:
+            left = set(document.mentions or ())
+            mentions += len(left)
+            for _, gold in _annotated_windows(document, training):
+                examples += 1
+                left -= gold.keys()
+            out_of_reach += [f"{m.text[:60]!r} in document {document.id}" for m in sorted(left)]
+        return Coverage(examples, mentions, out_of_reach)
+
+    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
+        """A window depends on the one before it, so a batch is the next window of each of several documents."""
+        for group in in_groups(documents, lambda d: len(d.text) + _CHARACTERS_A_DOCUMENT, _CHARACTERS_AT_ONCE):
+            readers = [_Reader(document, _windows(document, joins=self.joins)) for document in group]
+            while batch := [(r, window, r.discourse.preamble()) for r in readers if (window := next(r.windows, None))]:
+                beams = search([_example("", preamble, reader.words(window)) for reader, window, preamble in batch])
+                for (reader, window, preamble), beam in zip(batch, beams, strict=True):
+                    reader.take(window, preamble, beam, decoder)
+            for reader in readers:
+                sizes = Counter(mention.cluster for mention in reader.mentions)
+                mentions = tuple(m for m in reader.mentions if self.singletons or sizes[m.cluster] > 1)
+                yield replace(
+                    reader.document, mentions=mentions, readings=(*reader.readings,) if decoder.nbest else None
+                )
+
+    def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
+        counts = pooled(count(g, p) for g, p in zip(gold, predicted, strict=True))
+        parts = {f"{name}_f1": counts[name].scores()["f1"] for name in ("mentions", *CONLL, "lea")}
+        return conll(counts) | parts | {"blanc_f1": blanc(counts)["f1"]}
+
+    def chance_of_gain(self, gold: Sequence[Document], old: Sequence[Document], new: Sequence[Document]) -> float:
+        def rows(predicted: Sequence[Document]) -> list[list[float]]:
+            tallies = (count(g, p) for g, p in zip(gold, predicted, strict=True))
+            return [[number for name in CONLL for number in counts[name]] for counts in tallies]
+
+        def f1(row: Sequence[float]) -> float:
+            return conll({name: Fractions(*row[4 * i : 4 * i + 4]) for i, name in enumerate(CONLL)})["f1"]
+
+        return paired_bootstrap(rows(old), rows(new), f1)
