@@ -1,7 +1,7 @@
 """Progress on standard error: bars in a terminal, and a line now and then in a log."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 
@@ -14,20 +14,26 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 class Progress:
-    def __init__(self, display: bars.Progress, quiet: bool) -> None:
-        self._display, self._quiet = display, quiet
+    def __init__(self, display: bars.Progress, quiet: bool, prefix: str = "") -> None:
+        self._display, self._quiet, self._prefix = display, quiet, prefix
         self._bars: dict[str, bars.TaskID] = {}
         self._last_line: dict[str, float] = {}
 
+    def named(self, name: str) -> "Progress":
+        """For one of several things that are going on at once."""
+        return Progress(self._display, self._quiet, f"[{name}] ")
+
     def say(self, message: str) -> None:
         if not self._quiet:
-            console.print(message)
+            console.print(self._prefix + message)
 
     def update(self, name: str, done: float, total: float, status: str = "") -> None:
         """Moves the bar of this name, which appears on first use."""
         now = time.monotonic()
         if name not in self._bars:
-            self._bars[name] = self._display.add_task(name, total=total, completed=int(done), status=status)
+            self._bars[name] = self._display.add_task(
+                self._prefix + name, total=total, completed=int(done), status=status
+            )
             self._last_line[name] = now
         self._display.update(self._bars[name], completed=done, total=total, status=status)
         if self._display.disable and now - self._last_line[name] >= _SECONDS_BETWEEN_LINES:
@@ -35,17 +41,6 @@ class Progress:
             left = next(bar for bar in self._display.tasks if bar.id == self._bars[name]).time_remaining
             estimate = "" if left is None else f", {timedelta(seconds=round(left))} left"
             self.say(f"{name}: {done / total:.0%}{estimate} {status}".rstrip())
-
-    def counter(self, name: str, total: int) -> Callable[[int], None]:
-        """A function that moves the bar on by so much."""
-        done = 0
-
-        def advance(amount: int) -> None:
-            nonlocal done
-            done += amount
-            self.update(name, done, total)
-
-        return advance
 
     def remove(self, name: str) -> None:
         if name in self._bars:

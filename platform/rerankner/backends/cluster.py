@@ -1,10 +1,10 @@
-"""The workers that a command may use, and pools of actors on them."""
+"""The workers that a job may use, and the ways of giving them work."""
 
 import gc
 import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,67 +12,65 @@ from typing import Any, TypeVar
 
 import torch
 
-from rerankner._errors import InputError, RerankNERError
-from rerankner.backends.runtime import hushed_core, ray_address, running_ray
+from rerankner._errors import RerankNERError
+from rerankner.backends.capacity import Machines, Workers, plan_workers, ray_machines
+from rerankner.backends.runtime import Ray, hushed_core
+from rerankner.backends.storage import read_folder, temporary_copy
+
+RETRIES = 2  # of work whose process or machine has died
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_Report = Callable[[Any], None]
 
 
 @dataclass(frozen=True)
-class Workers:
-    """How many actors or trials can run at once, and what each one gets."""
+class Cluster:
+    ray: Ray
+    cpus: int | None
+    cpus_per_worker: float
+    gpus_per_worker: float | None
 
-    count: int
-    cpus: float
-    gpus: float
-
-    @property
-    def threads(self) -> int:
-        return max(1, int(self.cpus))
-
-
-class Cluster(ExitStack):
-    """Ray starts on first use, so a job that is wholly cached never pays for it, and stops with the `with` block."""
-
-    def __init__(self, cpus: int | None, cpus_per_worker: float, gpus_per_worker: float | None) -> None:
-        super().__init__()
-        self._cpus, self._cpus_per_worker, self._gpus_per_worker = cpus, cpus_per_worker, gpus_per_worker
-        if not ray_address():  # refuse what this machine can never give, before there is any training to lose
-            plan_workers(cpus or os.cpu_count() or 1, torch.cuda.device_count(), cpus_per_worker, gpus_per_worker)
+    def check(self) -> None:
+        """Refuses what the machines can never give, before there is any training to lose."""
+        if self.ray.is_remote:
+            self.workers()
+        else:
+            self._plan([Machines(self.cpus or os.cpu_count() or 1, torch.cuda.device_count())])
 
     def workers(self) -> Workers:
         gc.collect()
         torch.cuda.empty_cache()  # the workers need the GPU that this process has just trained on
-        if "ray" not in sys.modules or not sys.modules["ray"].is_initialized():
-            self.enter_context(running_ray(self._cpus))
-        import ray
+        self.ray.start(self.cpus)
+        return self._plan(ray_machines())
 
-        total = ray.cluster_resources()
-        cpus = min(total.get("CPU", 0), self._cpus or float("inf"))
-        return plan_workers(cpus, total.get("GPU", 0), self._cpus_per_worker, self._gpus_per_worker)
+    def call(self, work: Callable[[_Report], _Result], hear: _Report) -> _Result:
+        """Calls `work(report)` on a worker, or right here if there is no cluster. `hear` may miss some reports."""
+        if not self.ray.is_remote:
+            return work(hear)
+        [result] = self._share(lambda report: lambda _: work(report), [None], hear)
+        return result
 
-    def map(self, prepare: Callable[[], Callable[[_Item], _Result]], items: Sequence[_Item]) -> Iterator[_Result]:
+    def call_with_folder(self, work: Callable[[Path], _Result], folder: Path) -> _Result:
+        """The same for work on a folder of this machine, which a worker gets a copy of."""
+        if not self.ray.is_remote:
+            return work(folder)
+        files = read_folder(folder)
+
+        def on_copy(report: _Report) -> _Result:
+            with temporary_copy(files) as copy:
+                return work(copy)
+
+        return self.call(on_copy, lambda report: None)
+
+    def map(
+        self, prepare: Callable[[], Callable[[_Item], _Result]], items: Sequence[_Item]
+    ) -> Generator[_Result, None, None]:
         """Each actor calls `prepare` once, and then what it returned on items. Results come in any order.
 
-        An item may be done twice if its actor dies. The actors end with the iteration, since live ones
-        would hold the CPUs that trials need next.
+        An item may be done twice if its actor dies.
         """
-        workers = self.workers()
-        import ray
-        from ray.util import ActorPool
-
-        actor = ray.remote(num_cpus=workers.cpus, num_gpus=workers.gpus, max_restarts=2, max_task_retries=2)(_Actor)
-        actors: list[Any] = [actor.remote(workers.threads, prepare) for _ in range(min(workers.count, len(items)))]
-        try:
-            yield from ActorPool(actors).map_unordered(lambda actor, item: actor.work.remote(item), list(items))
-        except ray.exceptions.RayTaskError as error:
-            if isinstance(error.cause, RerankNERError):
-                raise error.cause from None
-            raise
-        finally:
-            for each in actors:
-                ray.kill(each)
+        return self._share(lambda report: prepare(), items, None)
 
     def stream(
         self,
@@ -85,23 +83,71 @@ class Cluster(ExitStack):
             workers = self.workers()
         from rerankner.backends.dataflow import map_in_order  # only now, with Ray's switches set
 
-        return self.enter_context(closing(map_in_order(read, prepare, folder, workers)))
+        return self.ray.enter_context(closing(map_in_order(read, prepare, folder, workers)))
+
+    def _plan(self, machines: Sequence[Machines]) -> Workers:
+        return plan_workers(machines, self.cpus, self.cpus_per_worker, self.gpus_per_worker)
+
+    def _share(
+        self, prepare: Callable[[_Report], Callable[[_Item], _Result]], items: Sequence[_Item], hear: _Report | None
+    ) -> Generator[_Result, None, None]:
+        """Only an actor that has started gets an item, and one with none left ends.
+
+        Ray's own pool does neither, so two jobs would each wait for the CPUs that the other's idle actors hold.
+        """
+        workers = self.workers()
+        import ray
+
+        retries = {"max_restarts": RETRIES, "max_task_retries": RETRIES}
+        kind = ray.remote(num_cpus=workers.cpus, num_gpus=workers.gpus, max_concurrency=2, **retries)(_Actor)
+        actors: list[Any] = [kind.remote(workers.threads, prepare) for _ in range(min(workers.count, len(items)))]
+        starting = {actor.latest.remote(): actor for actor in actors}
+        waiting, working, news = deque(items), dict[Any, Any](), None
+        try:
+            while waiting or working:
+                self.ray.check_running()
+                for done in ray.wait([*working, *starting], timeout=1)[0]:
+                    result = ray.get(done)
+                    actor = starting.pop(done, None) or working[done]
+                    if waiting:
+                        working[actor.work.remote(waiting.popleft())] = actor
+                    else:
+                        ray.kill(actor)
+                    if working.pop(done, None):
+                        yield result
+                if hear and working:
+                    news = news or actors[0].latest.remote()
+                    if ray.wait([news], timeout=0)[0]:
+                        if (report := ray.get(news)) is not None:
+                            hear(report)
+                        news = None
+        except ray.exceptions.RayTaskError as error:
+            raise (error.cause if isinstance(error.cause, RerankNERError) else error) from None
+        except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError) as error:
+            raise died(error) from None
+        finally:
+            for each in actors:
+                ray.kill(each)
+
+
+def died(error: BaseException) -> RerankNERError:
+    return RerankNERError(
+        f"A worker died {RETRIES + 1} times at the same work, perhaps for want of memory. The same command goes on "
+        f"from where it got to. Ray says: {' '.join(str(error).split())[-600:]}"
+    )
 
 
 class _Actor:
-    def __init__(self, threads: int, prepare: Callable[[], Callable[[Any], Any]]) -> None:
-        torch.set_num_threads(threads)
+    def __init__(self, threads: int, prepare: Callable[[_Report], Callable[[Any], Any]]) -> None:
+        self._threads, self._latest = threads, None
         self._prepare = cache(prepare)  # called from work, where an error reaches the driver as itself
 
     def work(self, item: Any) -> Any:
-        return self._prepare()(item)
+        torch.set_num_threads(self._threads)
+        return self._prepare(self._report)(item)
 
+    def latest(self) -> Any:
+        return self._latest
 
-def plan_workers(cpus: float, gpus: float, cpus_per_worker: float, gpus_per_worker: float | None) -> Workers:
-    if gpus_per_worker is None:
-        gpus_per_worker = min(gpus, 1)
-    for kind, wanted, there in (("cpus", cpus_per_worker, cpus), ("gpus", gpus_per_worker, gpus)):
-        if wanted > there:
-            raise InputError(f"resources.{kind}_per_worker is {wanted:g}, but there are only {there:g}. Lower it.")
-    count = min(cpus / cpus_per_worker, gpus / gpus_per_worker if gpus_per_worker else float("inf"))
-    return Workers(int(count), cpus_per_worker, gpus_per_worker)
+    def _report(self, report: Any) -> None:
+        self._latest = report

@@ -19,7 +19,7 @@ from ray.data import ActorPoolStrategy, DataContext, Datasource, ReadTask
 from ray.data.block import BlockMetadata
 
 from rerankner._errors import RerankNERError
-from rerankner.backends.cluster import Workers
+from rerankner.backends.capacity import Workers
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

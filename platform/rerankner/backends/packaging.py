@@ -10,7 +10,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
-from rerankner.backends.store import link_folder
+from rerankner.backends.storage import link_folder
 
 _PACKAGE = Path(__file__).parents[1]
 _NEEDED_TO_PREDICT = (

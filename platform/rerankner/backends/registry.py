@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
@@ -20,7 +20,7 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 from rerankner._errors import InputError, suggest
 from rerankner.backends.packaging import package
 from rerankner.backends.store import Workspace
-from rerankner.backends.tracking import Run, Tracker
+from rerankner.backends.tracking import Run, Tracker, pages
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 
@@ -128,7 +128,7 @@ class Registry:
             return self._move(model, earlier, check)
 
     def versions(self, name: str | None) -> list[Version]:
-        models = [self._known(name)] if name is not None else _pages(self._client.search_registered_models)
+        models = [self._known(name)] if name is not None else pages(self._client.search_registered_models)
         return [
             Version(
                 name=model.name,
@@ -187,7 +187,7 @@ class Registry:
             self._client.delete_registered_model_alias(model.name, CHALLENGER)
 
     def _search_versions(self, name: str) -> list[ModelVersion]:
-        return _pages(partial(self._client.search_model_versions, f"name = {name!r}"))
+        return pages(partial(self._client.search_model_versions, f"name = {name!r}"))
 
     def _version(self, reference: str, default_alias: str = CHAMPION) -> ModelVersion:
         parts = re.fullmatch(r"([^@/]+)(?:@([^@/]+)|/([0-9]{1,9}))?", reference)
@@ -209,7 +209,7 @@ class Registry:
 
     def _known(self, name: str) -> RegisteredModel:
         if (model := self._registered(name)) is None:
-            names = [each.name for each in _pages(self._client.search_registered_models)]
+            names = [each.name for each in pages(self._client.search_registered_models)]
             raise InputError(f"No model is registered as {name!r}. {suggest(name, names)}")
         return model
 
@@ -230,10 +230,3 @@ def _reigns(model: RegisteredModel) -> list[str]:
     """Its champions, the present one last, even if that was chosen in MLflow's own interface."""
     current = _aliases(model).get(CHAMPION)
     return [*model.tags.get(_REIGNS, "").split(), *([current] if current else [])]
-
-
-def _pages(search: Callable[..., Any]) -> list[Any]:
-    found = list(page := search(max_results=1000))
-    while page.token:
-        found += (page := search(max_results=1000, page_token=page.token))
-    return found

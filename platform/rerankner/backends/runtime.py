@@ -4,18 +4,30 @@ import logging
 import os
 import secrets
 import signal
+import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from unittest import mock
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from rerankner._errors import InputError
+from rerankner.backends.failures import redacted
 
 _OBJECT_STORE_BYTES = 128 << 20  # small, so that Ray Data reads little ahead; a larger object goes to disk
+# Ray stores and shows what it hands to workers, so these say where S3 is, and never how to get in.
+_FOR_WORKERS = (
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "AWS_EC2_METADATA_DISABLED",
+)
 _TOKEN = secrets.token_hex(32)  # one a process, because Ray's core remembers the first it sees
 
 
@@ -24,10 +36,55 @@ def ray_address() -> str | None:
     return None if address in ("", "local") else address
 
 
-@contextmanager
-def running_ray(cpus: int | None) -> Iterator[None]:
-    with _remote_ray() if ray_address() else _local_ray(cpus), _news_on_stderr():
-        yield
+class Ray(ExitStack):
+    """It starts on first use, so a job that is wholly cached never pays for it, and stops with the `with` block."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_remote = ray_address() is not None
+        self.stopping = threading.Event()
+        self._cpus: list[int | None] = []  # what our own instance was started with, if there is one
+        self._entered: set[object] = set()
+        self._lock = threading.Lock()
+
+    def start(self, cpus: int | None) -> None:
+        with self._lock:
+            if self._cpus and self._cpus != [cpus]:
+                self.close()
+                self._cpus, self._entered = [], set()
+            if "ray" not in sys.modules or not sys.modules["ray"].is_initialized():
+                self.enter_context(_remote_ray() if self.is_remote else _local_ray(cpus))
+                self.enter_context(_news_on_stderr())
+                self._cpus = [] if self.is_remote else [cpus]
+
+    def enter_once(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        """For changes to the whole process, which threads could not each make and undo."""
+        with self._lock:
+            if setting not in self._entered:
+                self._entered.add(setting)
+                self.enter_context(setting())
+
+    def check_running(self) -> None:
+        """Only the main thread hears Ctrl-C."""
+        if self.stopping.is_set():
+            raise KeyboardInterrupt
+
+
+def worker_setup() -> dict[str, Any]:
+    """The runtime environment that gives a cluster this very code."""
+    variables = {name: redacted(os.environ[name]) for name in _FOR_WORKERS if name in os.environ}
+    return {"py_modules": [str(Path(__file__).parents[1])], "excludes": ["__pycache__"], "env_vars": variables}
+
+
+def check_listening(address: str, what: str, advice: str) -> None:
+    """The clients of Ray and of databases try again for minutes before they say that nothing is there."""
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port
+        if host and port and (parts.scheme not in getproxies() or proxy_bypass(host)):
+            socket.create_connection((host, port), timeout=5).close()
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach {what} at {redacted(address)}: {error}. {advice}") from None
 
 
 @contextmanager
@@ -81,10 +138,21 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
 
 @contextmanager
 def _remote_ray() -> Iterator[None]:
-    import ray
+    address = str(ray_address())
+    if "://" in address:
+        raise InputError(
+            f"RAY_ADDRESS is {redacted(address)}, but should be `auto` or HOST:PORT, on one of the cluster's machines. "
+            "From any other, use `rerankner submit`."
+        )
+    check_listening(address, "the Ray cluster", "Check RAY_ADDRESS.")
+    with environment(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"):
+        import ray
 
     try:
-        _init(address=ray_address())
+        is_submitted = (
+            "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+        )  # then it has its setup, and may not be given another
+        _init(address=address, runtime_env=None if is_submitted else worker_setup())
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot join the Ray cluster at RAY_ADDRESS={ray_address()}: {error}") from None
     try:

@@ -1,6 +1,6 @@
 """The workspace: one folder for each result, named by a fingerprint of what it was made from.
 
-A manifest written last marks a folder complete. Until then its `partial` folder holds what resuming needs.
+A manifest written last marks a folder complete. Until then a journal lists the files that resuming can rely on.
 Caching and resuming both follow from that rule.
 """
 
@@ -9,21 +9,23 @@ import json
 import logging
 import os
 import shutil
-import tempfile
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
-
-from rerankner._errors import InputError, check_format_version
+from rerankner._errors import InputError, RerankNERError, check_format_version
+from rerankner.backends import s3
+from rerankner.backends.bucket import Bucket
+from rerankner.backends.storage import Disk, Lock, Storage, checksum_of
 
 FORMAT_VERSION = 1
 PARTIAL = "partial"
 
-_MANIFEST = "manifest.json"
+_MANIFEST, _JOURNAL = "manifest.json", f"{PARTIAL}/journal.json"
+_SECONDS_OF_SILENT_WAITING = 5
 _log = logging.getLogger(__name__)
 
 
@@ -32,137 +34,228 @@ def fingerprint(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
+class LostFilesError(RerankNERError):
+    """A complete folder's files were needed, and are gone or damaged. The cure is to make it again."""
+
+    def __init__(self, folder: "Folder") -> None:
+        super().__init__(folder)
+        self.folder = folder
+
+    def __str__(self) -> str:
+        return f"Files of {self.folder.location} have been removed or damaged."
+
+
 @dataclass(frozen=True)
 class Stored:
     """A complete folder."""
 
-    path: Path
+    folder: "Folder"
     checksums: dict[str, str]
     summary: dict[str, Any]
     ran: bool  # just now, as against found
 
-    def checksum(self, folder: str) -> str:
+    def checksum(self, part: str) -> str:
         """Of the files in one of its folders, whatever that is called."""
-        inside = {n.removeprefix(f"{folder}/"): c for n, c in self.checksums.items() if n.startswith(f"{folder}/")}
-        return fingerprint(inside)
+        return fingerprint({name.removeprefix(f"{part}/"): checksum for name, checksum in self._files(part).items()})
+
+    @contextmanager
+    def open(self, part: str) -> Iterator[Path]:
+        """A file or a folder in it, on this machine and checked."""
+        storage, prefix = self.folder.workspace.storage, self.folder.name
+        with storage.mirror(prefix) as path:
+            if not all(storage.fetch(f"{prefix}/{n}", path / n, checksum) for n, checksum in self._files(part).items()):
+                raise LostFilesError(self.folder)
+            yield path / part
+
+    def _files(self, part: str) -> dict[str, str]:
+        return {name: checksum for name, checksum in self.checksums.items() if f"{name}/".startswith(f"{part}/")}
+
+
+class Draft:
+    """A folder in the making, at `path` on this machine. It starts with what an earlier try has kept."""
+
+    def __init__(self, folder: "Folder", path: Path, lock: Lock) -> None:
+        self.path, self.scratch = path, f"{folder.location}/{PARTIAL}"
+        self._storage, self._prefix, self._lock = folder.workspace.storage, folder.name, lock
+        self._journal: dict[str, dict[str, str]] = {}
+        earlier = {}
+        with suppress(ValueError):
+            earlier = json.loads(self._storage.read(f"{self._prefix}/{_JOURNAL}") or "{}")
+        for group, files in earlier.items():
+            if all(self._storage.fetch(f"{self._prefix}/{n}", path / n, checksum) for n, checksum in files.items()):
+                self._journal[group] = files
+            else:
+                _log.warning("The %s of %s is damaged, and will be made again.", group, folder.location)
+                self._remove_here(files)
+        kept = {f"{self._prefix}/{name}" for name in (_JOURNAL, *self._kept())}
+        self._storage.delete(self._storage.sizes(self._prefix).keys() - kept)
+        (path / PARTIAL).mkdir(parents=True, exist_ok=True)
+
+    def kept(self, group: str) -> list[Path]:
+        return [self.path / name for name in self._journal.get(group, ())]
+
+    def keep(self, group: str, *paths: Path) -> None:
+        """Stores files and folders for a later try, all or none, in place of the group's earlier ones."""
+        before = self._journal.get(group, {})
+        self._journal[group] = files = self._store([file for path in paths for file in _files_at(path)])
+        self._write(_JOURNAL, self._journal)
+        self._storage.delete(f"{self._prefix}/{name}" for name in before.keys() - files.keys())
+        self._remove_here(before.keys() - files.keys())
+
+    def finish(self, inputs: dict[str, Any], summary: dict[str, Any]) -> dict[str, str]:
+        files = self._store([file for file in _files_at(self.path) if not file.is_relative_to(self.path / PARTIAL)])
+        self._write(_MANIFEST, {"format_version": FORMAT_VERSION, "inputs": inputs, "files": files, "summary": summary})
+        self._storage.delete(self._storage.sizes(f"{self._prefix}/{PARTIAL}"))
+        shutil.rmtree(self.path / PARTIAL, ignore_errors=True)
+        return files
+
+    def _kept(self) -> dict[str, str]:
+        return {name: checksum for files in self._journal.values() for name, checksum in files.items()}
+
+    def _store(self, files: list[Path]) -> dict[str, str]:
+        self._lock.confirm()
+        kept, checksums = self._kept(), {}
+        for file in files:
+            name = file.relative_to(self.path).as_posix()
+            checksums[name] = kept.get(name) or checksum_of(file)
+            if name not in kept:
+                self._storage.put(file, f"{self._prefix}/{name}", checksums[name])
+        return checksums
+
+    def _write(self, name: str, content: object) -> None:
+        self._lock.confirm()
+        self._storage.write(f"{self._prefix}/{name}", _to_json(content))
+
+    def _remove_here(self, names: Iterable[str]) -> None:
+        for name in names:
+            (self.path / name).unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
 class Folder:
     workspace: "Workspace"
     kind: str
-    inputs: dict[str, Any]
+    key: str
+    inputs: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @property
-    def key(self) -> str:
-        return fingerprint(self.inputs)
+    def name(self) -> str:
+        return f"stages/{self.kind}/{self.key}"
 
     @property
-    def path(self) -> Path:
-        return self.workspace.root / "stages" / self.kind / self.key
+    def location(self) -> str:
+        return f"{self.workspace.location}/{self.name}"
 
     def find(self) -> Stored | None:
-        """The folder, if it is complete and its files are as they were written."""
-        try:
-            manifest = json.loads((self.path / _MANIFEST).read_bytes())
-            check_format_version(manifest["format_version"], FORMAT_VERSION, self.path)
-            if all(_checksum(self.path / name) == checksum for name, checksum in manifest["files"].items()):
-                return Stored(self.path, manifest["files"], manifest["summary"], ran=False)
-        except (FileNotFoundError, NotADirectoryError, KeyError, ValueError):
-            pass
+        """The folder, if it is complete, and its files are as they were written or have been removed on purpose."""
+        if (manifest := self._manifest()) is None:
+            return None
+        files = {} if manifest.get("emptied") else manifest["files"]
+        if all(self.workspace.storage.holds(f"{self.name}/{name}", checksum) for name, checksum in files.items()):
+            return Stored(self, manifest["files"], manifest["summary"], ran=False)
         return None
 
-    def build(self, make: Callable[[Path], dict[str, Any]]) -> Stored:
+    def build(self, make: Callable[[Draft], dict[str, Any]]) -> Stored:
         """Finds the folder, or has `make` fill it and return a summary for the manifest."""
-        with self.workspace.lock(f"{self.kind}-{self.key}"):
+        storage = self.workspace.storage
+        with self.workspace.lock(self._lock_name) as lock:
             if stored := self.find():
                 return stored
-            if (self.path / _MANIFEST).exists():
-                _log.warning("%s is damaged, and will be made again.", self.path)
-                shutil.rmtree(self.path)
-            (self.path / PARTIAL).mkdir(parents=True, exist_ok=True)
-            summary = make(self.path)
-            names = (file.relative_to(self.path) for file in sorted(self.path.rglob("*")) if file.is_file())
-            files = {name.as_posix(): _checksum(self.path / name) for name in names if name.parts[0] != PARTIAL}
-            manifest = {"format_version": FORMAT_VERSION, "inputs": self.inputs, "files": files, "summary": summary}
-            with replacing(self.path / _MANIFEST, self.path / PARTIAL) as draft:
-                draft.write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-            shutil.rmtree(self.path / PARTIAL)
-            return Stored(self.path, files, json.loads(json.dumps(summary)), ran=True)
+            if storage.read(f"{self.name}/{_MANIFEST}") is not None:
+                _log.warning("%s is damaged, and will be made again.", self.location)
+            with storage.mirror(self.name) as path:
+                draft = Draft(self, path, lock)
+                summary = json.loads(json.dumps(make(draft)))
+                return Stored(self, draft.finish(self.inputs, summary), summary, ran=True)
+
+    def discard(self) -> None:
+        with self.workspace.lock(self._lock_name):
+            self.workspace.storage.delete([f"{self.name}/{_MANIFEST}"])
+
+    def removable(self) -> dict[str, int]:
+        """The sizes of the files that `empty` would remove."""
+        sizes = self.workspace.storage.sizes(self.name)
+        return {name: size for name, size in sizes.items() if name != f"{self.name}/{_MANIFEST}"}
+
+    def empty(self) -> bool:
+        """Removes all but the manifest, which still gives its scores and names the next stage. Not if it is in use."""
+        storage = self.workspace.storage
+        with self.workspace.try_lock(self._lock_name) as held:
+            if held:
+                if manifest := self._manifest():
+                    storage.write(f"{self.name}/{_MANIFEST}", _to_json(manifest | {"emptied": True}))
+                storage.delete(self.removable())
+            return held
+
+    @property
+    def _lock_name(self) -> str:
+        return f"{self.kind}-{self.key}"
+
+    def _manifest(self) -> dict[str, Any] | None:
+        with suppress(KeyError, TypeError, ValueError):
+            manifest: dict[str, Any] = json.loads(self.workspace.storage.read(f"{self.name}/{_MANIFEST}") or "")
+            check_format_version(manifest["format_version"], FORMAT_VERSION, self.location)
+            return manifest if manifest.keys() >= {"files", "summary"} else None
+        return None
 
 
 @dataclass(frozen=True)
 class Workspace:
-    root: Path
+    storage: Storage
 
     @classmethod
     def at(cls, location: str | os.PathLike[str] | None) -> "Workspace":
         location = os.fspath(location or os.environ.get("RERANKNER_WORKSPACE") or "rerankner-workspace")
+        if s3.is_s3(location):
+            s3.split(location)
+            return cls(Bucket(location.rstrip("/")))
         if "://" in location:
-            raise InputError(f"The workspace {location} is an address, and has to be a local folder.")
+            raise InputError(f"The workspace {location} has to be a local folder or an s3:// address.")
         root = Path(location).expanduser().resolve()
         nearest = next(path for path in (root, *root.parents) if path.exists())
         if not nearest.is_dir():
             raise InputError(f"The workspace {location} has to be a folder, but {nearest} is a file.")
-        return cls(root)
+        return cls(Disk(root))
+
+    @property
+    def location(self) -> str:
+        return self.storage.location
+
+    @property
+    def root(self) -> Path | None:
+        """None unless it is a local folder."""
+        return self.storage.root if isinstance(self.storage, Disk) else None
 
     def folder(self, kind: str, revision: int, **inputs: Any) -> Folder:
         """Raise `revision` whenever a change to the code alters what the same inputs give."""
-        return Folder(self, kind, {"revision": revision, **inputs})
+        inputs = {"revision": revision, **inputs}
+        return Folder(self, kind, fingerprint(inputs), inputs)
 
     @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
-        lock = self._lock(name)
+    def lock(self, name: str) -> Iterator[Lock]:
+        lock, tries = self.storage.lock(name), 0
         try:
-            lock.acquire(timeout=5)
-        except Timeout:
-            _log.warning("Waiting for another process, which is working on %s.", name)
-            lock.acquire()
-        try:
-            yield
+            while not lock.acquire():
+                if (tries := tries + 1) == 2 * _SECONDS_OF_SILENT_WAITING:
+                    _log.warning("Waiting for another process, which is working on %s.", name)
+                time.sleep(0.5)
+            yield lock
         finally:
             lock.release()
 
     @contextmanager
     def try_lock(self, name: str) -> Iterator[bool]:
-        """Says whether it got the lock, and never waits. The system frees a dead holder's."""
-        lock = self._lock(name)
-        with suppress(Timeout):
-            lock.acquire(blocking=False)
+        """Says whether it got the lock, and never waits."""
+        lock = self.storage.lock(name)
         try:
-            yield lock.is_locked
+            yield lock.acquire()
         finally:
             lock.release()
 
-    def _lock(self, name: str) -> BaseFileLock:
-        try:
-            (self.root / "locks").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot write to the workspace {self.root}: {error.strerror}.") from None
-        return FileLock(self.root / "locks" / name)
+
+def _files_at(path: Path) -> list[Path]:
+    return [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
 
 
-@contextmanager
-def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
-    """Yields a draft that becomes `path` in one step, so that nobody ever reads half a file."""
-    with tempfile.TemporaryDirectory(dir=scratch or path.parent, prefix=".draft-") as folder:
-        draft = Path(folder) / path.name
-        yield draft
-        draft.replace(path)
-
-
-def link_folder(source: Path, target: Path) -> None:
-    """Copies a folder, as hard links where the file system has them, since weights are large."""
-    for copy in (os.link, shutil.copy2):
-        shutil.rmtree(target, ignore_errors=True)
-        try:
-            shutil.copytree(source, target, copy_function=copy)
-            return
-        except shutil.Error:
-            if copy is shutil.copy2:
-                raise
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _to_json(content: object) -> bytes:
+    return (json.dumps(content, indent=2) + "\n").encode()

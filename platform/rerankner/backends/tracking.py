@@ -4,51 +4,69 @@ import os
 import socket
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
-import psutil
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 
 from rerankner._errors import InputError
+from rerankner.backends.failures import failed_service, redacted
+from rerankner.backends.runtime import check_listening, environment
+from rerankner.backends.storage import replacing
 from rerankner.backends.store import Workspace, fingerprint
 
-_DATABASE = "mlflow/mlflow.db"
-_KEY, _OWNER = "rerankner.key", "rerankner.owner"
+_DATABASE, _ARTIFACTS = "mlflow/mlflow.db", "mlflow/artifacts"
+_KEY, _JOB, _WORKSPACE, _PARENT = "rerankner.key", "rerankner.job", "rerankner.workspace", "mlflow.parentRunId"
+
+
+@dataclass(frozen=True)
+class TrackedJob:
+    model: str | None
+    is_finished: bool
+    is_running: bool
+    folders: set[tuple[str, str]]  # the kind and key of each that its stages and trials use
 
 
 class Tracker:
     """The store at `MLFLOW_TRACKING_URI`, or else SQLite in the workspace."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
-        database = workspace.root / _DATABASE
-        self.artifacts = database.with_name("artifacts")
+        self.workspace, root = workspace, workspace.root
+        self.artifacts = (root / _ARTIFACTS).as_uri() if root else f"{workspace.location}/{_ARTIFACTS}"
         if uri := os.environ.get("MLFLOW_TRACKING_URI"):
-            self.uri, self.client = uri, MlflowClient(uri)
+            self.uri, self.client = uri, _connect(uri)
+            self._owner = fingerprint([workspace.location, root and socket.gethostname()])
             return
-        self.uri = f"sqlite:///{quote(database.as_posix())}"
+        if root is None:
+            raise InputError(f"The workspace {workspace.location} is on S3, and needs MLFLOW_TRACKING_URI to be set.")
+        database = root / _DATABASE
+        self.uri, self._owner = f"sqlite:///{quote(database.as_posix())}", "own"
         with workspace.lock("mlflow"):  # two processes that create the tables at once crash
-            database.parent.mkdir(exist_ok=True)
+            if not database.exists():
+                _create(database)
             self.client = MlflowClient(self.uri)
-            self.client.search_registered_models(max_results=1)
             _follow_move(database, self.artifacts)
 
     @staticmethod
     def exists(workspace: Workspace) -> bool:
-        return bool(os.environ.get("MLFLOW_TRACKING_URI")) or (workspace.root / _DATABASE).exists()
+        root = workspace.root
+        return bool(os.environ.get("MLFLOW_TRACKING_URI")) or root is None or (root / _DATABASE).exists()
 
     @classmethod
     def existing(cls, workspace: Workspace) -> "Tracker":
         """For commands that only read, so that a mistyped workspace is not created."""
         if not cls.exists(workspace):
             raise InputError(
-                f"No job has run in the workspace {workspace.root}. Run one, or name another with --workspace."
+                f"No job has run in the workspace {workspace.location}. Run one, or name another with --workspace."
             )
         return cls(workspace)
 
@@ -62,18 +80,28 @@ class Tracker:
         with self.workspace.lock(f"job-{key}"):
             with self.workspace.lock("mlflow"):
                 experiment_id = self._experiment(experiment)
-                self._end_abandoned(experiment_id)
-            with Run(self.client, experiment_id, name, key, tags) as run:
+                self._end_abandoned([experiment_id], but=key)
+            with Run(self.client, experiment_id, name, key, {**tags, _WORKSPACE: self._owner, _JOB: key}) as run:
                 yield run
 
+    def jobs(self) -> list[TrackedJob]:
+        """All that this store knows of, since one workspace may have gone by several names."""
+        experiments = [each.experiment_id for each in pages(self.client.search_experiments)]
+        self._end_abandoned(experiments, but=None)
+        runs = pages(partial(self.client.search_runs, experiments, f"tags.`{_KEY}` != ''"))
+        folders = defaultdict(set)
+        for tags in (run.data.tags for run in runs if "fingerprint" in run.data.tags):
+            folders[tags[_PARENT]].add((tags["stage"], tags["fingerprint"]))
+        return [
+            TrackedJob(run.data.tags.get("model"), status == "FINISHED", status == "RUNNING", folders[run.info.run_id])
+            for run, status in ((run, run.info.status) for run in runs if run.info.run_id in folders)
+        ]
+
     def _experiment(self, name: str) -> str:
-        try:
-            found = self.client.get_experiment_by_name(name)
-        except MlflowException as error:
-            raise InputError(f"Cannot use the MLflow store at MLFLOW_TRACKING_URI: {error.message}") from None
+        found = self.client.get_experiment_by_name(name)
         if found is None:
             # Left to itself, MLflow would put artifacts in ./mlruns.
-            location = None if self.is_server else self.artifacts.as_uri()
+            location = None if self.is_server else self.artifacts
             kind = {"mlflow.experimentKind": "custom_model_development"}
             return str(self.client.create_experiment(name, location, kind))
         if found.lifecycle_stage != "active":
@@ -82,12 +110,14 @@ class Tracker:
             )
         return str(found.experiment_id)
 
-    def _end_abandoned(self, experiment_id: str) -> None:
-        """A process that is killed outright leaves its runs running."""
-        for run in self.client.search_runs([experiment_id], "attributes.status = 'RUNNING'", max_results=10_000):
-            host, _, process = run.data.tags.get(_OWNER, "").partition(" ")
-            if host == socket.gethostname() and process != _process(int(process.split()[0])):
-                self.client.set_terminated(run.info.run_id, "KILLED")
+    def _end_abandoned(self, experiments: list[str], but: str | None) -> None:
+        """A process that is killed leaves its runs running, and its job's lock free. `but` is a job that we hold."""
+        running = f"attributes.status = 'RUNNING' and tags.`{_WORKSPACE}` = '{self._owner}'"
+        for run in pages(partial(self.client.search_runs, experiments, running)):
+            job = run.data.tags[_JOB]
+            with nullcontext(True) if job == but else self.workspace.try_lock(f"job-{job}") as is_abandoned:
+                if is_abandoned and self.client.get_run(run.info.run_id).info.status == "RUNNING":
+                    self.client.set_terminated(run.info.run_id, "KILLED")
 
 
 class Run:
@@ -105,12 +135,9 @@ class Run:
         self._parent = parent
         self._client, self._experiment_id, self._tags = client, experiment_id, dict(tags)
         self._children: list[Run] = []
-        owner = f"{socket.gethostname()} {_process(os.getpid())}"
         found = client.search_runs([experiment_id], f"tags.`{_KEY}` = '{key}'", max_results=1)
         run: StoredRun = (
-            found[0]
-            if found
-            else client.create_run(experiment_id, tags={**tags, _KEY: key, _OWNER: owner}, run_name=name)
+            found[0] if found else client.create_run(experiment_id, tags={**tags, _KEY: key}, run_name=name)
         )
         self.id: str = run.info.run_id
         self.artifact_uri: str = run.info.artifact_uri
@@ -119,10 +146,10 @@ class Run:
         self._open = run.info.status != "FINISHED"
         if found and self._open:
             client.update_run(self.id, "RUNNING")
-            client.set_tag(self.id, _OWNER, owner)
+            client.set_tag(self.id, _WORKSPACE, tags[_WORKSPACE])
 
     def child(self, name: str, key: str, **tags: str) -> "Run":
-        all_tags = {**self._tags, **tags, "mlflow.parentRunId": self.id}
+        all_tags = {**self._tags, **tags, _PARENT: self.id}
         self._children.append(
             Run(self._client, self._experiment_id, name, fingerprint([self.id, name, key]), all_tags, self)
         )
@@ -155,9 +182,10 @@ class Run:
         if self._open:
             self._client.log_text(self.id, text, name)
 
-    def log_file(self, path: Path) -> None:
+    def log_file(self, file: AbstractContextManager[Path]) -> None:
         if self._open:
-            self._client.log_artifact(self.id, str(path))
+            with file as path:
+                self._client.log_artifact(self.id, str(path))
 
     def log_dataset(self, name: str, split: str, digest: str) -> None:
         """Its name and digest only: corpora are often licensed or clinical."""
@@ -176,7 +204,9 @@ class Run:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.end("FINISHED" if error is None else "FAILED" if isinstance(error, Exception) else "KILLED")
+        # A server that has gone would hold up each run for a minute. The next start ends them.
+        if failed_service(error) != "MLflow":
+            self.end("FINISHED" if error is None else "FAILED" if isinstance(error, Exception) else "KILLED")
 
     def _log(self, metrics: Mapping[str, float], step: int) -> None:
         if metrics:
@@ -185,18 +215,34 @@ class Run:
             self._metrics.update(metrics)
 
 
-def _process(pid: int) -> str | None:
-    """Tells a living process from a later one that was given the same id."""
+def pages(search: Callable[..., Any]) -> list[Any]:
+    found = list(page := search(max_results=1000))
+    while page.token:
+        found += (page := search(max_results=1000, page_token=page.token))
+    return found
+
+
+def _connect(uri: str) -> MlflowClient:
+    check_listening(uri, "MLflow", "Check MLFLOW_TRACKING_URI.")
     try:
-        process = psutil.Process(pid)
-        return None if process.status() == psutil.STATUS_ZOMBIE else f"{pid} {process.create_time():.0f}"
-    except psutil.NoSuchProcess:
-        return None
+        with environment(MLFLOW_HTTP_REQUEST_MAX_RETRIES="1", MLFLOW_HTTP_REQUEST_TIMEOUT="10"):
+            client = MlflowClient(uri)
+            client.search_registered_models(max_results=1)
+    except (MlflowException, ImportError) as error:
+        raise InputError(f"Cannot use the MLflow store at MLFLOW_TRACKING_URI: {redacted(error)[:500]}") from None
+    return client
 
 
-def _follow_move(database: Path, artifacts: Path) -> None:
+def _create(database: Path) -> None:
+    """Under another name, since MLflow cannot open a database whose tables it was stopped from finishing."""
+    database.parent.mkdir(exist_ok=True)
+    with replacing(database) as draft:
+        MlflowClient(f"sqlite:///{quote(draft.as_posix())}").search_registered_models(max_results=1)
+
+
+def _follow_move(database: Path, here: str) -> None:
     """MLflow stores absolute addresses, and has no call to change them when a workspace is moved or copied."""
-    marker, here = database.with_name("artifacts.uri"), artifacts.as_uri()
+    marker = database.with_name("artifacts.uri")
     before = marker.read_text(encoding="utf-8") if marker.exists() else None
     if before == here:
         return

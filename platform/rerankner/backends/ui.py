@@ -28,7 +28,7 @@ def serve_ui(tracker: Tracker, port: int) -> Iterator[tuple[str, subprocess.Pope
     if _listening(port):
         raise InputError(f"Port {port} is in use. Choose another with --port.")
     command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port), "--workers", "1"]
-    command += ["--default-artifact-root", tracker.artifacts.as_uri(), "--no-serve-artifacts"]
+    command += ["--default-artifact-root", tracker.artifacts, "--no-serve-artifacts"]
     # The store's address can hold a password, so it stays off the command line.
     variables = {**os.environ, **_SETTINGS, "MLFLOW_BACKEND_STORE_URI": tracker.uri}
     with tempfile.TemporaryFile() as log:

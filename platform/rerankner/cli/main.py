@@ -13,7 +13,7 @@ import typer
 
 from rerankner._errors import InputError, RerankNERError
 from rerankner._progress import console
-from rerankner.cli import data, init, models, predict, retrain, run, schedule, score, serve, ui
+from rerankner.cli import clean, data, init, models, predict, retrain, run, schedule, score, serve, submit, ui
 
 app = typer.Typer(
     help="Train, calibrate and run models that find flat, nested and discontinuous entities.",
@@ -23,12 +23,14 @@ app = typer.Typer(
 )
 app.command()(init.init)
 app.command()(run.run)
+app.command()(submit.submit)
 app.command()(retrain.retrain)
 app.command()(schedule.schedule)
 app.command()(predict.predict)
 app.command()(serve.serve)
 app.command()(score.score)
 app.command()(ui.ui)
+app.command()(clean.clean)
 app.add_typer(data.app, name="data")
 app.add_typer(models.app, name="models")
 
@@ -52,20 +54,24 @@ class _Warnings(logging.Handler):
 
 
 def main() -> None:
-    gc.set_threshold(
-        100_000
-    )  # at the usual 700, collecting takes a large part of importing torch and of reading a corpus
+    run_command(app)
+
+
+def run_command(command: typer.Typer) -> None:
+    # At the usual 700, collecting takes a large part of importing torch and of reading a corpus.
+    gc.set_threshold(100_000)
     logger = logging.getLogger("rerankner")
     logger.addHandler(_Warnings(logging.WARNING))
     logger.propagate = False
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "5")  # a minute, where its own 7 take four
     if isinstance(sys.stdout, io.TextIOWrapper):  # a table may hold characters that the terminal's encoding lacks
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that runs are ended and Ray is stopped
     try:
-        app()
+        command()
     except RerankNERError as error:
         console.print(f"Error: {error}", style="red")
         sys.exit(2 if isinstance(error, InputError) else 1)

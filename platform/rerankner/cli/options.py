@@ -15,14 +15,17 @@ WorkspaceOption = Annotated[
     str | None,
     typer.Option(
         "--workspace",
-        metavar="FOLDER",
-        help="Where jobs store everything. Otherwise $RERANKNER_WORKSPACE, or ./rerankner-workspace.",
+        metavar="PLACE",
+        help="A folder or s3:// address for all that jobs store. Otherwise $RERANKNER_WORKSPACE, or ./rerankner-workspace.",
     ),
 ]
 ModelArgument = Annotated[
     str, typer.Argument(help="NAME (its champion), NAME@ALIAS, NAME/VERSION, or a folder starting with . or /.")
 ]
 JobArgument = Annotated[str, typer.Argument(help="A job file, or a shipped name.")]
+JobsArgument = Annotated[
+    list[str], typer.Argument(metavar="JOB...", help="A job file, a folder of them, or a shipped name.")
+]
 OverridesOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in train.epochs=3.")
 ]

@@ -11,14 +11,12 @@ import typer
 import rerankner
 from rerankner._errors import InputError
 from rerankner._progress import console
-from rerankner.cli.options import JsonOption, OverridesOption, WorkspaceOption, parse_assignments
+from rerankner.cli.options import JobsArgument, JsonOption, OverridesOption, WorkspaceOption, parse_assignments
 from rerankner.cli.tables import print_job
 
 
 def run(
-    jobs: Annotated[
-        list[str], typer.Argument(metavar="JOB...", help="A job file, a folder of them, or a shipped name.")
-    ],
+    jobs: JobsArgument,
     settings: OverridesOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check settings and data, and show what would run.")

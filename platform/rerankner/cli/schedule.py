@@ -16,7 +16,15 @@ from rerankner._settings import is_shipped_name
 from rerankner.backends.store import Workspace
 from rerankner.cli.options import JobArgument, WorkspaceOption
 
-_VARIABLES = ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "RERANKNER_DATA", "HF_HOME")
+_VARIABLES = (
+    "MLFLOW_TRACKING_URI",
+    "RAY_ADDRESS",
+    "RERANKNER_DATA",
+    "HF_HOME",
+    "AWS_ENDPOINT_URL",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_PROFILE",
+)
 
 
 def schedule(
@@ -34,12 +42,12 @@ def schedule(
     if (times := settings.schedule) is None:
         raise InputError(f"{job} has no schedule. Add one, such as schedule: {{cron: '0 3 * * MON', timezone: UTC}}")
     if scheduler == "kubernetes":
-        if workspace:
-            raise InputError("On Kubernetes the workspace is on the claim, so leave --workspace out.")
+        if workspace and Workspace.at(workspace).root:
+            raise InputError("On Kubernetes a local workspace is on the claim, so leave --workspace out or give s3://.")
         # A bare name would be looked up in a public registry, where it is not ours.
         image = image or f"localhost/rerankner:{importlib.metadata.version('rerankner')}"
         mounted = job if is_shipped_name(job) else f"{schedulers.MOUNT}/{Path(job).name}"
-        entry = schedulers.cron_job(settings.name, times, mounted, image, claim)
+        entry = schedulers.cron_job(settings.name, times, mounted, image, claim, workspace)
     else:
         command = [
             sys.executable,
@@ -48,7 +56,7 @@ def schedule(
             "retrain",
             job if is_shipped_name(job) else str(Path(job).absolute()),
         ]
-        command += ["--workspace", str(Workspace.at(workspace).root)]
+        command += ["--workspace", Workspace.at(workspace).location]
         write = schedulers.crontab if scheduler == "cron" else schedulers.systemd_units
         entry = write(settings.name, times, command, Path.cwd())
     print(entry, end="")

@@ -38,6 +38,9 @@ class Notes:
             self._counts[kind] += count
             self._first.setdefault(kind, where)
 
+    def reword(self, change: Callable[[str], str]) -> None:
+        self._first = {kind: change(where) for kind, where in self._first.items()}
+
     def warnings(self) -> list[str]:
         return [f"{kind}: {count} (first: {self._first[kind]})" for kind, count in self._counts.items()]
 

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from rerankner.backends.cluster import Cluster
-from rerankner.backends.runtime import ray_address
+from rerankner.backends.runtime import Ray, ray_address
 from rerankner.corpus.document import Document
 from rerankner.corpus.source import Notes
 from rerankner.corpus.streams import in_groups
@@ -41,7 +41,7 @@ def predictions(
         prepare = partial(_predictor, threshold=threshold, nbest=nbest)
         prepare(folder)([])  # a wrong model or option shows before Ray starts
         cpus = workers if ray_address() else min(workers or 1, os.cpu_count() or 1)
-        cluster = stack.enter_context(Cluster(cpus, cpus_per_worker=1, gpus_per_worker=None))
+        cluster = Cluster(stack.enter_context(Ray()), cpus, cpus_per_worker=1, gpus_per_worker=None)
         done = cluster.stream(partial(_tasks, input.read), prepare, folder)
         if workers and (count := cluster.workers().count) < workers:
             _log.warning("There is room for %d workers, not %d: each takes a CPU, and a GPU if any.", count, workers)

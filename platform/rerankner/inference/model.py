@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from rerankner._errors import InputError, quote
-from rerankner.backends.store import replacing
+from rerankner.backends.storage import replacing
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_document
 from rerankner.corpus.options import ReadOptions

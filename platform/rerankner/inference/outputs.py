@@ -8,7 +8,7 @@ from typing import IO
 
 from rerankner._errors import InputError, RerankNERError
 from rerankner.backends import s3
-from rerankner.backends.store import replacing
+from rerankner.backends.storage import replacing
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_line
 

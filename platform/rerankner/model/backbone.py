@@ -42,12 +42,15 @@ def find_backbone(name: str, revision: str | None = None) -> Backbone:
         raise InputError(f"Cannot find the backbone {name!r}: {_first_line(error)}. {_ADVICE}") from None
 
 
-def load_backbone(backbone: Backbone) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+def load_backbone(
+    backbone: Backbone, attention_dropout: bool = True
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     transformers_logging.set_verbosity_error()  # it would list the pretraining heads that we leave behind
     transformers_logging.disable_progress_bar()
     pin = _pin(backbone)
     try:
         tokenizer = _cache_first(load_tokenizer, backbone.name, **pin)
+        pin["config"] = _config(backbone, attention_dropout)
         model, report = _cache_first(
             AutoModel.from_pretrained, backbone.name, dtype=torch.float32, output_loading_info=True, **pin
         )
@@ -60,7 +63,9 @@ def load_backbone(backbone: Backbone) -> tuple[PreTrainedModel, PreTrainedTokeni
     return model, tokenizer
 
 
-def untrained_backbone(backbone: Backbone, words: Iterable[str]) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+def untrained_backbone(
+    backbone: Backbone, words: Iterable[str], attention_dropout: bool = True
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """The same shape with random weights. Its vocabulary is that of these words, since a pretrained one knows more."""
     special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
     reader = BertTokenizer(vocab={piece: id for id, piece in enumerate(special)}).backend_tokenizer
@@ -71,7 +76,7 @@ def untrained_backbone(backbone: Backbone, words: Iterable[str]) -> tuple[PreTra
     pieces = dict.fromkeys([*special, *letters, *common])
     tokenizer = BertTokenizer(vocab={piece: id for id, piece in enumerate(pieces)})
 
-    config = _cache_first(AutoConfig.from_pretrained, backbone.name, **_pin(backbone))
+    config = _config(backbone, attention_dropout)
     config.update({"vocab_size": len(pieces), "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3})
     config.update({"pretrained": False})
     return AutoModel.from_config(config, dtype=torch.float32), tokenizer
@@ -79,6 +84,14 @@ def untrained_backbone(backbone: Backbone, words: Iterable[str]) -> tuple[PreTra
 
 def is_pretrained(model: PreTrainedModel) -> bool:
     return bool(getattr(model.config, "pretrained", True))
+
+
+def _config(backbone: Backbone, attention_dropout: bool) -> Any:
+    config = _cache_first(AutoConfig.from_pretrained, backbone.name, **_pin(backbone))
+    for name in () if attention_dropout else ("attention_probs_dropout_prob", "attention_dropout"):
+        if hasattr(config, name):
+            setattr(config, name, 0.0)
+    return config
 
 
 def _pin(backbone: Backbone) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """Stage 4: the search over calibration settings, and the control that gets the same epochs of MLE alone."""
 
 from dataclasses import asdict
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rerankner.backends.store import PARTIAL, Folder, Stored, link_folder
-from rerankner.stages import generate, prepare, trial
+from rerankner.backends.storage import link_folder
+from rerankner.backends.store import Draft, Folder, Stored
+from rerankner.stages import generate, trial
 from rerankner.stages.fit import MODEL, Update, final_metrics
 from rerankner.stages.spaces import Proposer, TrialSettings
 from rerankner.stages.stage import Context
@@ -17,39 +18,39 @@ REVISION = 1
 
 
 def locate(context: Context) -> Folder:
-    trials = _trials(context)
+    job = context.job
     return context.workspace.folder(
         "calibrate",
         REVISION,
         trial_revision=trial.REVISION,
-        model=trials.base.checksum(MODEL),
-        candidates=trials.candidates.checksum(generate.SHARDS),
-        **trials.data_checksums,
-        first_stage=asdict(trials.first_stage),
+        model=context.stored["train"].checksum(MODEL),
+        candidates=context.stored["generate"].checksum(generate.SHARDS),
+        **{split: context.splits.checksums[split] for split in ("train", "dev")},
+        first_stage=asdict(job.recipe),
         search=context.space.search,
         space=list(context.space.settings.items()),  # their order is the grid's
-        trials=context.job.calibrate.trials,
-        epochs=trials.epochs,
+        trials=job.calibrate.trials,
+        epochs=job.calibrate.epochs,
         seed=context.seed,
     )
 
 
-def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
-    workers = context.cluster.workers()
+def build(context: Context, folder: Folder, run: "Run") -> Stored:
+    return folder.build(partial(_search, context, run))
+
+
+def _search(context: Context, run: "Run", draft: Draft) -> dict[str, Any]:
+    context.cluster.workers()
     from rerankner.backends.search import search  # only now, with Ray's switches set
 
     driver = _Driver(context, run)
     context.progress.update("calibrate", 0, driver.count)
-    search(_trials(context).run, driver, driver.count, workers, folder / PARTIAL)
-
-    control, *trials = (driver.results[number] for number in sorted(driver.results))
-    best = max(trials, key=lambda result: result[1].summary["dev"]["f1"])
-    link_folder(control[1].path / MODEL, folder / "control")
-    link_folder(best[1].path / MODEL, folder / "calibrated")
-    return {
-        "best": best[0]["number"],
-        "trials": [{"config": config, **stored.summary} for config, stored in (control, *trials)],
-    }
+    search(_trials(context).run, driver, driver.count, context.cluster, draft.scratch)
+    for number, arm in ((0, "control"), (driver.best, "calibrated")):
+        with driver.results[number][1].open(MODEL) as model:
+            link_folder(model, draft.path / arm)
+    results = (driver.results[number] for number in sorted(driver.results))
+    return {"best": driver.best, "trials": [{"config": config, **stored.summary} for config, stored in results]}
 
 
 def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
@@ -76,6 +77,7 @@ class _Driver:
         self._shares: dict[int, float] = {}
         self.count = 1 + int(min(context.job.calibrate.trials, context.space.size))
         self.results: dict[int, tuple[dict[str, Any], Stored]] = {}
+        self.best = 0  # of the trials so far; a tie goes to the earlier
 
     def propose(self) -> dict[str, Any] | None:
         number = len(self._runs)
@@ -95,12 +97,21 @@ class _Driver:
         self.results[config["number"]] = (config, result)
         if config["number"]:
             self._proposer.tell(config["settings"], result.summary["dev"]["f1"])
+            self._drop_loser(config["number"])
         _finish(self._runs[config["number"]], result.summary)
         self._context.progress.remove(f"  {_name(config)}")
         self._advance(config, 1)
 
     def failed(self, config: dict[str, Any]) -> None:
         self._runs[config["number"]].end("FAILED")
+
+    def _drop_loser(self, number: int) -> None:
+        """Its scores stay in its manifest. Its weights, in a large search, would be most of the workspace."""
+        rivals = sorted({self.best or number, number}, key=lambda n: (-self.results[n][1].summary["dev"]["f1"], n))
+        self.best = rivals[0]
+        folders = [self.results[n][1].folder for n in rivals]
+        if folders[-1] != folders[0]:  # two points of a space can be one trial
+            folders[-1].empty()
 
     def _advance(self, config: dict[str, Any], share: float) -> None:
         self._shares[config["number"]] = share
@@ -111,7 +122,7 @@ class _Driver:
 def _trials(context: Context) -> trial.Trials:
     return trial.Trials(
         workspace=context.workspace,
-        prepared=prepare.locate(context).path,
+        prepared=context.stored["prepare"],
         data_checksums={split: context.splits.checksums[split] for split in ("train", "dev")},
         base=context.stored["train"],
         candidates=context.stored["generate"],
@@ -128,9 +139,8 @@ def _name(config: dict[str, Any]) -> str:
 def _trial_run(context: Context, stage_run: "Run", config: dict[str, Any]) -> "Run":
     trials = _trials(context)
     recipe, loss = trials.plan(config)
-    run = stage_run.sibling(
-        _name(config), trials.locate(config).key, stage="trial", arm="calibrated" if loss else "control"
-    )
+    key, arm = trials.locate(config).key, "calibrated" if loss else "control"
+    run = stage_run.sibling(_name(config), key, stage="trial", arm=arm, fingerprint=key)
     searched = TrialSettings(**config["settings"]).model_dump() | {"gold_alpha": loss.gold_alpha} if loss else {}
     run.log_params(searched | asdict(recipe))
     return run

@@ -3,7 +3,6 @@
 The base, the control and every trial come through here, and differ only in objective and recipe.
 """
 
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,8 @@ from typing import Any
 
 import torch
 
-from rerankner.backends.store import PARTIAL, link_folder, replacing
+from rerankner.backends.storage import link_folder
+from rerankner.backends.store import PARTIAL, Draft
 from rerankner.corpus.document import Document
 from rerankner.model.training import Trainer
 from rerankner.tasks.choosing import BEST_READING, DevBeams, best
@@ -35,12 +35,11 @@ class Update:
 
 
 def fit(
-    folder: Path, model: TrainedModel, trainer: Trainer, dev: Sequence[Document], report: Callable[[Update], None]
+    draft: Draft, model: TrainedModel, trainer: Trainer, dev: Sequence[Document], report: Callable[[Update], None]
 ) -> dict[str, Any]:
-    """Leaves the epoch with the best decoded dev F1 in `folder/model`. The loss never decides."""
-    partial, recipe = folder / PARTIAL, trainer.recipe
-    checkpoint = partial / "checkpoint.pt"
-    history: History = _restore(checkpoint, trainer) if checkpoint.exists() else []
+    """Leaves the epoch with the best decoded dev F1 in the draft's `model`. The loss never decides."""
+    partial, recipe = draft.path / PARTIAL, trainer.recipe
+    history: History = _restore(kept[0], trainer) if (kept := draft.kept("checkpoint")) else []
     work_an_epoch = len(trainer.examples) + model.task.coverage(dev, training=False).examples
     done = 0.0
 
@@ -61,21 +60,18 @@ def fit(
             | {f"dev_{name}": score for name, score in scores[model.decoder].items()}
             | {"length_power": model.decoder.length_power}
         )
-        # The new best is saved before the checkpoint names it, and the old one is removed after.
-        kept = partial / f"epoch-{best_epoch(history)}"
+        checkpoint, best_model = partial / f"checkpoint-{len(history)}.pt", partial / f"epoch-{best_epoch(history)}"
         if best_epoch(history) == len(history):
-            shutil.rmtree(kept, ignore_errors=True)
-            model.save(kept)
-        with replacing(checkpoint) as draft:
+            model.save(best_model)
+        with checkpoint.open("wb") as file:  # given a path, torch would not say why a write failed
             state = {"network": model.network.state_dict(), "optimizer": trainer.optimizer.state_dict()}
-            torch.save({**state, "history": history}, draft)
-        for older in set(partial.glob("epoch-*")) - {kept}:
-            shutil.rmtree(older)
+            torch.save({**state, "history": history}, file)
+        draft.keep("checkpoint", checkpoint, best_model)
         done = 0
         advance(0)
 
     epoch = best_epoch(history)
-    link_folder(partial / f"epoch-{epoch}", folder / MODEL)
+    link_folder(partial / f"epoch-{epoch}", draft.path / MODEL)
     row = history[epoch - 1]
     dev_scores = {name.removeprefix("dev_"): value for name, value in row.items() if name.startswith("dev_")}
     return {"history": history, "best_epoch": epoch, "length_power": row["length_power"], "dev": dev_scores}

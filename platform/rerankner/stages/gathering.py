@@ -13,6 +13,7 @@ from rerankner.corpus.files import Files, open_location
 from rerankner.corpus.reading import read_files
 from rerankner.corpus.selection import with_ids
 from rerankner.corpus.source import Notes
+from rerankner.stages.fetching import local_copies
 from rerankner.stages.settings import Data
 
 SPLITS = ("train", "dev", "test")
@@ -27,6 +28,11 @@ class Gathered:
 
 
 def gather(data: Data, notes: Notes) -> Gathered:
+    with local_copies(data, notes) as local:
+        return _gather(local, notes)
+
+
+def _gather(data: Data, notes: Notes) -> Gathered:
     entry = CATALOGUE[data.corpus] if data.corpus else None
     ids = data.ids.model_dump(exclude_none=True)
     files: dict[str, list[Files]] = {}

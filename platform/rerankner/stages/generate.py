@@ -5,13 +5,14 @@ however many actors share the work.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
-from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from rerankner.backends.store import PARTIAL, Folder, replacing
+from rerankner.backends.store import Draft, Folder, Stored
+from rerankner.model.grammar import Example
 from rerankner.model.search import beam_search
 from rerankner.stages import prepare, tables
 from rerankner.stages.fit import MODEL
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 REVISION = 1
 SHARDS = "shards"
 
+_Shard = tuple[int, list[tables.CandidateRow]]
+
 
 def locate(context: Context) -> Folder:
     return context.workspace.folder(
@@ -36,17 +39,24 @@ def locate(context: Context) -> Folder:
     )
 
 
-def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
+def build(context: Context, folder: Folder, run: "Run") -> Stored:
+    return folder.build(partial(_gather, context))
+
+
+def _gather(context: Context, draft: Draft) -> dict[str, Any]:
+    """The actors decode, and only this process writes."""
     settings = context.job.candidates
     shards = math.ceil(len(context.splits.train) / settings.shard_size)
-    (folder / SHARDS).mkdir(exist_ok=True)
-    if missing := [shard for shard in range(shards) if not _path(folder, shard).exists()]:
-        model, examples = context.stored["train"].path / MODEL, context.stored["prepare"].path / prepare.TRAIN
+    (draft.path / SHARDS).mkdir(exist_ok=True)
+    if missing := [shard for shard in range(shards) if not draft.kept(f"shard {shard}")]:
         context.progress.update("generate", shards - len(missing), shards)
-        written = context.cluster.map(partial(shard_writer, model, examples, settings, folder), missing)
-        for done, _ in enumerate(written, start=shards - len(missing) + 1):
-            context.progress.update("generate", done, shards, f"shard {done} of {shards}")
-    beams = tables.read_candidates(folder / SHARDS).values()
+        decoder = partial(_load, context.stored["train"], context.stored["prepare"], settings)
+        with closing(context.cluster.map(decoder, missing)) as decoded:
+            for done, (shard, rows) in enumerate(decoded, start=shards - len(missing) + 1):
+                tables.write_candidates(path := draft.path / SHARDS / f"{shard:05}.parquet", rows)
+                draft.keep(f"shard {shard}", path)
+                context.progress.update("generate", done, shards, f"shard {done} of {shards}")
+    beams = tables.read_candidates(draft.path / SHARDS).values()
     return {
         "shards": shards,
         "candidates": sum(map(len, beams)),
@@ -64,23 +74,17 @@ def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
     )
 
 
-def shard_writer(model_folder: Path, examples_file: Path, settings: Candidates, folder: Path) -> Callable[[int], None]:
+def _load(base: Stored, prepared: Stored, settings: Candidates) -> Callable[[int], _Shard]:
     """Runs once in each actor."""
-    model = TrainedModel.load(model_folder)
-    everything = tables.read_examples(examples_file, model.task)
-
-    def write(shard: int) -> None:
-        examples = everything[shard * settings.shard_size : (shard + 1) * settings.shard_size]
-        rows = [
-            (example.id, rank, found.symbols, found.log_prob, model.task.reward(example, found.symbols))
-            for example, beam in zip(examples, beam_search(model.network, examples, settings.beams), strict=True)
-            for rank, found in enumerate(beam)
-        ]
-        with replacing(_path(folder, shard), folder / PARTIAL) as draft:
-            tables.write_candidates(draft, rows)
-
-    return write
+    with base.open(MODEL) as folder, prepared.open(prepare.TRAIN) as file:
+        model = TrainedModel.load(folder)
+        return partial(decode_shard, model, tables.read_examples(file, model.task), settings)
 
 
-def _path(folder: Path, shard: int) -> Path:
-    return folder / SHARDS / f"{shard:05}.parquet"
+def decode_shard(model: TrainedModel, everything: Sequence[Example], settings: Candidates, shard: int) -> _Shard:
+    examples = everything[shard * settings.shard_size : (shard + 1) * settings.shard_size]
+    return shard, [
+        (example.id, rank, found.symbols, found.log_prob, model.task.reward(example, found.symbols))
+        for example, beam in zip(examples, beam_search(model.network, examples, settings.beams), strict=True)
+        for rank, found in enumerate(beam)
+    ]

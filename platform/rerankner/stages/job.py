@@ -1,40 +1,36 @@
-"""Runs jobs: checks them all first, and then chains each one's stages under a parent run."""
+"""Runs jobs: checks them all, and the services they need, before any is trained; then nominates each one's best seed."""
 
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
-import yaml
 
 from rerankner._errors import InputError
 from rerankner._progress import Progress, show_progress
 from rerankner.backends.cluster import Cluster
+from rerankner.backends.failures import explained, redacted
+from rerankner.backends.reach import check_reach
 from rerankner.backends.registry import Registry
-from rerankner.backends.store import Workspace, fingerprint
-from rerankner.backends.tracking import Run, Tracker
+from rerankner.backends.runtime import Ray
+from rerankner.backends.store import Workspace
+from rerankner.backends.tracking import Tracker
 from rerankner.corpus.copies import MissingCorpusError
 from rerankner.model.backbone import find_backbone
-from rerankner.stages import calibrate, evaluate, exposure, generate, prepare, register, select, train, trial
+from rerankner.stages.chain import plan, run_seed
 from rerankner.stages.job_file import read_jobs
 from rerankner.stages.results import JobResult, RunResult
 from rerankner.stages.settings import Job
+from rerankner.stages.side_by_side import side_by_side
 from rerankner.stages.spaces import read_space
 from rerankner.stages.splits import read_splits
-from rerankner.stages.stage import Context, Stage
+from rerankner.stages.stage import Context
 
-STAGES: dict[str, Stage] = {
-    "prepare": prepare,
-    "train": train,
-    "generate": generate,
-    "calibrate": calibrate,
-    "select": select,
-    "evaluate": evaluate,
-}
+_SEEDS_AT_ONCE = 32
 
 _log = logging.getLogger(__name__)
 
@@ -57,27 +53,36 @@ def run(
         raise InputError("Name at least one job to run.")
     place = Workspace.at(workspace)
     settings = [job for reference in jobs for job in read_jobs(reference, overrides or {})]
-    results: list[JobResult] = []
     checked, skipped = [], {}
-    with show_progress(quiet) as progress:
+    with explained(place.location), show_progress(quiet) as progress, Ray() as ray:
+        tracker = check_services(place)
         for job in settings:
             try:
-                checked.append(check(job, place, progress))
+                checked.append(check(job, place, ray, progress))
             except MissingCorpusError as error:
                 skipped[job.name] = str(error)
         if not checked:
             raise InputError("\n".join(skipped.values()))
         for name, reason in skipped.items():
             _log.warning("%s is skipped. %s", name, reason)
-        for seeds in checked:
-            results += map(_plan, seeds) if dry_run else run_job(seeds)
-    return RunResult(jobs=results, skipped=skipped)
+        if dry_run:
+            return RunResult(jobs=[plan(context) for seeds in checked for context in seeds], skipped=skipped)
+        return RunResult(jobs=run_jobs(checked, tracker or Tracker(place)), skipped=skipped)
 
 
-def check(job: Job, workspace: Workspace, progress: Progress) -> list[Context]:
+def check_services(workspace: Workspace) -> Tracker | None:
+    """S3 and a named MLflow store. A local workspace is not created until its jobs have been checked."""
+    tracker = Tracker(workspace) if Tracker.exists(workspace) else None
+    if workspace.root is None:
+        workspace.storage.check()
+    return tracker
+
+
+def check(job: Job, workspace: Workspace, ray: Ray, progress: Progress) -> list[Context]:
     """Everything that can be found wrong without training."""
     space = read_space(job.calibrate.space, job.calibrate.settings)
-    cluster = Cluster(**job.resources.model_dump())
+    cluster = Cluster(ray, **job.resources.model_dump())
+    cluster.check()
     splits = read_splits(job)
     backbone = find_backbone(job.backbone, job.model.revision)
     if job.network == "bart" and backbone.model_type != "bart":
@@ -90,101 +95,40 @@ def check(job: Job, workspace: Workspace, progress: Progress) -> list[Context]:
     return [Context(job, seed, splits, backbone, space, workspace, cluster, progress) for seed in job.seeds]
 
 
-def _plan(context: Context) -> JobResult:
-    stages = dict.fromkeys([*STAGES, "register"], "pending")
-    for name, stage in STAGES.items():
-        if stored := stage.locate(context).find():
-            context.stored[name], stages[name] = stored, "cached"
-        elif name != "prepare":  # the later stages are named by the data itself, and by one another's files
-            break
-    else:
-        if Tracker.exists(context.workspace) and register.find(context, Registry(Tracker(context.workspace))):
-            stages["register"] = "cached"
-    return JobResult(name=context.job.name, seed=context.seed, stages=stages, comparable=context.splits.comparable)
+def run_jobs(jobs: Sequence[Sequence[Context]], tracker: Tracker) -> list[JobResult]:
+    """On one machine, a seed at a time and no further than the first failure. On a cluster, all that fit."""
+    contexts = [context for seeds in jobs for context in seeds]
+    ray = contexts[0].cluster.ray
+    if not ray.is_remote:
+        return [result for seeds in jobs for result in _nominate(_one_by_one(seeds, tracker), tracker)]
+
+    check_reach(tracker.workspace)
+    if len(contexts) > 1:
+        contexts = [replace(c, progress=c.progress.named(f"{c.job.name} {c.seed}")) for c in contexts]
+    at_once = min(len(contexts), max(seeds[0].cluster.workers().count for seeds in jobs), _SEEDS_AT_ONCE)
+    outcomes = side_by_side([partial(run_seed, context, tracker) for context in contexts], at_once, ray.stopping)
+    errors = [(c, outcome) for c, outcome in zip(contexts, outcomes, strict=True) if isinstance(outcome, BaseException)]
+    for context, error in errors if len(contexts) > 1 else ():
+        _log.warning("%s, seed %d, failed: %s", context.job.name, context.seed, redacted(error))
+    results = []
+    for seeds in jobs:
+        own, outcomes = outcomes[: len(seeds)], outcomes[len(seeds) :]
+        if len(finished := [each for each in own if isinstance(each, JobResult)]) == len(seeds):
+            results += _nominate(finished, tracker)
+    if errors:
+        raise errors[0][1]
+    return results
 
 
-def run_job(seeds: list[Context]) -> list[JobResult]:
-    job = seeds[0].job
-    tracker = Tracker(seeds[0].workspace)
-    with seeds[0].cluster, _threads(job.resources.cpus):
-        results, versions = zip(*(_run_seed(context, tracker) for context in seeds), strict=True)
-    dev_f1 = [evaluate.metrics(context, select.selected(context))["dev_f1"] for context in seeds]
-    best = dev_f1.index(max(dev_f1))
-    alias = Registry(tracker).nominate(job.name, versions[best])
-    return [replace(result, alias=alias if index == best else None) for index, result in enumerate(results)]
+def _one_by_one(seeds: Sequence[Context], tracker: Tracker) -> list[JobResult]:
+    with _threads(seeds[0].job.resources.cpus):
+        return [run_seed(context, tracker) for context in seeds]
 
 
-def _run_seed(context: Context, tracker: Tracker) -> tuple[JobResult, str]:
-    job, progress = context.job, context.progress
-    progress.say(f"{job.name}, seed {context.seed}")
-    tags = {"job": job.name, "dataset": job.dataset, "seed": str(context.seed), "stage": "job"}
-    tags |= {"task": job.task, "track": job.model.track}
-    if context.splits.comparable is not None:
-        tags["comparable"] = str(context.splits.comparable).lower()
-    stages = {}
-    with tracker.job(job.dataset, f"{job.name} seed {context.seed}", _job_key(context), tags) as parent:
-        _describe(context, parent)
-        for name, stage in STAGES.items():
-            folder = stage.locate(context)
-            with parent.child(name, folder.key, stage=name, fingerprint=folder.key) as run:
-                stored = context.stored[name] = folder.build(partial(stage.build, context, run=run))
-                line = stage.record(context, stored.summary, run)
-            stages[name] = "ran" if stored.ran else "cached"
-            progress.remove(name)
-            progress.say(f"  {name:<10}{stages[name]:<8}{line}")
-
-        version, is_new = register.register(context, Registry(tracker), parent)
-        stages["register"] = "ran" if is_new else "cached"
-        model, selected = f"{job.name}/{version}", select.selected(context)
-        progress.say(f"  {'register':<10}{stages['register']:<8}{model}")
-        parent.log_metrics(evaluate.metrics(context, selected))
-        parent.set_tags(selected=selected, model=model)
-    result = JobResult(
-        name=job.name,
-        seed=context.seed,
-        run_id=parent.id,
-        model=model,
-        selected=selected,
-        decoders={name: arm.decoder for name, arm in select.arms(context).items()},
-        stages=stages,
-        dev={name: arm.dev for name, arm in select.arms(context).items()},
-        test=context.stored["evaluate"].summary["test"],
-        comparable=context.splits.comparable,
-    )
-    return result, version
-
-
-def _job_key(context: Context) -> str:
-    """Equal for runs that give the same result, which therefore share one parent run."""
-    job, space = context.job, context.space
-    return fingerprint(
-        [
-            job.name,
-            [stage.REVISION for stage in (generate, trial, calibrate, select, evaluate)],
-            [stage.locate(context).key for stage in (prepare, train)],
-            job.candidates.model_dump(),
-            job.model.consensus,
-            [space.search, list(space.settings.items()), job.calibrate.trials, job.calibrate.epochs],
-        ]
-    )
-
-
-def _describe(context: Context, parent: Run) -> None:
-    job = context.job
-    resolved: dict[str, Any] = job.model_dump() | {"train": asdict(job.recipe), "seeds": [context.seed]}
-    resolved["model"]["backbone"] = context.backbone.name
-    resolved["model"]["revision"] = context.backbone.revision
-    resolved["calibrate"]["settings"] = context.space.settings
-    parent.log_text(exposure.FILE, "".join(f"{digest}\n" for digest in sorted(context.splits.exposure)))
-    parent.log_text("job.yaml", yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
-    sections = ("model", "train", "candidates", "calibrate")
-    params = {f"{section}.{name}": value for section in sections for name, value in resolved[section].items()}
-    checksums = {f"data.{split}": checksum for split, checksum in context.splits.checksums.items()}
-    parent.log_params(
-        {"task": job.task, "seed": context.seed, "data.max_train": job.data.max_train, **params, **checksums}
-    )
-    for split, checksum in context.splits.checksums.items():
-        parent.log_dataset(job.dataset, split, checksum)
+def _nominate(seeds: Sequence[JobResult], tracker: Tracker) -> list[JobResult]:
+    best = max(seeds, key=lambda result: (result.dev or {})[str(result.selected)]["f1"])
+    alias = Registry(tracker).nominate(*str(best.model).split("/"))
+    return [replace(result, alias=alias if result is best else None) for result in seeds]
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from rerankner.backends.cluster import Cluster
 from rerankner.backends.registry import Registry
 from rerankner.corpus.document import Document
 from rerankner.stages import exposure
@@ -19,7 +20,13 @@ class Verdict:
 
 
 def judge(
-    registry: Registry, champion: str, challenger: str, task: Task, dev: Sequence[Document], rule: Promotion
+    registry: Registry,
+    cluster: Cluster,
+    champion: str,
+    challenger: str,
+    task: Task,
+    dev: Sequence[Document],
+    rule: Promotion,
 ) -> Verdict:
     fair = list(dev)
     for model in (champion, challenger):
@@ -41,7 +48,9 @@ def judge(
     predictions = []
     for model in (champion, challenger):
         with registry.model_folder(model) as folder:
-            predictions.append(list(TrainedModel.load(folder).predict(fair)))
+            predictions.append(
+                cluster.call_with_folder(lambda copy: list(TrainedModel.load(copy).predict(fair)), folder)
+            )
     old, new = (task.scores(fair, predicted)["f1"] for predicted in predictions)
     metrics = {"documents": len(fair), "champion_f1": old, "challenger_f1": new}
     reason = f"On {len(fair)} dev documents new to both, {challenger} has F1 {new:.2%} and {champion} has {old:.2%}."

@@ -1,10 +1,11 @@
 """Stage 1: the splits as Parquet, for the workers to read."""
 
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rerankner.backends.store import Folder
+from rerankner.backends.store import Draft, Folder, Stored
 from rerankner.stages import tables
+from rerankner.stages.splits import Splits
 from rerankner.stages.stage import Context
 
 if TYPE_CHECKING:
@@ -18,8 +19,12 @@ def locate(context: Context) -> Folder:
     return context.workspace.folder("prepare", REVISION, **context.splits.checksums)
 
 
-def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
-    splits = context.splits
+def build(context: Context, folder: Folder, run: "Run") -> Stored:
+    return folder.build(partial(_write, context.splits))
+
+
+def _write(splits: Splits, draft: Draft) -> dict[str, Any]:
+    folder = draft.path
     tables.write_examples(folder / TRAIN, splits.train)
     tables.write_documents(folder / DEV, splits.dev)
     if splits.test:

@@ -17,6 +17,9 @@ def register(context: Context, registry: Registry, parent: Run) -> tuple[str, bo
     tags = {"arm": name, "seed": str(context.seed), "dev_f1": str(arm.dev["f1"])}
     tags |= {f"data.{split}": checksum for split, checksum in context.splits.checksums.items()}
     with parent.child("register", arm.checksum, stage="register") as run:
-        version, is_new = registry.register(context.job.name, arm.folder, arm.checksum, parent, tags)
+        version, is_new = find(context, registry), False
+        if version is None:
+            with context.stored["select"].open(name) as folder:
+                version, is_new = registry.register(context.job.name, folder, arm.checksum, parent, tags)
         run.set_tags(model=f"{context.job.name}/{version}")
     return version, is_new

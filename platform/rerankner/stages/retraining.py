@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from rerankner._progress import show_progress
+from rerankner.backends.cluster import Cluster
+from rerankner.backends.failures import explained
 from rerankner.backends.registry import CHALLENGER, CHAMPION, Registry
+from rerankner.backends.runtime import Ray
 from rerankner.backends.store import Workspace, fingerprint
 from rerankner.backends.tracking import Tracker
-from rerankner.stages.job import check, run_job
+from rerankner.stages.job import check, check_services, run_jobs
 from rerankner.stages.job_file import read_job
 from rerankner.stages.judging import judge
 from rerankner.stages.results import RetrainResult
@@ -25,21 +28,22 @@ def retrain(
 ) -> RetrainResult:
     """Safe to call at any time: with nothing new it trains nothing, and beside another call it steps back."""
     place, settings = Workspace.at(workspace), read_job(job, overrides or {})
-    with place.try_lock(f"retrain-{fingerprint(settings.name)}") as held:
-        if not held:
-            champion = Registry(Tracker(place)).holder(settings.name, CHAMPION)
-            return RetrainResult(
-                decision="busy", reason=f"{settings.name} is being retrained already.", champion=champion
-            )
-        with show_progress(quiet) as progress:
-            seeds = check(settings, place, progress)
-            tracker = Tracker(place)
-            had_champion = Registry(tracker).holder(settings.name, CHAMPION) is not None
-            run_job(seeds)
-        return decide(settings, seeds[0].splits, tracker, had_champion)
+    with explained(place.location):
+        tracker = check_services(place)
+        with place.try_lock(f"retrain-{fingerprint(settings.name)}") as held, Ray() as ray:
+            if not held:
+                champion = Registry(tracker or Tracker(place)).holder(settings.name, CHAMPION)
+                reason = f"{settings.name} is being retrained already."
+                return RetrainResult(decision="busy", reason=reason, champion=champion)
+            with show_progress(quiet) as progress:
+                seeds = check(settings, place, ray, progress)
+                tracker = tracker or Tracker(place)
+                had_champion = Registry(tracker).holder(settings.name, CHAMPION) is not None
+                run_jobs([seeds], tracker)
+            return decide(settings, seeds[0].splits, tracker, seeds[0].cluster, had_champion)
 
 
-def decide(job: Job, splits: Splits, tracker: Tracker, had_champion: bool) -> RetrainResult:
+def decide(job: Job, splits: Splits, tracker: Tracker, cluster: Cluster, had_champion: bool) -> RetrainResult:
     registry = Registry(tracker)
     champion, challenger = (registry.holder(job.name, alias) for alias in (CHAMPION, CHALLENGER))
     if champion and not had_champion:
@@ -52,7 +56,7 @@ def decide(job: Job, splits: Splits, tracker: Tracker, had_champion: bool) -> Re
     key = fingerprint([champion, challenger, splits.checksums["dev"], job.promotion.model_dump()])
     tags = {"job": job.name, "dataset": job.dataset, "stage": "judge"}
     with tracker.job(job.dataset, f"{challenger} against {champion}", key, tags) as run:
-        verdict = judge(registry, champion, challenger, splits.task, splits.dev, job.promotion)
+        verdict = judge(registry, cluster, champion, challenger, splits.task, splits.dev, job.promotion)
         decision, reason = "promoted" if verdict.wins else "rejected", verdict.reason
         # Judging has loaded it, so it needs no other check.
         if verdict.wins and not registry.replace_champion(champion, challenger):

@@ -57,11 +57,12 @@ WantedBy=timers.target
 """
 
 
-def cron_job(name: str, schedule: Schedule, job: str, image: str, claim: str) -> str:
+def cron_job(name: str, schedule: Schedule, job: str, image: str, claim: str, workspace: str | None) -> str:
+    arguments = [job, "--json", *(["--workspace", workspace] if workspace else [])]
     container = {
         "name": "retrain",
         "image": image,
-        "command": ["rerankner", "retrain", job.replace("$", "$$"), "--json"],
+        "command": ["rerankner", "retrain", *(argument.replace("$", "$$") for argument in arguments)],
         "workingDir": MOUNT,
         "envFrom": [{"secretRef": {"name": "rerankner", "optional": True}}],
         "volumeMounts": [{"name": "work", "mountPath": MOUNT}],

@@ -1,14 +1,17 @@
 """Stage 5: all that is settled on dev. Each arm gets its confidence and its decoder, and the best arm is selected."""
 
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rerankner.backends.store import Folder, Stored, link_folder
+from rerankner.backends.storage import link_folder
+from rerankner.backends.store import Draft, Folder, Stored
 from rerankner.reports.reliability import plot_reliability
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.stages.fit import MODEL
-from rerankner.stages.stage import Context
+from rerankner.stages.settings import Job
+from rerankner.stages.splits import Splits
+from rerankner.stages.stage import Context, Report, counter
 from rerankner.tasks.choosing import BEST_READING, CONSENSUS, DevBeams, best
 from rerankner.tasks.trained import TrainedModel
 
@@ -21,7 +24,6 @@ PLOT = "reliability.png"
 
 @dataclass(frozen=True)
 class Arm:
-    folder: Path
     checksum: str
     dev: dict[str, float]
     decoder: str
@@ -29,10 +31,7 @@ class Arm:
 
 def arms(context: Context) -> dict[str, Arm]:
     stored = context.stored["select"]
-    return {
-        name: Arm(stored.path / name, stored.checksum(name), arm["dev"], arm["decoder"])
-        for name, arm in stored.summary.items()
-    }
+    return {name: Arm(stored.checksum(name), arm["dev"], arm["decoder"]) for name, arm in stored.summary.items()}
 
 
 def selected(context: Context) -> str:
@@ -50,17 +49,25 @@ def locate(context: Context) -> Folder:
     )
 
 
-def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
-    dev, trained = context.splits.dev, _trained(context)
-    advance = context.progress.counter("select", len(trained) * context.splits.sentences["dev"])
-    task = context.splits.task.for_raw_text(context.splits.train)
+def build(context: Context, folder: Folder, run: "Run") -> Stored:
+    trained = _trained(context)
+    hear = partial(context.progress.update, "select", total=len(trained) * context.splits.sentences["dev"])
+    return context.build_on_worker(folder, partial(_select, context.job, context.splits, trained), hear)
+
+
+def _select(
+    job: Job, splits: Splits, trained: dict[str, tuple[Stored, str]], report: Report, draft: Draft
+) -> dict[str, Any]:
+    dev, folder, advance = splits.dev, draft.path, counter(report)
+    task = splits.task.for_raw_text(splits.train)
     summary, judged = {}, {}
     for name, (stored, part) in trained.items():
-        model = replace(TrainedModel.load(stored.path / part), task=task)
+        with stored.open(part) as source:
+            link_folder(source, folder / name)
+        model = replace(TrainedModel.load(folder / name), task=task)
         beams = DevBeams(model, dev, advance)
-        scores = beams.scores(beams.calibrated(BEST_READING + CONSENSUS * context.job.model.consensus))
+        scores = beams.scores(beams.calibrated(BEST_READING + CONSENSUS * job.model.consensus))
         model.decoder = best(scores)
-        link_folder(stored.path / part, folder / name)
         model.describe(folder / name)
         judged[name] = judge(dev, beams.predict(model.decoder))
         summary[name] = {
@@ -69,7 +76,7 @@ def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
             "calibrator": asdict(model.decoder.calibrator),
             "f1_by_decoder": {decoder.name: each["f1"] for decoder, each in scores.items()},
         }
-    plot_reliability(judged, f"{context.job.dataset}, dev", folder / PLOT)
+    plot_reliability(judged, f"{job.dataset}, dev", folder / PLOT)
     return summary
 
 
@@ -79,7 +86,7 @@ def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
     run.log_params({"arm": choice, "decoder": arm["decoder"], **arm["calibrator"]})
     run.log_metrics(arm["dev"], prefix="dev_")
     run.log_metrics({name.replace(" ", "_"): f1 for name, f1 in arm["f1_by_decoder"].items()}, prefix="dev_f1_by_")
-    run.log_file(context.stored["select"].path / PLOT)
+    run.log_file(context.stored["select"].open(PLOT))
     return f"{choice}, decoded by {arm['decoder']}: dev F1 {arm['dev']['f1']:.1%}"
 
 

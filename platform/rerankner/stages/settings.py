@@ -93,6 +93,13 @@ class Resources(Strict):
     cpus_per_worker: PositiveFloat = 1
     gpus_per_worker: NonNegativeFloat | None = None
 
+    @field_validator("cpus_per_worker", "gpus_per_worker")
+    @classmethod
+    def _ray_can_give(cls, amount: float | None) -> float | None:
+        if amount and (amount < 0.001 or (amount > 1 and amount % 1)):
+            raise ValueError("it should be a whole number, or a fraction from 0.001 to 1")
+        return amount
+
 
 class Promotion(Strict):
     rule: Literal["not-worse", "bootstrap"] = "not-worse"

@@ -1,12 +1,13 @@
 """What a stage is, and what it is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from rerankner._progress import Progress
 from rerankner.backends.cluster import Cluster
-from rerankner.backends.store import Folder, Stored, Workspace
+from rerankner.backends.store import Draft, Folder, Stored, Workspace
 from rerankner.model.backbone import Backbone
 from rerankner.stages.settings import Job
 from rerankner.stages.spaces import Space
@@ -14,6 +15,8 @@ from rerankner.stages.splits import Splits
 
 if TYPE_CHECKING:  # workers import the stages, and would pay seconds for MLflow
     from rerankner.backends.tracking import Run
+
+Report = Callable[[Any], None]
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Context:
     progress: Progress
     stored: dict[str, Stored] = field(default_factory=dict)
 
+    def build_on_worker(self, folder: Folder, make: Callable[[Report, Draft], dict[str, Any]], hear: Report) -> Stored:
+        """`make` may run on another machine, so it must not hold this context."""
+        return self.cluster.call(lambda report: folder.build(partial(make, report)), hear)
+
 
 class Stage(Protocol):
     """Each stage is a module with these three functions."""
@@ -37,8 +44,19 @@ class Stage(Protocol):
     def locate(self, context: Context) -> Folder:
         """Names everything that the result depends on."""
 
-    def build(self, context: Context, folder: Path, run: "Run") -> dict[str, Any]:
-        """Fills the folder, going on from whatever is in it, and returns a summary."""
+    def build(self, context: Context, folder: Folder, run: "Run") -> Stored:
+        """Fills the folder, going on from whatever is in it."""
 
     def record(self, context: Context, summary: dict[str, Any], run: "Run") -> str:
         """Logs a result, new or cached, from its summary alone. Returns a line about it for the user."""
+
+
+def counter(report: Report) -> Callable[[int], None]:
+    """A function that reports the sum of what it has been given, since only the latest report is sure to be heard."""
+    done = 0
+
+    def advance(amount: int) -> None:
+        nonlocal done
+        report(done := done + amount)
+
+    return advance

@@ -83,7 +83,11 @@ def write_starter(locations: Mapping[str, str], settings: Mapping[str, Any], pat
 
 
 def _relative(location: str, job_file: Path) -> str:
-    return location if Path(location).is_absolute() else os.path.relpath(location, job_file.resolve().parent)
+    return (
+        location
+        if Path(location).is_absolute() or "://" in location
+        else os.path.relpath(location, job_file.resolve().parent)
+    )
 
 
 def _yaml(value: object) -> str:

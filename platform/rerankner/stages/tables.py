@@ -20,6 +20,8 @@ from rerankner.tasks.task import Task
 
 FORMAT_VERSION = 1
 
+CandidateRow = tuple[str, int, Sequence[int], float, float]
+
 _SYMBOLS = pa.list_(pa.int32())
 _EXAMPLES = pa.schema(
     {"sentence_id": pa.string(), "words": pa.list_(pa.string()), "given": _SYMBOLS, "target": _SYMBOLS}
@@ -51,7 +53,7 @@ def read_documents(path: Path) -> list[Document]:
     return list(jsonl.read(Source(str(path), lines.encode()), ReadOptions(offsets="code-points")))
 
 
-def write_candidates(path: Path, rows: Sequence[tuple[str, int, Sequence[int], float, float]]) -> None:
+def write_candidates(path: Path, rows: Sequence[CandidateRow]) -> None:
     _write(path, _CANDIDATES, rows)
 
 

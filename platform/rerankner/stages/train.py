@@ -1,19 +1,24 @@
 """Stage 2: the base model, by maximum likelihood."""
 
 import logging
-from dataclasses import asdict
+import shutil
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from rerankner.backends.store import Folder
-from rerankner.model.backbone import load_backbone, untrained_backbone
+from rerankner.backends.store import Draft, Folder, Stored
+from rerankner.model.backbone import Backbone, load_backbone, untrained_backbone
 from rerankner.model.losses import mle_objective
 from rerankner.model.network import best_device
 from rerankner.model.training import NonFiniteLossError, Trainer
-from rerankner.stages.fit import History, Update, final_metrics, fit
-from rerankner.stages.stage import Context
+from rerankner.stages.fit import MODEL, History, Update, final_metrics, fit
+from rerankner.stages.settings import Job
+from rerankner.stages.splits import Splits
+from rerankner.stages.stage import Context, Report
 from rerankner.tasks.trained import NETWORKS, TrainedModel
 
 if TYPE_CHECKING:
@@ -41,23 +46,46 @@ def locate(context: Context) -> Folder:
     )
 
 
-def build(context: Context, folder: Path, run: "Run") -> dict[str, Any]:
-    job, splits = context.job, context.splits
+def build(context: Context, folder: Folder, run: "Run") -> Stored:
     run.log_params(_params(context))
-    torch.manual_seed(context.seed)
-    if job.model.track == "closed":
-        parts = untrained_backbone(context.backbone, (word for example in splits.train for word in example.words))
-    else:
-        parts = load_backbone(context.backbone)
-    network = NETWORKS[job.network](*parts, splits.task.labels, splits.task.traits.has_cues).to(best_device())
-    trainer = Trainer(network, splits.train, mle_objective, job.recipe, context.seed)
 
-    def report(update: Update) -> None:
-        context.progress.update("train", update.done, update.total, update.status(job.recipe.epochs))
+    def hear(update: Update) -> None:
+        context.progress.update("train", update.done, update.total, update.status(context.job.recipe.epochs))
         run.log_epochs(update.history)
 
+    make = partial(_train, context.job, context.seed, context.splits, context.backbone, _stored_backbone(context))
+    return context.build_on_worker(folder, make, hear)
+
+
+def _stored_backbone(context: Context) -> Stored | None:
+    """A folder of this machine reaches the workers through the workspace. They get a hub's model for themselves."""
+    source = Path(context.backbone.name)
+    if not (context.cluster.ray.is_remote and source.is_absolute()):
+        return None
+
+    def copy(draft: Draft) -> dict[str, Any]:
+        shutil.copytree(source, draft.path / MODEL, ignore=shutil.ignore_patterns(".*"))
+        return {}
+
+    return context.workspace.folder("backbone", 1, files=context.backbone.revision).build(copy)
+
+
+def _train(
+    job: Job, seed: int, splits: Splits, backbone: Backbone, copy: Stored | None, report: Report, draft: Draft
+) -> dict[str, Any]:
+    torch.manual_seed(seed)
+    traits = splits.task.traits
+    with copy.open(MODEL) if copy else nullcontext(backbone.name) as source:
+        backbone = replace(backbone, name=str(source))
+        if job.model.track == "closed":
+            words = (word for example in splits.train for word in example.words)
+            parts = untrained_backbone(backbone, words, traits.attention_dropout)
+        else:
+            parts = load_backbone(backbone, traits.attention_dropout)
+    network = NETWORKS[job.network](*parts, splits.task.labels, traits.has_cues).to(best_device())
+    trainer = Trainer(network, splits.train, mle_objective, job.recipe, seed)
     try:
-        return fit(folder, TrainedModel(network, splits.task, job.model.beams), trainer, splits.dev, report)
+        return fit(draft, TrainedModel(network, splits.task, job.model.beams), trainer, splits.dev, report)
     except NonFiniteLossError as error:
         raise NonFiniteLossError(f"{error} Lower train.learning_rate and train.head_learning_rate.") from None
 

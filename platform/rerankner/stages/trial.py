@@ -4,10 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from rerankner.backends.store import Folder, Stored, Workspace
+from rerankner.backends.store import Draft, Folder, Stored, Workspace
 from rerankner.model.losses import LossSettings, calibration_objective, mle_objective
 from rerankner.model.training import NonFiniteLossError, Objective, Recipe, Trainer
 from rerankner.stages import generate, prepare, tables
@@ -25,7 +24,7 @@ class Trials:
     """What all the trials of one search share. A trial's config is its settings, and its number: 0 for the control."""
 
     workspace: Workspace
-    prepared: Path
+    prepared: Stored
     data_checksums: dict[str, str]
     base: Stored
     candidates: Stored
@@ -60,17 +59,19 @@ class Trials:
             ) from None
 
     def _train(
-        self, recipe: Recipe, loss: LossSettings | None, report: Callable[[Update], None], folder: Path
+        self, recipe: Recipe, loss: LossSettings | None, report: Callable[[Update], None], draft: Draft
     ) -> dict[str, Any]:
-        model = TrainedModel.load(self.base.path / MODEL)
+        with self.base.open(MODEL) as folder:
+            model = TrainedModel.load(folder)
         objective: Objective = mle_objective
         if loss:
-            candidates = tables.read_candidates(self.candidates.path / generate.SHARDS)
-            objective = partial(calibration_objective, candidates=candidates, settings=loss)
-        examples = tables.read_examples(self.prepared / prepare.TRAIN, model.task)
+            with self.candidates.open(generate.SHARDS) as shards:
+                objective = partial(calibration_objective, candidates=tables.read_candidates(shards), settings=loss)
+        with self.prepared.open(prepare.TRAIN) as train_file, self.prepared.open(prepare.DEV) as dev_file:
+            examples, dev = tables.read_examples(train_file, model.task), tables.read_documents(dev_file)
         # One order of batches for every arm, so that they differ by their loss; not the base's own order.
         trainer = Trainer(model.network, examples, objective, recipe, seed=-1 - self.seed)
-        return fit(folder, model, trainer, tables.read_documents(self.prepared / prepare.DEV), report)
+        return fit(draft, model, trainer, dev, report)
 
 
 def _now_and_then(report: Callable[[Update], None]) -> Callable[[Update], None]:

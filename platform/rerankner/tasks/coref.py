@@ -108,7 +108,9 @@ class CorefTask:
     singletons: bool = True  # whether a mention that is in no chain with another is reported
     joins: Joins | None = None
 
-    traits: ClassVar = Traits(layer="coreference", unit="windows", sentences_an_example=8, has_cues=True)
+    traits: ClassVar = Traits(
+        layer="coreference", unit="windows", sentences_an_example=8, has_cues=True, attention_dropout=False
+    )
     labels: ClassVar[Sequence[str]] = (LABEL,)
 
     @classmethod

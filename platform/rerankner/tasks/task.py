@@ -30,6 +30,7 @@ class Traits:
     unit: str = "sentences"  # what its examples are called
     sentences_an_example: int = 1  # a preset's batch size counts sentences
     has_cues: bool = False  # whether its grammar gives them
+    attention_dropout: bool = True  # it rules out the fused kernel on a CPU, which long inputs cannot afford
 
 
 class Task(Protocol):
