@@ -23,7 +23,7 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoModelForTokenClassification, GenerationConfig
 
 from rerankner.backends.cluster import Cluster
-from rerankner.backends.store import PARTIAL
+from rerankner.backends.runtime import Ray
 from rerankner.corpus.document import Document
 from rerankner.corpus.options import ReadSettings
 from rerankner.corpus.reading import read_corpus
@@ -33,7 +33,7 @@ from rerankner.model.bart import BartPointer
 from rerankner.model.losses import Candidate, calibration_objective, mle_objective
 from rerankner.model.search import beam_search
 from rerankner.model.training import Trainer
-from rerankner.stages import generate, tables
+from rerankner.stages import generate
 from rerankner.stages.settings import Candidates, Data, Job, Model
 from rerankner.stages.spaces import TrialSettings
 from rerankner.tasks.trained import TrainedModel
@@ -134,23 +134,22 @@ def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
 
 
 def two_actors(folder: Path, documents: Sequence[Document]) -> None:
-    """The generate stage's own work, from when every actor has loaded the model to when the last shard is written."""
+    """The generate stage's own work, from when every actor has loaded the model to when the last shard is decoded."""
+    folder = folder.resolve()
     examples, settings, times = TrainedModel.load(folder).task.examples(documents), Candidates(), {}
 
     def prepare(scratch: Path, actors: int) -> Callable[[int], tuple[float, float]]:
-        write = generate.shard_writer(folder.resolve(), scratch / "examples", settings, scratch)
+        decode = partial(generate.decode_shard, TrainedModel.load(folder), examples, settings)
         (scratch / f"ready-{os.getpid()}").touch()
         while len(list(scratch.glob("ready-*"))) < actors:
             time.sleep(0.01)
-        return lambda shard: (time.time(), write(shard) or time.time())
+        return lambda shard: (time.time(), decode(shard) and time.time())
 
     for actors in (1, 2):
-        with tempfile.TemporaryDirectory() as name, Cluster(actors, 1, 0) as cluster:
-            for part in (generate.SHARDS, PARTIAL):
-                (Path(name) / part).mkdir()
-            tables.write_examples(Path(name) / "examples", examples)
+        with tempfile.TemporaryDirectory() as name, Ray() as ray:
             shards = range(-(-len(examples) // settings.shard_size))
-            starts, ends = zip(*cluster.map(partial(prepare, Path(name), actors), shards), strict=True)
+            timed = Cluster(ray, actors, 1, 0).map(partial(prepare, Path(name), actors), shards)
+            starts, ends = zip(*timed, strict=True)
         times[f"{actors} actor(s)"] = max(ends) - min(starts)
     report(len(examples), times)
     print(f"two actors give {times['1 actor(s)'] / times['2 actor(s)']:.2f} times one")

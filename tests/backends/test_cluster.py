@@ -5,7 +5,9 @@ import pytest
 import torch
 
 from rerankner import InputError
-from rerankner.backends.cluster import Cluster, Workers, plan_workers
+from rerankner.backends.capacity import Machines, Workers, plan_workers
+from rerankner.backends.cluster import Cluster
+from rerankner.backends.runtime import Ray
 
 
 @pytest.mark.parametrize(
@@ -19,7 +21,15 @@ from rerankner.backends.cluster import Cluster, Workers, plan_workers
     ],
 )
 def test_workers_fill_the_machine(machine, wanted, expected):
-    assert plan_workers(*machine, *wanted) == expected
+    assert plan_workers([Machines(*machine)], None, *wanted) == expected
+
+
+def test_a_worker_cannot_span_machines_and_a_limit_counts_all_of_them():
+    machines = [Machines(0, 0), Machines(3, 0, number=2), Machines(4, 1)]
+    assert [plan_workers(machines, cpus, 2, 0).count for cpus in (None, 5)] == [4, 2]
+    assert plan_workers(machines, None, 0.5, 0.25) == Workers(4, 0.5, 0.25)
+    with pytest.raises(InputError, match=r"cpus_per_worker is 5, but no worker can have more than 4"):
+        plan_workers(machines, None, 5, 0)
 
 
 def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_errors_on(tmp_path, monkeypatch, capfd):
@@ -36,7 +46,8 @@ def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_erro
         return item, torch.get_num_threads()
 
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    with Cluster(cpus=1, cpus_per_worker=1, gpus_per_worker=0) as cluster:
+    with Ray() as ray:
+        cluster = Cluster(ray, cpus=1, cpus_per_worker=1, gpus_per_worker=0)
         assert sorted(cluster.map(partial(prepare, tmp_path), range(6))) == [(item, 1) for item in range(6)]
         assert len(list(tmp_path.glob("prepared-*"))) == 2
         with pytest.raises(InputError, match=r"^said plainly$"):

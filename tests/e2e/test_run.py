@@ -59,9 +59,9 @@ def troubled(start, command, write_job, tmp_path_factory):
     workspace, seen = folder / "workspace", {}
     job = write_job(folder, train={"epochs": 5}, calibrate={"trials": 1, "epochs": 3}, resources={"cpus": 1})
     moments = {
-        signal.SIGKILL: "train/*/partial/checkpoint.pt",
-        signal.SIGTERM: "calibrate/*/partial/tune",
-        signal.SIGINT: "trial/*/partial/checkpoint.pt",
+        signal.SIGKILL: "train/*/partial/journal.json",
+        signal.SIGTERM: "calibrate/*/partial/tune-*",
+        signal.SIGINT: "trial/*/partial/journal.json",
     }
     for sent, moment in moments.items():
         # A shell has its background jobs ignore SIGINT, and they would hand that down.

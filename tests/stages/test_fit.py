@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from rerankner.backends.store import Workspace
 from rerankner.model.losses import mle_objective
 from rerankner.model.training import Recipe, Trainer
 from rerankner.stages.fit import fit
@@ -29,9 +30,10 @@ def train(make_network, sample, tmp_path):
         task = NerTask.learn(sample["train"])
         network = make_network(kind, labels=task.labels)
         trainer = Trainer(network, task.examples(sample["train"][:64]), mle_objective, recipe, seed=0)
-        (tmp_path / name / "partial").mkdir(parents=True, exist_ok=True)
-        summary = fit(tmp_path / name, TrainedModel(network, task, beams=2), trainer, sample["train"][:12], report)
-        return summary, (tmp_path / name / "model" / "weights.safetensors").read_bytes()
+        model, dev = TrainedModel(network, task, beams=2), sample["train"][:12]
+        folder = Workspace.at(tmp_path).folder(name, 1)
+        stored = folder.build(lambda draft: fit(draft, model, trainer, dev, report))
+        return stored.summary, stored.checksums["model/weights.safetensors"]
 
     return train
 

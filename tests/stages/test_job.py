@@ -72,7 +72,7 @@ def test_a_job_runs_every_stage_learns_and_selects_on_dev(first):
 
 @pytest.mark.parametrize(("dev", "expected"), [((1, 1, 1), "base"), ((1, 2, 2), "control"), ((2, 1, 3), "calibrated")])
 def test_a_tie_goes_to_the_simpler_arm(monkeypatch, dev, expected):
-    arms = {name: select.Arm(None, "", {"f1": f1}, "sum") for name, f1 in zip(ARMS, dev, strict=True)}
+    arms = {name: select.Arm("", {"f1": f1}, "sum") for name, f1 in zip(ARMS, dev, strict=True)}
     monkeypatch.setattr(select, "arms", lambda context: arms)
     assert select.selected(None) == expected
 
@@ -212,13 +212,16 @@ def test_one_actor_writes_what_two_did_and_a_larger_search_trains_only_its_new_t
     [shards] = copy.glob("stages/generate/*/shards")
     by_two = {file.name: file.read_bytes() for file in shards.iterdir()}
     (shards / "00001.parquet").write_bytes(b"damaged")
-    trials = {path: path.stat().st_mtime_ns for path in copy.glob("stages/trial/*/manifest.json")}
+    trials = list(copy.glob("stages/trial/*"))
+    assert len(list(copy.glob("stages/trial/*/model"))) == 2  # the control, and the better trial
+    made = {path.parent: path.stat().st_mtime_ns for path in copy.glob("stages/trial/*/model/weights.safetensors")}
 
     [result] = run(first.job, copy, resources__cpus=1, calibrate__trials=3)
     assert ran(result)[:2] == ["generate", "calibrate"]
     assert {file.name: file.read_bytes() for file in shards.iterdir()} == by_two
     assert len(by_two) == 4
-    assert [path.stat().st_mtime_ns for path in trials] == list(trials.values())
+    assert {path.stat().st_mtime_ns for folder in made for path in folder.glob("*.safetensors")} <= {*made.values()}
+    assert len(list(copy.glob("stages/trial/*/model"))) == 2
     assert len(list(copy.glob("stages/trial/*"))) == len(trials) + 1 == 4
 
     rows = pq.read_table(shards).to_pylist()

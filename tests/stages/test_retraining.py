@@ -6,7 +6,9 @@ import pytest
 
 import rerankner
 from rerankner import Document
+from rerankner.backends.cluster import Cluster
 from rerankner.backends.registry import Registry
+from rerankner.backends.runtime import Ray
 from rerankner.backends.store import Workspace
 from rerankner.backends.tracking import Tracker
 from rerankner.stages import exposure, retraining
@@ -31,7 +33,7 @@ def decide(tracker, workspace):
         ]
         splits = SimpleNamespace(task=NerTask([]), dev=dev, checksums={"dev": str(texts_by_version)})
         job = Job.model_validate({"name": "notes", "data": {"train": "unused"}, "promotion": promotion})
-        return retraining.decide(job, splits, tracker, had_champion=True)
+        return retraining.decide(job, splits, tracker, Cluster(Ray(), None, 1, 0), had_champion=True)
 
     return decide
 

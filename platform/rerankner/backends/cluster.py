@@ -98,8 +98,8 @@ class Cluster:
         workers = self.workers()
         import ray
 
-        retries = {"max_restarts": RETRIES, "max_task_retries": RETRIES}
-        kind = ray.remote(num_cpus=workers.cpus, num_gpus=workers.gpus, max_concurrency=2, **retries)(_Actor)
+        options: dict[str, Any] = {"max_restarts": RETRIES, "max_task_retries": RETRIES, "max_concurrency": 2}
+        kind = ray.remote(num_cpus=workers.cpus, num_gpus=workers.gpus, **options)(_Actor)
         actors: list[Any] = [kind.remote(workers.threads, prepare) for _ in range(min(workers.count, len(items)))]
         starting = {actor.latest.remote(): actor for actor in actors}
         waiting, working, news = deque(items), dict[Any, Any](), None

@@ -2,7 +2,6 @@
 
 import logging
 import pickle
-import tempfile
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
@@ -11,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 import pyarrow as pa
 import ray
 import torch
@@ -20,6 +18,7 @@ from ray.data.block import BlockMetadata
 
 from rerankner._errors import RerankNERError
 from rerankner.backends.capacity import Workers
+from rerankner.backends.storage import read_folder, temporary_copy
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -40,7 +39,7 @@ def map_in_order(
     context.execution_no_progress_timeout_s = -1  # one long document may take hours
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
-    files = {p.relative_to(folder): ray.put(np.fromfile(p, np.uint8)) for p in folder.rglob("*") if p.is_file()}
+    files = {name: ray.put(content) for name, content in read_folder(folder).items()}
     with DataContext.current(context):
         warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # max_task_retries has no other way in
         # The reader asks for no CPU, or it would keep one from the actors for as long as they keep it waiting.
@@ -123,11 +122,8 @@ class _Worker:
 
     @cached_property
     def _work(self) -> Callable[[Any], Any]:
-        with tempfile.TemporaryDirectory() as folder:
-            for name, contents in self._files.items():
-                (Path(folder) / name).parent.mkdir(parents=True, exist_ok=True)
-                ray.get(contents).tofile(Path(folder) / name)
-            return self._prepare(Path(folder))
+        with temporary_copy({name: ray.get(contents) for name, contents in self._files.items()}) as folder:
+            return self._prepare(folder)
 
     def __call__(self, block: pa.Table) -> pa.Table:
         parcels = _unpack(block)

@@ -43,7 +43,7 @@ class JobServer:
 
     def submit(self, arguments: Sequence[str], folder: Path, variables: Mapping[str, str]) -> str:
         """The command runs in a copy of the folder."""
-        setup = worker_setup() | {"working_dir": str(folder)}
+        setup: dict[str, Any] = worker_setup() | {"working_dir": str(folder)}
         setup["env_vars"] |= {**variables, "RAY_JOB_STOP_WAIT_TIME_S": str(_SECONDS_TO_STOP)}
         with self._explained(InputError):
             command = shlex.join(["exec", "python", "-m", "rerankner", *arguments])

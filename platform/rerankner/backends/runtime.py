@@ -149,9 +149,8 @@ def _remote_ray() -> Iterator[None]:
         import ray
 
     try:
-        is_submitted = (
-            "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
-        )  # then it has its setup, and may not be given another
+        # A submitted job has its setup, and may not be given another.
+        is_submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
         _init(address=address, runtime_env=None if is_submitted else worker_setup())
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot join the Ray cluster at RAY_ADDRESS={ray_address()}: {error}") from None

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from rerankner.backends.store import Workspace
 from rerankner.cli.options import JsonOption, WorkspaceOption
 
 
@@ -19,6 +18,7 @@ def clean(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Remove the stages' files behind models that have no alias. Every registered version still loads."""
+    from rerankner.backends.store import Workspace
     from rerankner.stages import cleaning  # MLflow takes seconds to import
 
     cleaned = cleaning.clean(Workspace.at(workspace), unfinished=unfinished, dry_run=dry_run)

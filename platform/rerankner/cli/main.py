@@ -1,7 +1,6 @@
 """Builds the command, and turns errors and signals into messages and exit statuses."""
 
 import gc
-import importlib.metadata
 import io
 import logging
 import os
@@ -37,7 +36,9 @@ app.add_typer(models.app, name="models")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(importlib.metadata.version("rerankner"))
+        from importlib.metadata import version
+
+        print(version("rerankner"))
         raise typer.Exit
 
 
@@ -75,3 +76,5 @@ def run_command(command: typer.Typer) -> None:
     except RerankNERError as error:
         console.print(f"Error: {error}", style="red")
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # or the interpreter, on its way out, would search all that is loaded for cycles

@@ -16,7 +16,7 @@ WorkspaceOption = Annotated[
     typer.Option(
         "--workspace",
         metavar="PLACE",
-        help="A folder or s3:// address for all that jobs store. Otherwise $RERANKNER_WORKSPACE, or ./rerankner-workspace.",
+        help="A folder or s3:// address. Otherwise $RERANKNER_WORKSPACE, or ./rerankner-workspace.",
     ),
 ]
 ModelArgument = Annotated[

@@ -5,33 +5,54 @@ from typing import Annotated, Literal
 
 import typer
 
+from rerankner._errors import InputError
 from rerankner.cli.data import read_filled
 from rerankner.cli.options import JsonOption, ReadingOption, reading_settings, warn
-from rerankner.cli.tables import print_scores
+from rerankner.cli.tables import print_chain_scores, print_scores
 from rerankner.corpus.source import Notes
 from rerankner.scoring.alignment import align
+from rerankner.scoring.pairing import pair
 
 
 def score(
     gold: Annotated[str, typer.Argument(help="The annotated corpus, in any readable format.")],
     predicted: Annotated[str, typer.Argument(metavar="PRED", help="The predictions, on the same text.")],
-    task: Annotated[Literal["ner"], typer.Option(help="What to score.")] = "ner",
+    task: Annotated[Literal["ner", "coref"], typer.Option(help="Entities, or coreference chains.")] = "ner",
     format: Annotated[str | None, typer.Option(help="The gold's format. Otherwise it is detected.")] = None,
     pred_format: Annotated[str | None, typer.Option(help="The predictions' format. Otherwise it is detected.")] = None,
     resamples: Annotated[int, typer.Option(min=0, max=100_000, help="For the 95% intervals; 0 for none.")] = 1000,
     seed: Annotated[int, typer.Option(min=0, help="Of the resampling.")] = 0,
+    match: Annotated[
+        Literal["exact", "head"], typer.Option(help="coref: `head` accepts a part of a gold mention that has its head.")
+    ] = "exact",
+    singletons: Annotated[
+        Literal["keep", "drop"], typer.Option(help="coref: whether chains of one mention count, on both sides.")
+    ] = "keep",
+    by_document: Annotated[bool, typer.Option("--by-document", help="coref: also a row for each document.")] = False,
     settings: ReadingOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score predicted mentions against the gold: strict precision, recall and F1, and what the errors are."""
-    from rerankner.scoring.breakdown import entity_report  # it needs numpy, which the data commands do without
+    """Score predictions against the gold: strict F1 and the kinds of error, or all the coreference metrics."""
+    # These need numpy, which the data commands do without.
+    from rerankner.scoring.breakdown import entity_report
+    from rerankner.scoring.chain_report import chain_report
 
-    notes = Notes()
-    wanted = read_filled(gold, reading_settings(format, settings), notes).documents
-    given = read_filled(predicted, reading_settings(pred_format, settings), notes).documents
-    report = entity_report(wanted, align(wanted, given), resamples, seed)
+    if task == "ner" and (match, singletons, by_document) != ("exact", "keep", False):
+        raise InputError("--match, --singletons and --by-document go with --task coref.")
+    notes, keys = Notes(), [f"layer={'coreference' if task == 'coref' else 'entities'}", *(settings or ())]
+    wanted = read_filled(gold, reading_settings(format, keys), notes).documents
+    given = read_filled(predicted, reading_settings(pred_format, keys), notes).documents
+    if task == "ner":
+        report = entity_report(wanted, align(wanted, given), resamples, seed)
+    else:
+        paired = pair(wanted, given, notes)
+        report = chain_report(wanted, paired, by_heads=match == "head", singletons=singletons == "keep")
+    if not any(document.mentions for document in wanted):
+        notes.add(f"Gold with no mentions for --task {task}, against which every score is 0", gold)
     warn(notes)
     if as_json:
         print(json.dumps(report, indent=2))
-    else:
+    elif task == "ner":
         print_scores(report)
+    else:
+        print_chain_scores(report, by_document)

@@ -10,6 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from rerankner.corpus.chains import title
 from rerankner.corpus.checks import Statistics
 from rerankner.corpus.document import Document, Mention
 from rerankner.stages.results import JobResult
@@ -18,6 +19,16 @@ if TYPE_CHECKING:
     from rerankner.backends.registry import Version
 
 _SCORES = {"precision": "P", "recall": "R", "f1": "F1"}
+_CHAIN_METRICS = {
+    "mentions": "mentions",
+    "anaphoric_mentions": "anaphoric mentions",
+    "muc": "MUC",
+    "bcub": "B-cubed",
+    "ceafm": "CEAF-m",
+    "ceafe": "CEAF-e",
+    "blanc": "BLANC",
+    "lea": "LEA",
+}
 _out = Console(markup=False, highlight=False, emoji=False)
 
 
@@ -59,12 +70,12 @@ def print_mentions(documents: Iterable[Document]) -> None:
         _out.print(_visible(document.text), style="bold", soft_wrap=True)
         table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
         for mention in document.mentions or ():
-            table.add_row(_visible(mention.label), _fragments(document, mention), f"{mention.confidence:.0%}")
+            table.add_row(_visible(title(mention)), _fragments(document, mention), f"{mention.confidence:.0%}")
         _out.print(table if table.rows else "  (no mentions)")
         for _, readings in groupby(document.readings or (), key=lambda reading: reading.sentence):
             _out.print("  Readings of a sentence:", style="dim")
             for reading in readings:
-                found = "; ".join(f"{_fragments(document, m)} ({_visible(m.label)})" for m in reading.mentions)
+                found = "; ".join(f"{_fragments(document, m)} ({_visible(title(m))})" for m in reading.mentions)
                 _out.print(f"  {reading.probability:6.1%}  {found or '(no mentions)'}", soft_wrap=True)
 
 
@@ -121,3 +132,21 @@ def print_scores(report: Mapping[str, Any]) -> None:
         _out.print("Confidence: " + ", ".join(f"{names[key]} {score:.3f}" for key, score in confidence.items()))
     errors = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in report["errors"].items())
     _out.print(f"Errors: {errors}\n{report['signature']}", soft_wrap=True)
+
+
+def print_chain_scores(report: Mapping[str, Any], by_document: bool) -> None:
+    table = Table("", *(Column(heading, justify="right") for heading in _SCORES.values()), box=box.SIMPLE_HEAD)
+    for name, heading in _CHAIN_METRICS.items():
+        table.add_row(heading, *(f"{100 * report[name][score]:.2f}" for score in _SCORES))
+    table.add_row("CoNLL", "", "", f"{100 * report['conll_f1']:.2f}", style="bold")
+    _out.print(table)
+    documents = {str(row["id"]): row for row in report["documents"] if by_document}
+    for kind, rows in (("genre", report["genres"]), ("document", documents)):
+        headings = (Column(heading, justify="right") for heading in ("mentions", "MUC", "B-cubed", "CEAF-e", "CoNLL"))
+        table = Table(Column(f"F1 by {kind}", overflow="fold"), *headings, box=box.SIMPLE_HEAD)
+        for name, row in rows.items():
+            f1 = [*(row[metric]["f1"] for metric in ("mentions", "muc", "bcub", "ceafe")), row["conll_f1"]]
+            table.add_row(_visible(name), *(f"{100 * score:.2f}" for score in f1))
+        if rows:
+            _out.print(table)
+    _out.print(report["signature"], soft_wrap=True)

@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from rerankner._errors import InputError
-from rerankner.corpus.document import Document, Mention, mention_of_words
+from rerankner.corpus.document import Document, Mention, mention_in
 
 LABEL = "Mention"  # coreference has no types
 
@@ -17,16 +18,23 @@ _E2E_KEY = re.compile(r"([a-z]{2}/.*_[0-9]{4})_([0-9]{1,9})")
 def chains(mentions: Iterable[Mention]) -> list[list[Mention]]:
     """In the order of their first mentions. A mention with no cluster is a chain of its own."""
     found: dict[object, list[Mention]] = defaultdict(list)
-    for mention in sorted(mentions):
+    for mention in sorted(mentions, key=attrgetter("spans", "label")):
         found[mention if mention.cluster is None else mention.cluster].append(mention)
     return list(found.values())
 
 
 def chained(document: Document, first: int, last: int, cluster: str | int) -> Mention:
     """The mention from one of the document's tokens to another."""
-    return replace(
-        mention_of_words(document.text, document.tokens or (), range(first, last + 1), LABEL), cluster=cluster
-    )
+    assert document.tokens
+    start, end = document.tokens[first][0], document.tokens[last][1]
+    if (text := document.text[start:end]) != text.strip():
+        return replace(mention_in(document.text, [(start, end)], LABEL), cluster=cluster)
+    return Mention(spans=((start, end),), label=LABEL, text=text, cluster=cluster)
+
+
+def title(mention: Mention) -> str:
+    """What people are shown: the label, or the chain's number where the label says nothing."""
+    return f"#{mention.cluster}" if mention.label == LABEL and mention.cluster is not None else mention.label
 
 
 def as_coreference(documents: Sequence[Document], location: str) -> list[Document]:

@@ -1,7 +1,8 @@
 """The head word of a span, from the parse column, by rules after Collins (1999).
 
 They differ from his where a dependency grammar does: a content word heads its phrase, never `'s`, a preposition or an
-auxiliary, and a coordination is headed by its first conjunct.
+auxiliary; a coordination is headed by its first conjunct; and `the student Ahmed` by the noun that the name follows.
+A name keeps his head, its last word, so that `Obama` matches `Barack Obama`.
 """
 
 import re
@@ -90,6 +91,9 @@ def _head(node: _Node) -> int:
         labels = [child.label for child in children]
         if "CC" in labels and _NOUNS.union(["NP"]).intersection(labels[: labels.index("CC")]):
             children = children[: labels.index("CC")]
+        elif labels[-1] == "NNP" and "NN" in labels:
+            noun = len(labels) - labels[::-1].index("NN")
+            children = children[:noun] if set(labels[noun:]) == {"NNP"} else children
         found = (
             matches[end]
             for end, wanted in _RULES.get(node.label, _NOMINAL)

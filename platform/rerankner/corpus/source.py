@@ -94,7 +94,7 @@ class Source:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered from 1. Unlike `str.splitlines`, this leaves U+2028 and its kin inside their line."""
-        lines = _LINE_END.split(self.text)
+        lines = _LINE_END.split(text) if "\r" in (text := self.text) else text.split("\n")
         return enumerate(lines if lines[-1] else lines[:-1], start=1)
 
     def companion(self, *names: str) -> "Source":

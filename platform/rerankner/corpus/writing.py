@@ -1,20 +1,19 @@
-"""Writes documents as the document format, brat, tag columns or W2NER JSON, whole or not at all."""
+"""Writes documents as the document format, brat, tag columns, CoNLL-2012 or W2NER JSON, whole or not at all."""
 
 import json
 import re
 import tempfile
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rerankner._errors import InputError, quote, suggest
+from rerankner.corpus.chain_columns import Lose, write_chains
 from rerankner.corpus.document import Document, Mention, word_indices
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.segmentation import segment
 from rerankner.corpus.source import Notes
 
-# Told of each mention that the format cannot hold, and why.
-_Lose = Callable[[Document, Mention, str], None]
 _Sentence = tuple[list[str], dict[Mention, list[int]]]
 
 
@@ -22,7 +21,9 @@ def write_corpus(
     documents: Sequence[Document], path: Path, format: str | None, notes: Notes, *, allow_loss: bool
 ) -> str:
     """Returns the format, which the path's suffix gives if it is None."""
-    format = format or _BY_SUFFIX.get(path.suffix.lower())
+    chained = [mention for document in documents for mention in document.mentions or () if mention.cluster is not None]
+    is_conll = chained and path.suffix.lower().endswith("conll")
+    format = format or ("conll2012" if is_conll else _BY_SUFFIX.get(path.suffix.lower()))
     if format not in _WRITERS:
         hint = suggest(format, _WRITERS) if format else f"The choices are: {', '.join(_WRITERS)}."
         raise InputError(f"Say which format to write to {path}, with --to. {hint}")
@@ -40,6 +41,9 @@ def write_corpus(
         for record in (losses, notes):
             record.add(f"Mentions that the {format} format cannot hold, because {why}", where)
 
+    for mention in chained if format not in ("documents", "conll2012") else ():
+        for record in (losses, notes):
+            record.add(f"Mentions whose cluster the {format} format cannot hold", quote(mention.text))
     try:
         with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".draft-") as scratch:
             draft = Path(scratch) / "draft"
@@ -52,12 +56,12 @@ def write_corpus(
     return format
 
 
-def _documents(documents: Sequence[Document], path: Path, lose: _Lose) -> None:
+def _documents(documents: Sequence[Document], path: Path, lose: Lose) -> None:
     with path.open("wb") as file:
         file.writelines(map(to_line, documents))
 
 
-def _brat(documents: Sequence[Document], folder: Path, lose: _Lose) -> None:
+def _brat(documents: Sequence[Document], folder: Path, lose: Lose) -> None:
     folder.mkdir()
     taken: set[str] = set()
     for number, document in enumerate(documents, start=1):
@@ -81,7 +85,7 @@ def _brat(documents: Sequence[Document], folder: Path, lose: _Lose) -> None:
         (folder / f"{name}.ann").write_bytes("".join(lines).encode())
 
 
-def _sentences(document: Document, lose: _Lose) -> Iterator[_Sentence]:
+def _sentences(document: Document, lose: Lose) -> Iterator[_Sentence]:
     mentions = sorted(document.mentions or ())
     starts, left = [mention.spans[0][0] for mention in mentions], set(mentions)
     for words in segment(document, mentions):
@@ -93,7 +97,7 @@ def _sentences(document: Document, lose: _Lose) -> Iterator[_Sentence]:
         lose(document, mention, "they reach outside the document's own tokens")
 
 
-def _w2ner(documents: Sequence[Document], path: Path, lose: _Lose) -> None:
+def _w2ner(documents: Sequence[Document], path: Path, lose: Lose) -> None:
     records = [
         json.dumps(
             {"sentence": words, "ner": [{"index": found[m], "type": m.label} for m in found]}, ensure_ascii=False
@@ -104,7 +108,7 @@ def _w2ner(documents: Sequence[Document], path: Path, lose: _Lose) -> None:
     path.write_bytes(("[\n" + ",\n".join(records) + "\n]\n").encode())
 
 
-def _columns(documents: Sequence[Document], path: Path, lose: _Lose) -> None:
+def _columns(documents: Sequence[Document], path: Path, lose: Lose) -> None:
     """IOB2, with as many layers as the deepest nesting needs."""
     tagged = [[(words, _layers(d, len(words), found, lose)) for words, found in _sentences(d, lose)] for d in documents]
     depth = max([1, *(len(layers) for sentences in tagged for _, layers in sentences)])
@@ -121,7 +125,7 @@ def _columns(documents: Sequence[Document], path: Path, lose: _Lose) -> None:
     path.write_bytes(text.encode("utf-8-sig" if text[:1] == "\ufeff" else "utf-8"))
 
 
-def _layers(document: Document, words: int, found: dict[Mention, list[int]], lose: _Lose) -> list[list[str]]:
+def _layers(document: Document, words: int, found: dict[Mention, list[int]], lose: Lose) -> list[list[str]]:
     layers: list[list[str]] = []
     for mention, indices in sorted(found.items(), key=lambda item: -len(item[1])):
         if len(indices) != indices[-1] - indices[0] + 1:
@@ -137,7 +141,7 @@ def _layers(document: Document, words: int, found: dict[Mention, list[int]], los
     return layers
 
 
-_WRITERS = {"documents": _documents, "brat": _brat, "columns": _columns, "w2ner": _w2ner}
+_WRITERS = {"documents": _documents, "brat": _brat, "columns": _columns, "conll2012": write_chains, "w2ner": _w2ner}
 _BY_SUFFIX = {
     ".jsonl": "documents",
     ".json": "w2ner",

@@ -61,8 +61,8 @@ class SmallPointer(PointerNetwork):
         words = self.word_norm(first + self.word(dropout(torch.cat([first, last], dim=-1), _DROPOUT, self.training)))
         features = None
         if self.cues:
-            spelling = sum(plain.flatten(0, 1)[packing.pack(end)] for end in (batch.first, batch.last))
-            features = packing.unpack(self.cues.describe(words, spelling))
+            opening, closing = (plain.flatten(0, 1)[packing.pack(end)] for end in (batch.first, batch.last))
+            features = packing.unpack(self.cues.describe(words, opening + closing))
         return Memory(
             inputs=torch.cat([self.fixed_inputs.expand(len(batch.first), -1, -1), packing.unpack(words)], dim=1),
             keys=packing.unpack(self.key(words) * words.shape[-1] ** -0.5),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from rerankner.corpus.chains import title
 from rerankner.corpus.document import Document, Mention
 
 _LABEL_SCALE = 0.72  # a label's letters against the text's; both are monospaced
@@ -31,7 +32,7 @@ class Cell:
 
 
 def caption(mention: Mention) -> str:
-    return mention.label if mention.confidence is None else f"{mention.label} {mention.confidence:.0%}"
+    return title(mention) if mention.confidence is None else f"{title(mention)} {mention.confidence:.0%}"
 
 
 def cells(document: Document) -> Iterator[Cell]:

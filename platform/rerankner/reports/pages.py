@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from rerankner.corpus.chains import title
 from rerankner.corpus.document import Document
 from rerankner.reports.lanes import caption, cells
 
@@ -29,7 +30,7 @@ HEADERS = {
 _templates = Environment(
     loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-_templates.globals.update(cells=cells, caption=caption, style=_STYLE)
+_templates.globals.update(cells=cells, caption=caption, title=title, style=_STYLE)
 
 
 class _Palette(dict[str, int]):

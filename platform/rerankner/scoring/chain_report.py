@@ -9,7 +9,7 @@ import numpy as np
 from rerankner.corpus.chains import chains
 from rerankner.corpus.document import Document, Mention, word_indices, words_touched
 from rerankner.corpus.heads import Heads
-from rerankner.scoring.coreference import Fractions, Tally, blanc, conll, pooled, tally
+from rerankner.scoring.coreference import Chains, Fractions, Tally, blanc, conll, detection, pooled, tally
 
 _Chains = Sequence[Sequence[Mention]]
 
@@ -18,19 +18,19 @@ def count(
     key: Document, response: Document, *, by_heads: bool = False, singletons: bool = True
 ) -> dict[str, Fractions]:
     """The response has to be on the key's text."""
-    heads = Heads(key) if by_heads and key.tokens else None
+    heads = Heads(key) if by_heads and key.text.strip() else None
     sides = [chains(document.mentions or ()) for document in (key, response)]
     linked = [[chain for chain in side if len(chain) > 1] for side in sides]
 
-    def matched(wanted: _Chains, given: _Chains) -> dict[str, Fractions]:
+    def matched(wanted: _Chains, given: _Chains) -> tuple[Chains, Chains]:
         stands_for = _head_matches(key, heads, wanted, given) if heads else {}
-        return tally(
+        return (
             [[m.spans for m in chain] for chain in wanted],
-            [[stands_for.get(m, m).spans for m in chain] for chain in given],
+            [[stands_for.get(m.spans, m.spans) for m in chain] for chain in given],
         )
 
     anaphoric = matched(*linked)
-    return (matched(*sides) if singletons else anaphoric) | {"anaphoric_mentions": anaphoric["mentions"]}
+    return tally(*(matched(*sides) if singletons else anaphoric)) | {"anaphoric_mentions": detection(*anaphoric)}
 
 
 def chain_report(
@@ -65,7 +65,7 @@ def _genre(document: Document) -> str | None:
     return str(document.extra["genre"]) if "genre" in document.extra else genre if slash else None
 
 
-def _head_matches(key: Document, heads: Heads, wanted: _Chains, given: _Chains) -> Mapping[Mention, Mention]:
+def _head_matches(key: Document, heads: Heads, wanted: _Chains, given: _Chains) -> Mapping[object, object]:
     """Of the mentions with no exact match, as many as can be, one to one, and then the nearest in length."""
     from scipy.optimize import linear_sum_assignment
 
@@ -83,4 +83,4 @@ def _head_matches(key: Document, heads: Heads, wanted: _Chains, given: _Chains) 
             if set(inner := founds[column][1]) <= set(words):
                 gains[row, column] = len(golds) + len(inner) / len(words)
     pairs = zip(*linear_sum_assignment(gains, maximize=True), strict=True)
-    return {founds[column][0]: golds[row][0] for row, column in pairs if gains[row, column]}
+    return {founds[column][0].spans: golds[row][0].spans for row, column in pairs if gains[row, column]}

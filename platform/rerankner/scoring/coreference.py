@@ -53,7 +53,7 @@ def tally(key: Chains, response: Chains) -> dict[str, Fractions]:
         return Fractions(right, of_key, right, of_response)
 
     return {
-        "mentions": symmetric(common, in_key, in_response),
+        "mentions": detection(key, response),
         "muc": symmetric(common - len(cells), in_key - len(key), in_response - len(response)),
         "bcub": Fractions(
             sum(n * n / k for n, k, _ in cells), in_key, sum(n * n / r for n, _, r in cells), in_response
@@ -73,6 +73,11 @@ def tally(key: Chains, response: Chains) -> dict[str, Fractions]:
         "coreference_links": symmetric(links, key_links, response_links),
         "non_coreference_links": symmetric(apart, comb(in_key, 2) - key_links, comb(in_response, 2) - response_links),
     }
+
+
+def detection(key: Chains, response: Chains) -> Fractions:
+    wanted, found = ({mention for chain in side for mention in chain} for side in (key, response))
+    return Fractions(len(wanted & found), len(wanted), len(wanted & found), len(found))
 
 
 def pooled(tallies: Iterable[Tally]) -> dict[str, Fractions]:

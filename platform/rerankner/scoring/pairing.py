@@ -59,9 +59,10 @@ def _on_text_of(gold: Document, given: Document, notes: Notes) -> Document:
             notes.add("Documents with other tokens than the key's, compared by their characters", _describe(given))
             return align([gold], [given])[0]
         same = min(len(wanted), len(found)) if same is None else same
+        before = quote(" ".join(wanted[max(0, same - 5) : same]))
         raise InputError(
             f"The response's document {_describe(given)} has {len(found)} tokens, but the key's, {_describe(gold)}, "
-            f"has {len(wanted)}. They part at token {same + 1}, after {quote(' '.join(wanted[max(0, same - 5) : same]))}."
+            f"has {len(wanted)}. They part at token {same + 1}, after {before}."
         )
     if same is not None:
         where = f"{quote(found[same])} for {quote(wanted[same])} in {_describe(given)}"

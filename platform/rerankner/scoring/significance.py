@@ -16,7 +16,7 @@ def paired_bootstrap(old: _Rows[_Number], new: _Rows[_Number], score: Callable[[
 
     A row holds one document's counts, and `score` takes the sum of rows.
     """
-    totals = resampled_totals([(*a, *b) for a, b in zip(old, new, strict=True)], _RESAMPLES, seed=0)
+    totals = resampled_totals([[*a, *b] for a, b in zip(old, new, strict=True)], _RESAMPLES, seed=0)
     return sum(score(row[len(row) // 2 :]) > score(row[: len(row) // 2]) for row in totals) / _RESAMPLES
 
 

@@ -1,4 +1,4 @@
-"""Runs jobs: checks them all, and the services they need, before any is trained; then nominates each one's best seed."""
+"""Runs jobs: checks them all, and their services, before any is trained; then nominates each one's best seed."""
 
 import logging
 import os

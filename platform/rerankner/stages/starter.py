@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +11,24 @@ import torch
 
 from rerankner._errors import InputError
 from rerankner._settings import validate
+from rerankner.corpus.chains import LABEL
 from rerankner.corpus.checks import statistics
+from rerankner.corpus.document import Document
 from rerankner.corpus.source import Notes
 from rerankner.stages.gathering import gather
 from rerankner.stages.settings import Data
+from rerankner.tasks import TASKS
 
 _SENTENCES_TO_SEE = 60_000  # over all epochs: about an hour of `compact` on one core
 
 _TEMPLATE = """\
 # Check this job with `rerankner run {file} --dry-run`. Paths are relative to this file.
 name: {name}   # the model is registered under this name
+task: {task}
 
 data:
 {data}
-  # The labels, commonest first. To train on some of them, or to merge them:
-  # labels: {labels}
-  # rename: {{OLD: NEW}}
-  # max_train: 1000   # a sample of the training sentences, for a quick first run
+  # max_train: 1000   # a sample of the training {traits.unit}, for a quick first run
 
 model:
   preset: {preset}   # {why}
@@ -63,23 +64,34 @@ def write_starter(locations: Mapping[str, str], settings: Mapping[str, Any], pat
             f"# With no dev file, {counts['dev'].documents} further documents of it are held out for choosing models."
         )
     lines += [f"{key}: {_yaml(value)}" for key, value in settings.items()]
+    # Entities may be in chains as well, and then only `--set layer=coreference` takes their labels off.
+    task = "coref" if list(counts["train"].labels) == [LABEL] and _has_chains(splits["train"]) else "ner"
+    if task == "ner":
+        lines += ["# The labels, commonest first. To train on some of them, or to merge them:"]
+        lines += [f"# labels: {_yaml(list(counts['train'].labels))}", "# rename: {OLD: NEW}"]
+    traits = TASKS[task].traits
     has_gpu, sentences = torch.cuda.is_available(), counts["train"].sentences
     path.write_text(
         _TEMPLATE.format(
             file=path.name,
             name=_yaml(re.sub(r"[^\w.+ -]", "-", path.stem).strip(".+ -")[:100] or "model"),
             data="\n".join(f"  {line}" for line in lines),
-            labels=_yaml(list(counts["train"].labels)),
+            task=task,
+            traits=traits,
             preset="base" if has_gpu else "compact",
             why="this machine has a GPU; `compact` suits a CPU"
             if has_gpu
             else "this machine has no GPU; with one, use `base`",
             epochs=10 if has_gpu else max(3, min(10, _SENTENCES_TO_SEE // sentences)),
-            batch_size=16 if has_gpu or sentences < 2000 else 32,
+            batch_size=(16 if has_gpu or sentences < 2000 else 32) // traits.sentences_an_example,
             trials=6 if has_gpu else 2,
         ),
         encoding="utf-8",
     )
+
+
+def _has_chains(documents: Iterable[Document]) -> bool:
+    return any(mention.cluster is not None for document in documents for mention in document.mentions or ())
 
 
 def _relative(location: str, job_file: Path) -> str:

@@ -72,7 +72,8 @@ class ChainGrammar:
     def cue(self, state: _State) -> Cue:
         first, last, chain = state.latest
         if state.step == _START and not chain:  # nothing has been written yet
-            return Cue(_START, *[FIRST + first if self.given else END] * 2)
+            before = FIRST + first if self.given else END
+            return Cue(_START, before, before)
         if state.step != _LINK:
             return Cue(state.step, FIRST + first, FIRST + last)
         earliest = _earliest(state.owners) | {0: END}

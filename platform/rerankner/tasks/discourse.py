@@ -1,5 +1,6 @@
 """What a coreference window is shown of the text before it: the last few words, and the chains most likely to recur."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -63,6 +64,6 @@ class Discourse:
         self._context = [*self._context, *zip(words, owners, strict=True)][-_CONTEXT_WORDS:]
 
         def remoteness(item: tuple[Hashable, _Chain]) -> float:
-            return (self._read - item[1].last_seen + _CONTEXT_WORDS) / item[1].names.total() ** 1.5
+            return (self._read - item[1].last_seen + _CONTEXT_WORDS) / math.pow(item[1].names.total(), 1.5)
 
         self._chains = dict(sorted(self._chains.items(), key=remoteness)[:_CHAINS_KEPT])

@@ -7,7 +7,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import lru_cache
+from operator import itemgetter
 
 from rerankner._errors import quote
 from rerankner.corpus.chains import chained
@@ -19,7 +20,7 @@ from rerankner.corpus.source import Source
 LAYERS = {"pos": 4, "parse": 5, "speakers": 9}
 
 _WORD, _ENTITIES, _COLUMNS = 3, 10, 12
-_BLANK = ("-", "_", "*", "")
+_BLANK = {"-", "_", "*", ""}
 _BEGIN = re.compile(r"# *begin document\b\s*(?:\((.*)\);? *(?:part (\S+))?|(.*))")
 _END = re.compile(r"# *end document")
 _BRACKETS = re.compile(r"((?:\([^\s()*]+)*)\*?(\)*)")
@@ -28,32 +29,22 @@ _NUMBERED = re.compile(r"[0-9()|]*[()][0-9()|]*")
 _UNLIKE = "read here, but not by the reference scorer"
 
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def word(self) -> str:
-        """Files that are only meant for scoring may have as little as a name and the last column."""
-        return self.cells[_WORD if len(self.cells) > _WORD + 1 else max(0, len(self.cells) - 2)] or "_"
+_Row = tuple[int, list[str]]  # a line's number, and its cells
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
     for id, line, sentences in _parts(source, options):
         rows = [row for sentence in sentences for row in sentence]
-        if masked := next((row for row in rows if row.word == "[WORD]"), None):
-            problem = "this is a skeleton, whose words are masked. Read the *_conll files made from it."
-            raise source.error(masked.line, problem)
-        is_narrow = options.layer is None and all(len(row.cells) < _COLUMNS for row in rows)
+        is_narrow = options.layer is None and all(len(cells) < _COLUMNS for _, cells in rows)
         has_entities = options.annotated and options.layer != "coreference" and not is_narrow
         words = [
-            TokenisedSentence([row.word for row in sentence], _entities(source, sentence) if has_entities else [])
+            TokenisedSentence(_words(source, sentence), _entities(source, sentence) if has_entities else [])
             for sentence in sentences
         ]
         document = replace(document_of_words(words, id), _origin=source.place(line))
         if options.layer == "coreference" and options.annotated:
             document = replace(document, mentions=_chains(source, document, rows), extra=_layers(rows))
-        elif options.layer is None and document.mentions and any(row.cells[-1] not in _BLANK for row in rows):
+        elif options.layer is None and document.mentions and any(cells[-1] not in _BLANK for _, cells in rows):
             source.note(line, UNREAD_COREFERENCE)
         yield document
 
@@ -70,28 +61,31 @@ def _parts(source: Source, options: ReadOptions) -> Iterator[tuple[str, int, lis
     id, opened_at = None, 0
     sentences: list[list[_Row]] = [[]]
     for number, line in source.lines():
-        if not line.strip():
+        is_marked = line[:1] == "#"
+        if not line or line.isspace():
             sentences.append([])
-        elif begin := _BEGIN.match(line):
+        elif is_marked and (begin := _BEGIN.match(line)):
             if id is not None:
                 break
             name = (begin[3] or "").strip() if begin[1] is None else begin[1]
             id, opened_at, sentences = f"{name}:{begin[2]}" if begin[2] else name, number, [[]]
             if begin[2] and line != line.rstrip():
                 note(number, "Document names with a space after them, which the reference scorer takes for their part")
-        elif _END.match(line) and id is not None:
+        elif is_marked and _END.match(line) and id is not None:
             yield id, opened_at, [sentence for sentence in sentences if sentence]
             id = None
-        elif line.startswith("#") and not (id is not None and _NUMBERED.fullmatch(line.split()[-1])):
+        elif is_marked and not (id is not None and _NUMBERED.fullmatch(line.split()[-1])):
             if id is not None:
                 note(number, "Comment lines, which the reference scorer counts as tokens")
         elif id is None:
             raise source.error(number, "expected '#begin document (name); part 000' before the first word.")
         else:
-            cells = _cells(line)
+            cells = line.split("\t")
+            if " " in line or not cells[0] or not (cells[-1] or cells[-2] == "_"):  # few lines need a closer look
+                cells = _cells(line)
             if "\t" not in line and any(_NUMBERED.fullmatch(cell) and len(cell) > 1 for cell in cells[:-1]):
                 note(number, "Words with a bracket and a number, which the reference scorer takes for mentions")
-            sentences[-1].append(_Row(number, cells))
+            sentences[-1].append((number, cells))
     if id is not None:
         raise source.error(opened_at, f"the document {id}, which begins here, has no '#end document'.")
 
@@ -104,6 +98,15 @@ def _cells(line: str) -> list[str]:
     while not cells[-1] and (cells[-2] in ("", "-") or _NUMBERED.fullmatch(cells[-2])):
         cells.pop()
     return cells
+
+
+def _words(source: Source, rows: Sequence[_Row]) -> list[str]:
+    """Files that are only meant for scoring may have as little as a name and the last column."""
+    words = [cells[_WORD if len(cells) > _WORD + 1 else max(0, len(cells) - 2)] or "_" for _, cells in rows]
+    if "[WORD]" in words:
+        problem = "this is a skeleton, whose words are masked. Read the *_conll files made from it."
+        raise source.error(rows[words.index("[WORD]")][0], problem)
+    return words
 
 
 def _entities(source: Source, rows: Sequence[_Row]) -> list[tuple[Sequence[int], str]]:
@@ -124,7 +127,7 @@ def _entities(source: Source, rows: Sequence[_Row]) -> list[tuple[Sequence[int],
             start, label = opened.pop()
             mentions.append((range(start, index + 1), label))
     if opened:
-        raise source.error(rows[opened[0][0]].line, "the mention that opens here is not closed in its sentence.")
+        raise source.error(rows[opened[0][0]][0], "the mention that opens here is not closed in its sentence.")
     return mentions
 
 
@@ -132,16 +135,13 @@ def _chains(source: Source, document: Document, rows: Sequence[_Row]) -> tuple[M
     """By chain, in the order that the chains are met, since a span that is in two stays in the first."""
     spans: dict[str, list[tuple[int, int]]] = {}
     opened: dict[str, list[int]] = defaultdict(list)
-    for index, (line, cells) in enumerate(rows):
-        if (cell := cells[-1]) in _BLANK:
-            continue
-        if _LINK.sub("", cell).strip("|"):
+    for index, line, cell in [(i, line, cells[-1]) for i, (line, cells) in enumerate(rows) if cells[-1] not in _BLANK]:
+        if (links := _links(cell)) is None:
             expected = "expected -, (3, 3) or (3) in the last column"
             raise source.error(line, f"{expected} of the document {document.id}, but found {quote(cell)}.")
         if not _NUMBERED.fullmatch(cell):
             source.note(line, f"Chains whose id is not a number, {_UNLIKE}")
-        # As the reference has it: mentions of one token, then openings, then closings.
-        whole, opening, closing = (filter(None, ids) for ids in zip(*_LINK.findall(cell), ("", "", ""), strict=True))
+        whole, opening, closing = links  # in the order that the reference takes them
         for id in whole:
             spans.setdefault(id, []).append((index, index))
         for id in opening:
@@ -153,20 +153,26 @@ def _chains(source: Source, document: Document, rows: Sequence[_Row]) -> tuple[M
             spans[id].append((opened[id].pop(), index))
     if left := [(starts[0], id) for id, starts in opened.items() if starts]:
         start, id = min(left)
-        raise source.error(rows[start].line, f"({id} is never closed in the document {document.id}.")
-    return tuple(
-        chained(document, first, last, int(id) if re.fullmatch("0|[1-9][0-9]{0,17}", id) else id)
-        for id, found in spans.items()
-        for first, last in found
-    )
+        raise source.error(rows[start][0], f"({id} is never closed in the document {document.id}.")
+    clusters = {id: int(id) if re.fullmatch("0|[1-9][0-9]{0,17}", id) else id for id in spans}
+    return tuple(chained(document, first, last, clusters[id]) for id in spans for first, last in spans[id])
+
+
+@lru_cache(maxsize=4096)
+def _links(cell: str) -> list[list[str]] | None:
+    """The chains that have a mention of this one token, that open one, and that close one."""
+    if _LINK.sub("", cell).strip("|"):
+        return None
+    return [[*filter(None, ids)] for ids in zip(*_LINK.findall(cell), ("", "", ""), strict=True)]
 
 
 def _layers(rows: Sequence[_Row]) -> dict[str, object]:
     """A cell for each token, of the columns that are filled in."""
-    if any(len(row.cells) < _COLUMNS for row in rows):
+    table = [cells for _, cells in rows]
+    if min(map(len, table), default=0) < _COLUMNS:
         return {}
-    columns = {name: [row.cells[place] for row in rows] for name, place in LAYERS.items()}
-    filled = {name: cells for name, cells in columns.items() if not set(cells).issubset(_BLANK)}
+    columns = {name: itemgetter(place) for name, place in LAYERS.items()}
+    filled = {name: [*map(cell, table)] for name, cell in columns.items() if not _BLANK.issuperset(map(cell, table))}
     return {OURS: filled} if filled else {}
 
 
