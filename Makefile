@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: install quickstart test lint format
+.PHONY: install quickstart test test-services test-faults programs lint format
 
 install: .venv/installed
 
@@ -22,6 +23,15 @@ quickstart: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+test-services: install programs
+	tests/services/isolated $(BIN)/pytest tests/services/test_cluster.py
+
+test-faults: install programs
+	tests/services/isolated $(BIN)/pytest tests/services/test_faults.py
+
+programs:
+	.ci/install-programs
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,6 +5,9 @@ import os
 import random
 import shutil
 import socket
+import subprocess
+import time
+from contextlib import suppress
 from pathlib import Path
 
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "RERANKNER_WORKSPACE", "RERANKNER_DATA", "RERANKNER_TOKEN"):
@@ -15,11 +18,15 @@ for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
 
+import boto3
 import hypothesis
+import psutil
 import pytest
 import torch
 import transformers
 import yaml
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
 from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
 from typer.testing import CliRunner
 
@@ -47,6 +54,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_DEFAULT_REGION": "us-east-1"}
 SAMPLE = Path(__file__).parents[1] / "jobs" / "sample"
 
 SLOWEST = ["test_paper_jobs", "test_job", "test_run", "test_loopback", "test_bulk", "test_retrain", "test_serve"]
@@ -150,6 +158,40 @@ def free_port():
             return probe.getsockname()[1]
 
     return free_port
+
+
+@pytest.fixture(scope="module")
+def s3_server(tmp_path_factory, free_port):
+    if not shutil.which("weed"):
+        pytest.skip("needs SeaweedFS's `weed` on the PATH")
+    folder = tmp_path_factory.mktemp("s3")
+    ports = {
+        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+    }
+    command = ["weed", "server", "-dir=.", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+    command += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=16", "-volume.max=50", "-volume.minFreeSpace=0"]
+    command += [f"-{name}={port}" for name, port in ports.items()]
+    variables = {**KEYS, "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}"}
+    with pytest.MonkeyPatch.context() as patch, (folder / "log").open("w") as log:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        try:
+            client = boto3.Session().client("s3", config=Config(retries={"max_attempts": 0}))
+            deadline = time.monotonic() + 120
+            while True:
+                with suppress(BotoCoreError, ClientError):
+                    client.create_bucket(Bucket="notes")
+                    break
+                assert server.poll() is None, (folder / "log").read_text()
+                assert time.monotonic() < deadline
+                time.sleep(0.2)
+            listening = {c.laddr.ip for c in psutil.Process(server.pid).net_connections() if c.status == "LISTEN"}
+            assert listening == {"127.0.0.1"}
+            yield client, variables
+        finally:
+            server.kill()
+            server.wait()
 
 
 @pytest.fixture(params=sorted(NETWORKS))

@@ -1,58 +1,15 @@
 """Large inputs on real Ray Data, and files on a real S3 server."""
 
 import json
-import shutil
-import subprocess
-import time
-from contextlib import suppress
 
-import boto3
-import psutil
 import pytest
-from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
 
 import rerankner
 from rerankner import InputError
 
-KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_DEFAULT_REGION": "us-east-1"}
 # Mostly white space, so that a few documents make several of Ray's tasks.
 RECORDS = [{"id": number, "text": f"Café {number} pain." + " " * 9000, "ward": [number]} for number in range(60)]
 LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
-
-
-@pytest.fixture(scope="module")
-def s3_server(tmp_path_factory, free_port):
-    if not shutil.which("weed"):
-        pytest.skip("needs SeaweedFS's `weed` on the PATH")
-    folder = tmp_path_factory.mktemp("s3")
-    ports = {
-        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
-    }
-    command = ["weed", "server", "-dir=.", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
-    command += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=16", "-volume.max=50", "-volume.minFreeSpace=0"]
-    command += [f"-{name}={port}" for name, port in ports.items()]
-    variables = {**KEYS, "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}"}
-    with pytest.MonkeyPatch.context() as patch, (folder / "log").open("w") as log:
-        for name, value in variables.items():
-            patch.setenv(name, value)
-        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-        try:
-            client = boto3.Session().client("s3", config=Config(retries={"max_attempts": 0}))
-            deadline = time.monotonic() + 120
-            while True:
-                with suppress(BotoCoreError, ClientError):
-                    client.create_bucket(Bucket="notes")
-                    break
-                assert server.poll() is None, (folder / "log").read_text()
-                assert time.monotonic() < deadline
-                time.sleep(0.2)
-            listening = {c.laddr.ip for c in psutil.Process(server.pid).net_connections() if c.status == "LISTEN"}
-            assert listening == {"127.0.0.1"}
-            yield client, variables
-        finally:
-            server.kill()
-            server.wait()
 
 
 @pytest.fixture
@@ -109,7 +66,8 @@ def test_an_object_is_replaced_whole_or_not_at_all(s3, cli, eager_model):
     ],
 )
 def test_a_wrong_address_or_key_is_named_before_any_work(s3, cli, monkeypatch, arguments, secret, message):
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret or KEYS["AWS_SECRET_ACCESS_KEY"])
+    if secret:
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret)
     error = cli("predict", "./no-such-model", *arguments).exception
     assert isinstance(error, InputError)
     assert message in str(error)

@@ -268,3 +268,17 @@ def test_every_job_is_checked_before_any_is_trained(first, write_job, tmp_path):
     with pytest.raises(rerankner.InputError, match=r"data\.test: There is no file"):
         rerankner.run(first.job, broken, workspace=tmp_path / "new")
     assert not (tmp_path / "new").exists()
+
+
+def test_cleaning_frees_a_model_with_no_alias_and_causes_no_training(first, copy, cli, monkeypatch):
+    def clean(*options):
+        return len(json.loads(cli("clean", "--workspace", copy, "--json", *options).stdout)["folders"])
+
+    assert clean() == 0
+    client(copy).delete_registered_model_alias("tiny", "champion")
+    assert (clean("--dry-run"), clean(), clean()) == (8, 8, 0)
+    assert {path.name for path in copy.glob("stages/*/*/*")} == {"manifest.json"}
+    monkeypatch.setattr(ray, "init", lambda **_: pytest.fail("Ray was started"))
+    [result] = run(first.job, copy)
+    assert (ran(result), result.test) == ([], first.result.test)
+    assert rerankner.load("tiny/1", workspace=copy).predict(["naproxen caused knee pain."])[0].mentions

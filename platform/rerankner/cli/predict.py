@@ -10,7 +10,6 @@ from rerankner._progress import console
 from rerankner.cli.options import ModelArgument, WorkspaceOption
 from rerankner.cli.tables import print_mentions
 from rerankner.corpus.document import Document
-from rerankner.inference.outputs import writer
 
 
 def predict(
@@ -43,6 +42,8 @@ def predict(
         raise InputError("--table is for reading on the screen, and cannot go with --output.")
     if lines and format:
         raise InputError("--lines says what the format is, and cannot go with --format.")
+    from rerankner.inference.outputs import writer
+
     with writer(output) as write:
         from rerankner.inference.bulk import predictions  # torch takes seconds to import
         from rerankner.inference.locations import Input

@@ -1,6 +1,5 @@
 """`rerankner schedule`."""
 
-import importlib.metadata
 import logging
 import os
 import sys
@@ -13,7 +12,6 @@ import typer
 from rerankner._errors import InputError
 from rerankner._progress import console
 from rerankner._settings import is_shipped_name
-from rerankner.backends.store import Workspace
 from rerankner.cli.options import JobArgument, WorkspaceOption
 
 _VARIABLES = (
@@ -35,6 +33,9 @@ def schedule(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Print an entry that calls `retrain` on the job file's schedule. It installs nothing."""
+    from importlib.metadata import version
+
+    from rerankner.backends.store import Workspace
     from rerankner.stages import schedulers
     from rerankner.stages.job_file import read_job  # torch takes seconds to import
 
@@ -45,7 +46,7 @@ def schedule(
         if workspace and Workspace.at(workspace).root:
             raise InputError("On Kubernetes a local workspace is on the claim, so leave --workspace out or give s3://.")
         # A bare name would be looked up in a public registry, where it is not ours.
-        image = image or f"localhost/rerankner:{importlib.metadata.version('rerankner')}"
+        image = image or f"localhost/rerankner:{version('rerankner')}"
         mounted = job if is_shipped_name(job) else f"{schedulers.MOUNT}/{Path(job).name}"
         entry = schedulers.cron_job(settings.name, times, mounted, image, claim, workspace)
     else:

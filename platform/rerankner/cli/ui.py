@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from rerankner._progress import console
-from rerankner.backends.store import Workspace
 from rerankner.cli.options import WorkspaceOption
 
 
@@ -16,6 +15,7 @@ def ui(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Open MLflow's interface on the workspace's runs and models."""
+    from rerankner.backends.store import Workspace
     from rerankner.backends.tracking import Tracker  # MLflow takes seconds to import
     from rerankner.backends.ui import serve_ui
 

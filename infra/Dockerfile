@@ -1,0 +1,21 @@
+# One image for every role: Ray's nodes, the MLflow server, and the command itself. From the repository's root:
+#   docker build --file infra/Dockerfile --tag rerankner:0.1.0 .
+# On Linux, pip's torch brings CUDA with it, so a GPU node needs only its driver.
+FROM python:3.11-slim-bookworm
+
+# KubeRay's probes call wget.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install --yes --no-install-recommends wget && rm -rf /var/lib/apt/lists/*
+
+RUN --mount=source=.,target=/source \
+    pip install --no-cache-dir --constraint /source/constraints.txt '/source[postgres]'
+
+RUN useradd --create-home --uid 1000 rerankner
+USER 1000
+WORKDIR /home/rerankner
+
+# With this file, Ray does not ask the cloud's metadata service where it is. With no URL, it sends no usage report.
+RUN echo '{}' > ray_bootstrap_config.yaml
+ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=nowhere MLFLOW_DISABLE_TELEMETRY=true
+
+CMD ["rerankner", "--help"]

@@ -1,0 +1,93 @@
+"""What CI runs against the real services: a submitted job, the lock, and a killed driver."""
+
+import ipaddress
+import json
+import os
+import subprocess
+import sys
+
+import psutil
+import pytest
+from ray.util import state
+
+import rerankner
+
+DASHBOARD = "http://127.0.0.1:8265"
+
+
+def test_a_submitted_job_runs_shards_and_trials_on_both_workers(undisturbed):
+    assert undisturbed.outcome()["base scores"]["test_f1"] > 0.2
+    assert "  register  ran     undisturbed/1" in undisturbed.started[0].errors()
+    workers = {node.node_id for node in state.list_nodes(address=DASHBOARD) if not node.is_head_node}
+    tasks = state.list_tasks(address=DASHBOARD, detail=True, limit=5000)
+    for stage, method in (("generate", "_Actor.work"), ("calibrate", "ImplicitFunc.train")):
+        [run] = undisturbed.runs(f"tags.stage = '{stage}'")
+        during = [task for task in tasks if run.info.start_time < (task.start_time_ms or 0) < run.info.end_time]
+        assert {task.node_id for task in during if task.name == method} == workers
+    assert len(workers) == 2
+
+
+def test_its_model_loads_from_the_registry_in_a_new_process(undisturbed, command, easy, tmp_path):
+    (tmp_path / "text.txt").write_text(easy["train"][0].text)
+    ours = command("predict", "undisturbed", tmp_path / "text.txt", env={"RAY_ADDRESS": None}).result()
+    script = f"""import json, mlflow, pandas
+model = mlflow.pyfunc.load_model("models:/undisturbed@champion")
+print(json.dumps(model.predict(pandas.DataFrame({{"text": [{ours["text"]!r}]}}))["mentions"][0]))"""
+    theirs = json.loads(subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, check=True).stdout)
+    assert [m["spans"] for m in theirs] == [m["spans"] for m in ours["mentions"]] != []
+
+
+def test_no_secret_is_stored_or_shown(undisturbed):
+    seen = [
+        undisturbed.started[0].errors(),
+        str(undisturbed.runs()),
+        str(state.list_jobs(address=DASHBOARD, detail=True)),
+    ]
+    keys = [*undisturbed.files(), *(o["Key"] for o in undisturbed.s3.list_objects_v2(Bucket="rerankner")["Contents"])]
+    seen += [undisturbed.s3.get_object(Bucket="rerankner", Key=key)["Body"].read().decode("latin-1") for key in {*keys}]
+    assert any(key.startswith("mlflow/") for key in keys)
+    for name in ("AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID", "RAY_AUTH_TOKEN"):
+        assert not any(os.environ[name] in text for text in seen), name
+
+
+def test_the_stack_listens_on_loopback_only(undisturbed):
+    listening = {each.laddr for each in psutil.net_connections() if each.status == "LISTEN"}
+    assert {port for _, port in listening} >= {5000, 6379, 8265, 8333}
+    assert [each for each in listening if not ipaddress.ip_address(each.ip.removeprefix("::ffff:")).is_loopback] == []
+
+
+def test_a_killed_driver_resumes_from_its_last_shard(job, undisturbed):
+    process = job.start()
+    process.wait_for(lambda: len(job.has("generate", ".parquet")) > 3)
+    process.kill()
+    first = job.has("generate", ".parquet")[0]
+    written = job.s3.head_object(Bucket="rerankner", Key=first)["LastModified"]
+    assert job.is_in("generate")
+
+    # Two retrainings at once take it up, and the lock lets one through.
+    both = [job.start("retrain") for _ in range(2)]
+    assert sorted(process.result()["decision"] for process in both) == ["busy", "promoted"]
+    assert sorted("  train     cached" in process.errors() for process in both) == [False, True]
+    assert job.s3.head_object(Bucket="rerankner", Key=first)["LastModified"] == written
+    assert job.outcome() == undisturbed.outcome()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "variables", "message"),
+    [
+        ({"resources.gpus_per_worker": 0.5}, {}, "gpus_per_worker is 0.5, but no worker can have more than 0"),
+        ({}, {"AWS_SECRET_ACCESS_KEY": "wrong"}, "Cannot use s3://rerankner/.*SignatureDoesNotMatch"),
+        ({}, {"AWS_ENDPOINT_URL": "http://127.0.0.1:9"}, "Cannot use s3://rerankner/.*Could not connect"),
+        ({}, {"MLFLOW_TRACKING_URI": "http://me:hidden@127.0.0.1:9"}, "Cannot reach MLflow at http://127.0.0.1:9"),
+        ({}, {"MLFLOW_TRACKING_URI": ""}, "is on S3, and needs MLFLOW_TRACKING_URI"),
+        ({}, {"RAY_ADDRESS": "127.0.0.1:9"}, "Cannot reach the Ray cluster"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_work(make_job, monkeypatch, overrides, variables, message):
+    job = make_job("refused")
+    with monkeypatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        with pytest.raises(rerankner.RerankNERError, match=message):
+            rerankner.run(job.file, workspace=job.workspace, overrides=overrides)
+    assert (job.files(), job.runs()) == ([], [])
