@@ -28,10 +28,16 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 BUCKET = "rerankner"
-# Ray takes 127.0.0.1 to mean this machine's LAN address, and leaves the rest of loopback alone.
-HEAD, WORKERS = "127.0.0.2", {"worker-1": "127.0.0.3", "worker-2": "127.0.0.4"}
+WORKERS = ("worker-1", "worker-2")
 SERVICES = ("postgres", "s3", "mlflow", "head", *WORKERS)
-_SECONDS_TO_START = 300
+_SECONDS_TO_START, _SECONDS_TO_STOP = 300, 15
+# Ray listens on every interface unless its node's address is 127.0.0.1, which `ray start` allows only in a head.
+_RAY_ON_LOOPBACK = """
+from ray._private import ray_constants, services
+ray_constants.ENABLE_RAY_CLUSTER, services.get_node_ip_address = True, lambda *_: "127.0.0.1"
+from ray.scripts.scripts import main
+main()
+"""
 _OWNER = "RERANKNER_SERVICE"  # in the environment of each process, which is how `down` knows its own
 
 
@@ -56,9 +62,10 @@ class Stack:
                 "AWS_ENDPOINT_URL": "http://127.0.0.1:8333",
                 "AWS_EC2_METADATA_DISABLED": "true",
                 "MLFLOW_TRACKING_URI": "http://127.0.0.1:5000",
-                "RAY_ADDRESS": f"{HEAD}:6379",
+                "RAY_ADDRESS": "127.0.0.1:6379",
                 "RAY_AUTH_MODE": "token",
                 "RAY_AUTH_TOKEN": secrets.token_hex(32),
+                "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite the name, this keeps Linux on loopback
                 "RERANKNER_WORKSPACE": f"s3://{BUCKET}/workspace",
             }
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -67,8 +74,8 @@ class Stack:
         return dict(shlex.split(line)[1].split("=", 1) for line in file.read_text().splitlines())
 
     def up(self, *names: str) -> None:
-        """Those that need no other start together."""
-        for wave in (("postgres", "s3", "head"), ("mlflow", *WORKERS)):
+        """Those that need no other start together, but two Ray nodes would race for the names of their sockets."""
+        for wave in (("postgres", "s3", "head"), ("mlflow", "worker-1"), ("worker-2",)):
             started = {name: self._start(name) for name in wave if name in names and not self.processes(name)}
             deadline = time.monotonic() + _SECONDS_TO_START
             for name, (service, process) in started.items():
@@ -83,7 +90,7 @@ class Stack:
                 for process in self.processes(name):
                     with suppress(psutil.NoSuchProcess):
                         process.send_signal(sent)
-                deadline = time.monotonic() + 30
+                deadline = time.monotonic() + _SECONDS_TO_STOP
                 while self.processes(name) and time.monotonic() < deadline:
                     time.sleep(0.2)
 
@@ -157,18 +164,21 @@ class Stack:
             "MLFLOW_MODEL_CATALOG_URI": "",
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         }
-        return Service(command, lambda: _listens("127.0.0.1", 5000), variables)
+        return Service(command, lambda: _listens(5000), variables)
 
     def _ray(self, home: Path) -> Service:
         """The head has no CPUs to give, so that all the work falls to the workers."""
         (home / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks the cloud's metadata service where it is
-        command = ["ray", "start", "--block", "--object-store-memory=200000000", "--disable-usage-stats"]
+        command = [sys.executable, "-c", _RAY_ON_LOOPBACK, "start", "--block", "--object-store-memory=200000000"]
+        command += ["--node-ip-address=127.0.0.1", "--min-worker-port=0", "--max-worker-port=0"]
+        command += [f"--dashboard-agent-listen-port={52365 + SERVICES.index(home.name)}"]
         if home.name == "head":
-            command += ["--head", f"--node-ip-address={HEAD}", "--num-cpus=0", f"--temp-dir={home}"]
-            command += ["--dashboard-host=127.0.0.1"]
+            command += ["--head", "--num-cpus=0", f"--temp-dir={home}", "--dashboard-host=127.0.0.1"]
         else:
-            cpus = max(1, len(os.sched_getaffinity(0)) // len(WORKERS))
-            command += [f"--address={HEAD}:6379", f"--node-ip-address={WORKERS[home.name]}", f"--num-cpus={cpus}"]
+            command += [
+                "--address=127.0.0.1:6379",
+                f"--num-cpus={max(1, len(os.sched_getaffinity(0)) // len(WORKERS))}",
+            ]
         variables = {
             "HOME": str(home),
             "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")),
@@ -190,9 +200,9 @@ def _is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def _listens(host: str, port: int) -> bool:
+def _listens(port: int) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex((host, port)) == 0
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def main() -> None:

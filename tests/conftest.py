@@ -12,6 +12,7 @@ from pathlib import Path
 
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "RERANKNER_WORKSPACE", "RERANKNER_DATA", "RERANKNER_TOKEN"):
     os.environ.pop(name, None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of a hundred processes would compile the package
 os.environ.update(HF_HUB_OFFLINE="1", MLFLOW_DISABLE_TELEMETRY="true", OMP_NUM_THREADS="1")
 # boto3 must find no real account, and never ask the metadata service for one.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
@@ -57,7 +58,7 @@ hypothesis.settings.load_profile("seeded")
 KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_DEFAULT_REGION": "us-east-1"}
 SAMPLE = Path(__file__).parents[1] / "jobs" / "sample"
 
-SLOWEST = ["test_paper_jobs", "test_job", "test_run", "test_loopback", "test_bulk", "test_retrain", "test_serve"]
+SLOWEST = ["test_paper_jobs", "test_job", "test_run", "test_loopback", "test_bulk", "test_serve", "test_retrain"]
 
 
 def pytest_collection_modifyitems(items):

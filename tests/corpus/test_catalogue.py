@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 import tarfile
 import threading
 from dataclasses import replace
@@ -15,6 +16,12 @@ from rerankner.stages.job_file import read_jobs
 from rerankner.stages.settings import Data
 
 OPEN = [name for name, entry in CATALOGUE.items() if entry.downloads]
+# Our copy, and where its publisher's repository keeps what is in it.
+ARCHIVES = {
+    "phee": ("phee/phee-brat.tar.gz", "data/clean"),
+    "litbank": ("litbank/entities-tsv.tar.gz", "entities"),
+    "litbank-coref": ("litbank/coref-conll.tar.gz", "coref"),
+}
 
 
 @pytest.fixture
@@ -62,10 +69,9 @@ def repack(source, target, folder):
 @pytest.mark.parametrize("name", OPEN)
 def test_an_open_corpus_downloads_to_its_published_counts(corpora, host, tmp_path, monkeypatch, name):
     served, address = host
-    repacked = {"phee": ("phee-brat.tar.gz", "data/clean"), "litbank": ("entities-tsv.tar.gz", "entities")}
     for download in CATALOGUE[name].downloads:
-        if name in repacked:
-            repack(corpora / name / repacked[name][0], served / download.name, repacked[name][1])
+        if name in ARCHIVES:
+            repack(corpora / ARCHIVES[name][0], served / download.name, ARCHIVES[name][1])
         else:
             (served / download.name).symlink_to(next((corpora / name).rglob(download.name)))
     mirrored = tuple(download._replace(url=f"{address}/{download.name}") for download in CATALOGUE[name].downloads)
@@ -74,9 +80,12 @@ def test_an_open_corpus_downloads_to_its_published_counts(corpora, host, tmp_pat
 
 
 @pytest.mark.parametrize("name", OPEN)
-def test_an_open_corpus_can_come_from_the_users_folder(corpora, monkeypatch, read_at, name):
+def test_an_open_corpus_can_come_from_the_users_folder(corpora, monkeypatch, read_at, tmp_path, name):
+    if name == "litbank-coref":  # it shares its folder with the entities
+        (tmp_path / name).mkdir()
+        shutil.copy(corpora / ARCHIVES[name][0], tmp_path / name)
     monkeypatch.setitem(CATALOGUE, name, replace(CATALOGUE[name], downloads=()))
-    gathered = gather(Data(corpus=name, folder=str(corpora)), Notes())
+    gathered = gather(Data(corpus=name, folder=str(tmp_path if name == "litbank-coref" else corpora)), Notes())
     assert gathered.not_comparable == []
     if name == "genia":
         published = read_at(corpora / "genia/w2ner/test.json")[0].documents
@@ -101,4 +110,4 @@ def test_every_entry_has_a_job_and_the_papers_keep_its_settings():
     assert {(job.backbone, job.calibrate.settings["learning_rate_scale"]) for job in paper.values()} == {
         ("facebook/bart-large", 1)
     }
-    assert {*paper, *(read_jobs(name, {})[0].data.corpus for name in OPEN)} == set(CATALOGUE)
+    assert {*paper, *(read_jobs(name, {})[0].data.corpus for name in [*OPEN, "ontonotes5-coref"])} == set(CATALOGUE)

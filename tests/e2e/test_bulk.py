@@ -21,13 +21,6 @@ def fetch(s3, key):
     return [json.loads(line) for line in s3.get_object(Bucket="notes", Key=key)["Body"].read().splitlines()]
 
 
-def test_a_late_bad_line_stops_the_workers_and_leaves_no_output(command, eager_model, tmp_path):
-    done = command("predict", eager_model, "--workers", 1, "--output", tmp_path / "out.jsonl", input=LINES + "{")
-    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
-    assert done.stderr.startswith("Error: standard input, line 61: not valid JSON")
-    assert done.stderr.count("\n") == 1
-
-
 def test_two_workers_from_and_to_s3_give_what_one_process_does_with_its_warnings(s3_server, command, eager_model):
     s3, variables = s3_server
     lines = LINES.splitlines(keepends=True)

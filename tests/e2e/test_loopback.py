@@ -59,9 +59,13 @@ def test_a_local_run_connects_and_listens_on_loopback_only(traced, command, writ
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["rerankner-workspace"]
 
 
-def test_prediction_on_workers_does_too(traced, command, eager_model):
+def test_prediction_on_workers_does_too_and_a_late_bad_line_leaves_no_output(traced, command, eager_model, tmp_path):
     wrapper, calls = traced
-    done = command("predict", eager_model, "--workers", 1, input='{"text": "Knee pain."}', wrapper=wrapper)
-    assert done.returncode == 0, done.stderr
+    lines = f'{{"text": "Knee pain.{" " * 9000}"}}\n' * 60  # several of Ray's tasks, and little work
+    options = ("--workers", 1, "--output", tmp_path / "out.jsonl")
+    done = command("predict", eager_model, *options, input=lines + "{", wrapper=wrapper)
+    assert (done.returncode, [path.name for path in tmp_path.iterdir()]) == (2, ["trace"])
+    assert done.stderr.startswith("Error: standard input, line 61: not valid JSON")
+    assert done.stderr.count("\n") == 1
     assert ("connect", "127.0.0.1") in calls()
     assert beyond_loopback(calls()) == set()
