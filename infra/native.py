@@ -74,8 +74,8 @@ class Stack:
         return dict(shlex.split(line)[1].split("=", 1) for line in file.read_text().splitlines())
 
     def up(self, *names: str) -> None:
-        """Those that need no other start together, but two Ray nodes would race for the names of their sockets."""
-        for wave in (("postgres", "s3", "head"), ("mlflow", "worker-1"), ("worker-2",)):
+        """Those that need no other start together."""
+        for wave in (("postgres", "s3", "head"), ("mlflow", *WORKERS)):
             started = {name: self._start(name) for name in wave if name in names and not self.processes(name)}
             deadline = time.monotonic() + _SECONDS_TO_START
             for name, (service, process) in started.items():
@@ -171,9 +171,9 @@ class Stack:
         (home / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks the cloud's metadata service where it is
         command = [sys.executable, "-c", _RAY_ON_LOOPBACK, "start", "--block", "--object-store-memory=200000000"]
         command += ["--node-ip-address=127.0.0.1", "--min-worker-port=0", "--max-worker-port=0"]
-        command += [f"--dashboard-agent-listen-port={52365 + SERVICES.index(home.name)}"]
+        command += [f"--temp-dir={home}", f"--dashboard-agent-listen-port={52365 + SERVICES.index(home.name)}"]
         if home.name == "head":
-            command += ["--head", "--num-cpus=0", f"--temp-dir={home}", "--dashboard-host=127.0.0.1"]
+            command += ["--head", "--num-cpus=0", "--dashboard-host=127.0.0.1"]
         else:
             command += [
                 "--address=127.0.0.1:6379",

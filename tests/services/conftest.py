@@ -10,11 +10,11 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
 
 import boto3
 import pytest
 from mlflow import MlflowClient
-from ray.util import state
 
 if not os.environ.get("RERANKNER_TEST_ISOLATED"):  # the stack takes fixed ports, and the tests mount and kill things
     collect_ignore_glob = ["test_*"]
@@ -25,9 +25,9 @@ NATIVE = runpy.run_path(str(Path(__file__).parents[2] / "infra" / "native.py"))
 def wait_for(condition, process=None, seconds=600):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
-        assert process is None or process.poll() is None, process.errors()
+        assert process is None or process.poll() is None, process.said()
         assert time.monotonic() < deadline
-        time.sleep(0.1)
+        time.sleep(0.25)
     return found
 
 
@@ -56,7 +56,7 @@ class Command(subprocess.Popen):
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background jobs ignore it
         )
 
-    def errors(self):
+    def said(self):
         return os.pread(self.log.fileno(), 1 << 20, 0).decode()
 
     def wait_for(self, condition):
@@ -64,13 +64,13 @@ class Command(subprocess.Popen):
 
     def result(self):
         printed, _ = self.communicate(timeout=900)
-        assert self.returncode == 0, self.errors()
+        assert self.returncode == 0, self.said()
         return json.loads(printed)
 
     def failure(self):
         self.communicate(timeout=900)
-        assert "Traceback" not in self.errors(), self.errors()
-        return self.returncode, self.errors().splitlines()[-1]
+        assert "Traceback" not in self.said(), self.said()
+        return self.returncode, self.said().splitlines()[-1]
 
 
 class Job:
@@ -98,9 +98,17 @@ class Job:
     def has(self, stage, ending):
         return [key for key in self.files(f"stages/{stage}/") if key.endswith(ending)]
 
+    def ray(self, kind):
+        """Ray's own record of its nodes, jobs, actors or tasks."""
+        token = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
+        request = Request(f"http://127.0.0.1:8265/api/v0/{kind}?limit=10000&detail=true", headers=token)
+        with build_opener(ProxyHandler({})).open(request) as answer:
+            return json.load(answer)["data"]["result"]["result"]
+
     def actors(self):
-        found = state.list_actors(address="http://127.0.0.1:8265", filters=[("state", "=", "ALIVE")])
-        return [actor for actor in found if actor.class_name in ("_Actor", "ImplicitFunc")]
+        """The ids of their processes."""
+        alive = [actor for actor in self.ray("actors") if actor["state"] == "ALIVE"]
+        return [actor["pid"] for actor in alive if actor["class_name"] in ("_Actor", "ImplicitFunc")]
 
     def outcome(self):
         """Every score, once it is known that the job has left nothing running and nothing twice."""
@@ -136,7 +144,7 @@ def undisturbed(make_job, backbones, tmp_path_factory):
     backbone = shutil.copytree(backbones["bert"], tmp_path_factory.mktemp("own") / "bert")
     job = make_job("undisturbed", model={"backbone": str(backbone)})
     process = job.start("submit", env={"RAY_ADDRESS": None})
-    process.wait_for(lambda: "Submitted as" in process.errors())
+    process.wait_for(lambda: "Submitted as" in process.said())
     for folder in (backbone, job.file.parent):
         shutil.rmtree(folder)
     assert process.result()["status"] == "SUCCEEDED"

@@ -8,22 +8,19 @@ import sys
 
 import psutil
 import pytest
-from ray.util import state
 
 import rerankner
-
-DASHBOARD = "http://127.0.0.1:8265"
 
 
 def test_a_submitted_job_runs_shards_and_trials_on_both_workers(undisturbed):
     assert undisturbed.outcome()["base scores"]["test_f1"] > 0.2
-    assert "  register  ran     undisturbed/1" in undisturbed.started[0].errors()
-    workers = {node.node_id for node in state.list_nodes(address=DASHBOARD) if not node.is_head_node}
-    tasks = state.list_tasks(address=DASHBOARD, detail=True, limit=5000)
+    assert "  register  ran     undisturbed/1" in undisturbed.started[0].said()
+    workers = {node["node_id"] for node in undisturbed.ray("nodes") if not node["is_head_node"]}
+    tasks = undisturbed.ray("tasks")
     for stage, method in (("generate", "_Actor.work"), ("calibrate", "ImplicitFunc.train")):
         [run] = undisturbed.runs(f"tags.stage = '{stage}'")
-        during = [task for task in tasks if run.info.start_time < (task.start_time_ms or 0) < run.info.end_time]
-        assert {task.node_id for task in during if task.name == method} == workers
+        during = [task for task in tasks if run.info.start_time < (task["start_time_ms"] or 0) < run.info.end_time]
+        assert {task["node_id"] for task in during if task["name"] == method} == workers
     assert len(workers) == 2
 
 
@@ -39,9 +36,9 @@ print(json.dumps(model.predict(pandas.DataFrame({{"text": [{ours["text"]!r}]}}))
 
 def test_no_secret_is_stored_or_shown(undisturbed):
     seen = [
-        undisturbed.started[0].errors(),
+        undisturbed.started[0].said(),
         str(undisturbed.runs()),
-        str(state.list_jobs(address=DASHBOARD, detail=True)),
+        str(undisturbed.ray("jobs")),
     ]
     keys = [*undisturbed.files(), *(o["Key"] for o in undisturbed.s3.list_objects_v2(Bucket="rerankner")["Contents"])]
     seen += [undisturbed.s3.get_object(Bucket="rerankner", Key=key)["Body"].read().decode("latin-1") for key in {*keys}]
@@ -67,27 +64,34 @@ def test_a_killed_driver_resumes_from_its_last_shard(job, undisturbed):
     # Two retrainings at once take it up, and the lock lets one through.
     both = [job.start("retrain") for _ in range(2)]
     assert sorted(process.result()["decision"] for process in both) == ["busy", "promoted"]
-    assert sorted("  train     cached" in process.errors() for process in both) == [False, True]
+    assert sorted("  train     cached" in process.said() for process in both) == [False, True]
     assert job.s3.head_object(Bucket="rerankner", Key=first)["LastModified"] == written
     assert job.outcome() == undisturbed.outcome()
 
 
 @pytest.mark.parametrize(
-    ("overrides", "variables", "message"),
+    ("variables", "message"),
     [
-        ({"resources.gpus_per_worker": 0.5}, {}, "gpus_per_worker is 0.5, but no worker can have more than 0"),
-        ({}, {"AWS_SECRET_ACCESS_KEY": "wrong"}, "Cannot use s3://rerankner/.*SignatureDoesNotMatch"),
-        ({}, {"AWS_ENDPOINT_URL": "http://127.0.0.1:9"}, "Cannot use s3://rerankner/.*Could not connect"),
-        ({}, {"MLFLOW_TRACKING_URI": "http://me:hidden@127.0.0.1:9"}, "Cannot reach MLflow at http://127.0.0.1:9"),
-        ({}, {"MLFLOW_TRACKING_URI": ""}, "is on S3, and needs MLFLOW_TRACKING_URI"),
-        ({}, {"RAY_ADDRESS": "127.0.0.1:9"}, "Cannot reach the Ray cluster"),
+        ({"AWS_SECRET_ACCESS_KEY": "wrong"}, "Cannot use s3://rerankner/.*SignatureDoesNotMatch"),
+        ({"AWS_ENDPOINT_URL": "http://127.0.0.1:9"}, "Cannot use s3://rerankner/.*Could not connect"),
+        ({"MLFLOW_TRACKING_URI": "http://me:hidden@127.0.0.1:9"}, "Cannot reach MLflow at http://127.0.0.1:9"),
+        ({"MLFLOW_TRACKING_URI": ""}, "is on S3, and needs MLFLOW_TRACKING_URI"),
+        ({"RAY_ADDRESS": "127.0.0.1:9"}, "Cannot reach the Ray cluster"),
     ],
 )
-def test_what_cannot_work_is_refused_before_any_work(make_job, monkeypatch, overrides, variables, message):
+def test_a_service_that_cannot_be_used_is_named_before_any_work(make_job, monkeypatch, variables, message):
     job = make_job("refused")
     with monkeypatch.context() as patch:
         for name, value in variables.items():
             patch.setenv(name, value)
         with pytest.raises(rerankner.RerankNERError, match=message):
-            rerankner.run(job.file, workspace=job.workspace, overrides=overrides)
+            rerankner.run(job.file, workspace=job.workspace)
+    assert (job.files(), job.runs()) == ([], [])
+
+
+def test_what_the_cluster_can_never_give_is_refused_at_once(job):
+    refusal = "Error: resources.gpus_per_worker is 0.5, but no worker can have more than 0."
+    assert job.start("run", "--set=resources.gpus_per_worker=0.5").failure() == (2, refusal)
+    status, message = job.start(env={"RAY_AUTH_TOKEN": "wrong"}).failure()
+    assert (status, message.startswith("Error: Cannot join the Ray cluster")) == (2, True), message
     assert (job.files(), job.runs()) == ([], [])

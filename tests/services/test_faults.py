@@ -17,8 +17,8 @@ def test_killed_actors_and_trials_are_retried(job, undisturbed):
     process = job.start()
     for stage, sign in (("train", "journal.json"), ("generate", "00003.parquet"), ("trial", "journal.json")):
         process.wait_for(lambda stage=stage, sign=sign: job.has(stage, sign))
-        for actor in process.wait_for(job.actors):
-            os.kill(actor.pid, signal.SIGKILL)
+        for pid in process.wait_for(job.actors):
+            os.kill(pid, signal.SIGKILL)
         assert job.is_in(stage)
     process.result()
     assert job.outcome() == undisturbed.outcome()
@@ -81,7 +81,7 @@ def test_a_truncated_shard_is_made_again(job, undisturbed):
     job.s3.put_object(**shard, Body=whole[: len(whole) // 2])
     process = job.start()
     assert process.result()["jobs"][0]["stages"]["generate"] == "ran"
-    assert "is damaged, and will be made again" in process.errors()
+    assert "is damaged, and will be made again" in process.said()
     assert job.s3.get_object(**shard)["Body"].read() == whole
     assert job.outcome() == undisturbed.outcome()
 

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -20,7 +21,7 @@ def test_a_packed_job_is_the_same_job_somewhere_else_and_takes_no_stray_file(wri
 
     [there] = read_jobs((tmp_path / "packed").rename(tmp_path / "there") / submission.JOBS, {})
     assert (read_splits(there).checksums, read_space(there.calibrate.space, there.calibrate.settings)) == wanted
-    assert (there.name, there.recipe, "/there/backbone-" in there.backbone) == (job.name, job.recipe, True)
+    assert (there.name, there.recipe, Path(there.backbone).resolve().parent.name) == (job.name, job.recipe, "there")
     assert not list(tmp_path.rglob(".env"))
 
 

@@ -36,7 +36,7 @@ def submit(
     server = JobServer(address)
     with tempfile.TemporaryDirectory() as folder:
         submission.pack(found, Path(folder))
-        id = server.submit(["retrain" if retrain else "run", submission.JOBS], Path(folder), variables)
+        id = server.submit(["retrain" if retrain else "run", f"./{submission.JOBS}"], Path(folder), variables)
     console.print(f"Submitted as {id}.")
     try:
         outcome = Outcome(id, "PENDING", None) if detach else server.follow(id, sys.stderr.write)
