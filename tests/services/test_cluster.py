@@ -20,7 +20,7 @@ def test_a_submitted_job_runs_shards_and_trials_on_both_workers(undisturbed):
     for stage, method in (("generate", "_Actor.work"), ("calibrate", "ImplicitFunc.train")):
         [run] = undisturbed.runs(f"tags.stage = '{stage}'")
         during = [task for task in tasks if run.info.start_time < (task["start_time_ms"] or 0) < run.info.end_time]
-        assert {task["node_id"] for task in during if task["name"] == method} == workers
+        assert {task["node_id"] for task in during if task["func_or_class_name"] == method} == workers
     assert len(workers) == 2
 
 
