@@ -30,7 +30,7 @@ def write_chains(documents: Sequence[Document], path: Path, lose: Lose) -> None:
 
 def _rows(document: Document, name: str, part: str, lose: Lose) -> Iterator[str]:
     """With tabs, since between spaces the reference takes a word such as `(1)` for a mention."""
-    sentences = segment(document, sorted(document.mentions or ()))
+    sentences = segment(document, () if document.tokens else sorted(document.mentions or ()))
     tokens = [token for sentence in sentences for token in sentence]
     links, kept = _links(document, tokens, lose), document.extra.get(OURS, {})
     layers = {place: kept[layer] for layer, place in LAYERS.items() if len(kept.get(layer, ())) == len(tokens)}
