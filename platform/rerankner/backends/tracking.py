@@ -25,7 +25,7 @@ from rerankner.backends.storage import replacing
 from rerankner.backends.store import Workspace, fingerprint
 
 _DATABASE, _ARTIFACTS = "mlflow/mlflow.db", "mlflow/artifacts"
-_KEY, _JOB, _WORKSPACE, _PARENT = "rerankner.key", "rerankner.job", "rerankner.workspace", "mlflow.parentRunId"
+KEY, _JOB, _WORKSPACE, PARENT = "rerankner.key", "rerankner.job", "rerankner.workspace", "mlflow.parentRunId"
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,10 @@ class Tracker:
         """All that this store knows of, since one workspace may have gone by several names."""
         experiments = [each.experiment_id for each in pages(self.client.search_experiments)]
         self._end_abandoned(experiments, but=None)
-        runs = pages(partial(self.client.search_runs, experiments, f"tags.`{_KEY}` != ''"))
+        runs = pages(partial(self.client.search_runs, experiments, f"tags.`{KEY}` != ''"))
         folders = defaultdict(set)
         for tags in (run.data.tags for run in runs if "fingerprint" in run.data.tags):
-            folders[tags[_PARENT]].add((tags["stage"], tags["fingerprint"]))
+            folders[tags[PARENT]].add((tags["stage"], tags["fingerprint"]))
         return [
             TrackedJob(run.data.tags.get("model"), status == "FINISHED", status == "RUNNING", folders[run.info.run_id])
             for run, status in ((run, run.info.status) for run in runs if run.info.run_id in folders)
@@ -135,10 +135,8 @@ class Run:
         self._parent = parent
         self._client, self._experiment_id, self._tags = client, experiment_id, dict(tags)
         self._children: list[Run] = []
-        found = client.search_runs([experiment_id], f"tags.`{_KEY}` = '{key}'", max_results=1)
-        run: StoredRun = (
-            found[0] if found else client.create_run(experiment_id, tags={**tags, _KEY: key}, run_name=name)
-        )
+        found = client.search_runs([experiment_id], f"tags.`{KEY}` = '{key}'", max_results=1)
+        run: StoredRun = found[0] if found else client.create_run(experiment_id, tags={**tags, KEY: key}, run_name=name)
         self.id: str = run.info.run_id
         self.artifact_uri: str = run.info.artifact_uri
         self._metrics: dict[str, float] = dict(run.data.metrics)
@@ -149,7 +147,7 @@ class Run:
             client.set_tag(self.id, _WORKSPACE, tags[_WORKSPACE])
 
     def child(self, name: str, key: str, **tags: str) -> "Run":
-        all_tags = {**self._tags, **tags, _PARENT: self.id}
+        all_tags = {**self._tags, **tags, PARENT: self.id}
         self._children.append(
             Run(self._client, self._experiment_id, name, fingerprint([self.id, name, key]), all_tags, self)
         )
@@ -177,6 +175,12 @@ class Run:
         for epoch in range(int(self._metrics.get("epochs", 0)), len(history)):
             curves = {f"epoch_{name}": value for name, value in history[epoch].items()}
             self._log({**curves, "epochs": epoch + 1}, step=epoch + 1)
+
+    def log_curve(self, name: str, points: Sequence[float | None]) -> None:
+        if name not in self._metrics:
+            now = int(time.time() * 1000)
+            known = [Metric(name, value, now, step) for step, value in enumerate(points, start=1) if value is not None]
+            self._client.log_batch(self.id, known)
 
     def log_text(self, name: str, text: str) -> None:
         if self._open:

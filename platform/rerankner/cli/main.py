@@ -12,7 +12,7 @@ import typer
 
 from rerankner._errors import InputError, RerankNERError
 from rerankner._progress import console
-from rerankner.cli import clean, data, init, models, predict, retrain, run, schedule, score, serve, submit, ui
+from rerankner.cli import clean, data, init, models, predict, report, retrain, run, schedule, score, serve, submit, ui
 
 app = typer.Typer(
     help="Train, calibrate and run models that find flat, nested and discontinuous entities.",
@@ -28,6 +28,7 @@ app.command()(schedule.schedule)
 app.command()(predict.predict)
 app.command()(serve.serve)
 app.command()(score.score)
+app.command()(report.report)
 app.command()(ui.ui)
 app.command()(clean.clean)
 app.add_typer(data.app, name="data")

@@ -47,6 +47,10 @@ def mentions_page(documents: Iterable[Document]) -> Iterator[str]:
     return parts
 
 
+def standalone_page(template: str, **values: object) -> str:
+    return _templates.get_template(template).render(colours=_Palette(), policy=f"{_POLICY}; img-src data:", **values)
+
+
 def drawing(documents: Iterable[Document], model: str) -> str:
     """What the front page shows for its text."""
     return _templates.get_template("drawing.html").render(documents=documents, colours=_Palette(), model=model)

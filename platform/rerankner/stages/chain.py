@@ -57,6 +57,8 @@ def _run_stages(context: Context, tracker: Tracker, ran: set[str]) -> JobResult:
     progress.say(f"{job.name}, seed {context.seed}")
     tags = {"job": job.name, "dataset": job.dataset, "seed": str(context.seed), "stage": "job"}
     tags |= {"task": job.task, "track": job.model.track}
+    if job.data.corpus:
+        tags["corpus"] = job.data.corpus
     if context.splits.comparable is not None:
         tags["comparable"] = str(context.splits.comparable).lower()
     stages = {}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from rerankner.backends.cluster import Cluster
 from rerankner.backends.registry import Registry
 from rerankner.corpus.document import Document
+from rerankner.scoring.significance import paired_bootstrap
 from rerankner.stages import exposure
 from rerankner.stages.settings import Promotion
 from rerankner.tasks.task import Task
@@ -56,6 +57,6 @@ def judge(
     reason = f"On {len(fair)} dev documents new to both, {challenger} has F1 {new:.2%} and {champion} has {old:.2%}."
     if rule.rule == "not-worse":
         return Verdict(new >= old, reason, metrics)
-    share = task.chance_of_gain(fair, *predictions)
+    share = paired_bootstrap(task.tallies(fair, predictions[0]), task.tallies(fair, predictions[1]), task.f1_of)
     reason += f" It is ahead in {share:.1%} of resamples, and needs {rule.confidence:.1%}."
     return Verdict(share >= rule.confidence, reason, metrics | {"chance_of_gain": share})

@@ -18,7 +18,6 @@ from rerankner.model.grammar import Example, Symbols
 from rerankner.model.search import Hypothesis
 from rerankner.scoring.chain_report import count
 from rerankner.scoring.coreference import CONLL, Fractions, blanc, conll, pooled, tally
-from rerankner.scoring.significance import paired_bootstrap
 from rerankner.tasks.chain_grammar import ChainGrammar, Link
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.discourse import Discourse, Preamble
@@ -189,12 +188,10 @@ class CorefTask:
         parts = {f"{name}_f1": counts[name].scores()["f1"] for name in ("mentions", *CONLL, "lea")}
         return conll(counts) | parts | {"blanc_f1": blanc(counts)["f1"]}
 
-    def chance_of_gain(self, gold: Sequence[Document], old: Sequence[Document], new: Sequence[Document]) -> float:
-        def rows(predicted: Sequence[Document]) -> list[list[float]]:
-            tallies = (count(g, p) for g, p in zip(gold, predicted, strict=True))
-            return [[number for name in CONLL for number in counts[name]] for counts in tallies]
+    def tallies(self, gold: Sequence[Document], predicted: Sequence[Document]) -> list[Sequence[float]]:
+        each = (count(g, p) for g, p in zip(gold, predicted, strict=True))
+        return [[number for name in CONLL for number in counts[name]] for counts in each]
 
-        def f1(row: Sequence[float]) -> float:
-            return conll({name: Fractions(*row[4 * i : 4 * i + 4]) for i, name in enumerate(CONLL)})["f1"]
-
-        return paired_bootstrap(rows(old), rows(new), f1)
+    @staticmethod
+    def f1_of(total: Sequence[float]) -> float:
+        return conll({name: Fractions(*total[4 * i : 4 * i + 4]) for i, name in enumerate(CONLL)})["f1"]

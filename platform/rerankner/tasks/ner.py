@@ -15,7 +15,6 @@ from rerankner.corpus.streams import in_groups
 from rerankner.model.grammar import END, Example, Symbols, first_pointer
 from rerankner.model.search import Hypothesis
 from rerankner.scoring.entities import Counts, count, entity_scores
-from rerankner.scoring.significance import paired_bootstrap
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.task import Coverage, Search, Traits
 
@@ -188,12 +187,13 @@ class NerTask:
     def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
         return entity_scores(gold, predicted)
 
-    def chance_of_gain(self, gold: Sequence[Document], old: Sequence[Document], new: Sequence[Document]) -> float:
-        def rows(predicted: Sequence[Document]) -> list[tuple[int, ...]]:
-            pairs = zip(gold, predicted, strict=True)
-            return [astuple(count(set(g.mentions or ()), set(p.mentions or ()))) for g, p in pairs]
+    def tallies(self, gold: Sequence[Document], predicted: Sequence[Document]) -> list[Sequence[float]]:
+        pairs = zip(gold, predicted, strict=True)
+        return [astuple(count(set(g.mentions or ()), set(p.mentions or ()))) for g, p in pairs]
 
-        return paired_bootstrap(rows(old), rows(new), lambda row: Counts(*row).f1)
+    @staticmethod
+    def f1_of(total: Sequence[float]) -> float:
+        return Counts(*map(int, total)).f1
 
     def _example(self, id: str, document: Document, window: _Window, target: Symbols = ()) -> Example:
         words = tuple(document.text[start:end] for start, end in window.words)

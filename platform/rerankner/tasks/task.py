@@ -68,5 +68,9 @@ class Task(Protocol):
     def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
         """`precision`, `recall` and `f1`, by which models are chosen, and any others worth tracking."""
 
-    def chance_of_gain(self, gold: Sequence[Document], old: Sequence[Document], new: Sequence[Document]) -> float:
-        """How often the new predictions have the higher `f1`, in a paired bootstrap over documents."""
+    def tallies(self, gold: Sequence[Document], predicted: Sequence[Document]) -> list[Sequence[float]]:
+        """Each document's counts, for a bootstrap to resample and add up."""
+
+    @staticmethod
+    def f1_of(total: Sequence[float]) -> float:
+        """The `f1` of such a sum."""

@@ -1,0 +1,39 @@
+"""`rerankner report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rerankner._errors import InputError
+from rerankner.cli.options import WorkspaceOption
+
+
+def report(
+    jobs: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Jobs' names. Otherwise all.")] = None,
+    output: Annotated[Path, typer.Option(help="A .html, .md or .csv file.")] = Path("report.html"),
+    text: Annotated[bool, typer.Option(help="Show example sentences. Leave them out for a licensed corpus.")] = True,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Show whether calibration helped, and where: base, control and calibrated, over seeds and datasets."""
+    if (suffix := output.suffix.lower()) not in (".html", ".md", ".csv"):
+        raise InputError(f"--output is {output}, but should end in .html, .md or .csv.")
+    if output.is_dir() or not output.absolute().parent.is_dir():
+        raise InputError(f"--output is {output}, which is {'a' if output.is_dir() else 'in no'} folder.")
+    from rerankner.backends.failures import explained
+    from rerankner.backends.storage import replacing
+    from rerankner.backends.store import Workspace
+    from rerankner.reports.report import as_page
+    from rerankner.reports.summary import as_csv, as_markdown
+    from rerankner.stages.reporting import studies  # torch and MLflow take seconds to import
+
+    place = Workspace.at(workspace)
+    with explained(place.location):
+        found = studies(place, jobs or (), with_text=text and suffix == ".html")
+    content = {".html": as_page, ".md": as_markdown, ".csv": as_csv}[suffix](found)
+    try:
+        with replacing(output) as draft:
+            draft.write_bytes(content.encode())
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.") from None
+    print(f"Wrote {output}, on {', '.join(study.job for study in found)}.")
