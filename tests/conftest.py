@@ -41,6 +41,7 @@ from rerankner.corpus.options import ReadOptions
 from rerankner.corpus.reading import read_corpus, read_source
 from rerankner.corpus.source import Notes, Source
 from rerankner.model.backbone import find_backbone, load_backbone
+from rerankner.reports.study import Seed, Study
 from rerankner.stages import exposure
 from rerankner.tasks.ner import NerTask
 from rerankner.tasks.trained import NETWORKS, TrainedModel
@@ -242,6 +243,30 @@ def write_job(backbones, easy):
         return folder / "job.yaml"
 
     return write
+
+
+@pytest.fixture(scope="session")
+def study():
+    """Two seeds on 100 documents of one mention. The base and the control get 50 right, and calibration 60 or 80."""
+    mention = {"label": "<b>Sign</b>", "spans": [[0, 4], [9, 13]]}
+    right, wrong = ({"probability": 0.5, "f1": f1, "mentions": [mention] * f1} for f1 in (1, 0))
+    example = {"gold": [mention], "base": [wrong, right], "calibrated": [right, wrong]}
+
+    def seed(number, calibrated):
+        arms = {"base": 50, "control": 50, "calibrated": calibrated}
+        analysis = {
+            **{"split": "test", "sentences": 100, "corrected": calibrated - 50, "broken": 0},
+            "scores": {arm: {"f1": n / 100, "oracle_f1_at_1": n / 100, "hit_at_1": n / 100} for arm, n in arms.items()},
+            "tallies": {arm: [[1, 0, 0]] * n + [[0, 1, 1]] * (100 - n) for arm, n in arms.items()},
+            "f1_by_likelihood": {arm: [None] + [n / 100] * 9 for arm, n in arms.items()},
+            "examples": {"corrected": [example], "broken": []},
+        }
+        trials = [({"alpha": "1.0", "margin": "0.1"}, 0.01), ({"alpha": "5.0", "margin": "0.1"}, -0.02)]
+        return Seed(number, analysis, trials, {"corrected": ["Knee and pain"]})
+
+    tags = {"dataset": "genia", "corpus": "genia", "task": "ner"}
+    params = {"model.preset": "compact", "model.backbone": "tiny", "model.beams": "1", "model.consensus": "False"}
+    return Study("notes", tags, params, [seed(0, 60), seed(1, 80)], NerTask.f1_of)
 
 
 @pytest.fixture(scope="session")

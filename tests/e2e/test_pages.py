@@ -1,6 +1,7 @@
 """The pages, in Chromium."""
 
 import shutil
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
@@ -8,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from rerankner import Document, Mention
 from rerankner.reports.pages import mentions_page
+from rerankner.reports.report import as_page
 
 HOSTILE = "<script>alert(1)</script> <img src=x onerror=alert(2)> &amp; \"'{{ 7 * 7 }}\n</div></textarea> 👩‍⚕️"
 # No name resolves, so neither a page nor the browser itself can reach anything but loopback.
@@ -103,3 +105,20 @@ def test_captions_never_collide_and_gaps_are_dotted(page, tmp_path, width):
     assert "".join(page.locator(".cell:has(.gap)").all_text_contents()) == " arm and " * 3
     expect(page.locator(".gap").first).to_have_css("border-top-style", "dotted")
     assert (page.locator("h2").text_content(), page.locator("b, i").count()) == ("<i>", 0)
+
+
+def test_the_report_shows_its_figures_and_plot_and_its_examples_stay_text(page, study, tmp_path):
+    seeds = [replace(study.seeds[0], sentences={"corrected": [HOSTILE]}), study.seeds[1]]
+    (tmp_path / "report.html").write_text(as_page([replace(study, job="<i>notes", seeds=seeds)]), encoding="utf-8")
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.locator(".figures td").all_inner_texts()[:6] == [
+        "<i>notes",
+        "test",
+        "2",
+        *["50.00 ± 0.00"] * 2,
+        "70.00 ± 14.14",
+    ]
+    assert page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth > 0)") == [True]
+    assert page.locator(".text").all_text_contents() == [HOSTILE] * 3
+    assert page.locator("[data-caption='<b>Sign</b>']").count() == 2
+    assert page.locator("main b, main i, script").count() == 0

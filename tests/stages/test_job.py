@@ -1,5 +1,6 @@
 """Whole jobs on real Ray, Tune and MLflow. One finished workspace is copied for the tests that change it."""
 
+import csv
 import json
 import shutil
 import subprocess
@@ -112,10 +113,13 @@ def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
     assert [f1[f"{arm} scores"] for arm in ARMS] == [first.result.dev[arm]["f1"] for arm in ARMS]
     by_decoder = {name: value for name, value in children["select"].data.metrics.items() if "_by_" in name}
     assert (len(by_decoder), max(by_decoder.values())) == (7, f1["select"])
-    for stage in ("select", "evaluate"):
-        assert [a.path for a in client(first.workspace).list_artifacts(children[stage].info.run_id)] == [
-            "reliability.png"
-        ]
+    for stage, more in (("select", []), ("evaluate", ["analysis.json"])):
+        files = client(first.workspace).list_artifacts(children[stage].info.run_id)
+        assert [file.path for file in files] == [*more, "reliability.png"]
+    in_beam = children["base scores"].data.metrics
+    assert 0 < in_beam["test_oracle_f1_at_1"] <= in_beam["test_oracle_f1_at_5"]
+    assert {"test_hit_at_3", "test_rank_correlation", "test_f1_by_likelihood"} <= set(in_beam)
+    assert not any(b"naproxen caused" in file.read_bytes() for file in first.workspace.glob("mlflow/**/*.json"))
     assert parent.data.metrics["test_ece"] == first.result.test[first.result.selected]["ece"]
     assert parent.data.metrics["test_f1"] == first.result.test[first.result.selected]["f1"]
     assert [children[f"trial {n}"].data.params["alpha"] for n in (1, 2)] == ["1.0", "5.0"]
@@ -230,7 +234,7 @@ def test_one_actor_writes_what_two_did_and_a_larger_search_trains_only_its_new_t
     assert {row["rank"] for row in rows} == {0, 1, 2, 3, 4}
 
 
-def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, copy, backbones):
+def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, copy, backbones, cli, caplog):
     settings = {"model__preset": "paper", "model__backbone": str(backbones["bart"]), "train__epochs": 2}
     results = run(first.job, copy, seeds=[1, 2], calibrate__space="wide", **settings)
     assert [(result.seed, result.model) for result in results] == [(1, "tiny/2"), (2, "tiny/3")]
@@ -238,6 +242,25 @@ def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, cop
     aliases = {alias: f"tiny/{v}" for alias, v in client(copy).get_registered_model("tiny").aliases.items()}
     assert aliases == {"champion": "tiny/1", "challenger": best.model}
     assert [result.alias for result in results] == ["challenger" if r is best else None for r in results]
+
+    assert cli("report", "--workspace", copy, "--output", copy / "report.csv").exit_code == 0
+    rows = csv.DictReader((copy / "report.csv").read_text().splitlines())
+    assert [float(row["f1"]) for row in rows] == [result.test[arm]["f1"] for result in results for arm in ARMS]
+    assert "earlier runs with other data or settings, left out: 1" in caplog.text
+
+
+def test_a_report_has_the_corpuss_text_only_if_wanted(first, copy, cli):
+    def report(*options):
+        done = cli("report", *options, "--workspace", copy, "--output", copy / "report.html")
+        return done.exception or (copy / "report.html").read_text()
+
+    [stored] = copy.glob("stages/evaluate/*/sentences.json")
+    sentences = [text for texts in json.loads(stored.read_text()).values() for text in texts]
+    whole, bare = report(), report("--no-text")
+    assert f"<td>{100 * first.result.test['control']['f1']:.2f}</td>" in bare
+    assert (whole.count('class="example"'), bare.count('class="example"')) == (len(sentences), 0)
+    assert [(text in whole, text in bare) for text in sentences] == [(True, False)] * len(sentences) != []
+    assert "Did you mean 'tiny'?" in str(report("tinny"))
 
 
 def test_a_trial_that_diverges_fails_the_job_and_registers_nothing(first, copy):

@@ -1,0 +1,47 @@
+import csv
+from dataclasses import replace
+
+import pytest
+
+from rerankner.reports.study import Effect
+from rerankner.reports.summary import as_csv, as_markdown, overview
+
+
+def test_scores_are_averaged_over_seeds_and_gains_are_paired(study):
+    assert study.score("calibrated") == pytest.approx((0.7, 0.2 / 2**0.5))
+    gains = study.gains
+    assert (gains["calibrated", "base"].mean, gains["control", "base"]) == (pytest.approx(0.2), (0, (0, 0)))
+    # Of 100 documents 10 gain 1 and 20 gain a half, so the standard error is √0.11 / 10.
+    assert gains["calibrated", "control"].interval == pytest.approx((0.2 - 0.065, 0.2 + 0.065), abs=0.015)
+
+
+def test_each_setting_that_varies_has_an_effect_and_an_interval_is_cut_into_ranges(study):
+    assert list(study.effects()) == [Effect("alpha", "1", 2, 0.01), Effect("alpha", "5", 2, -0.02)]
+    many = [({"margin": str(number)}, number) for number in (10, 9, 8, 7, 4, 3, 2, 1)]
+    ranges = replace(study, seeds=[replace(study.seeds[0], trials=many)]).effects()
+    assert [(each.value, each.gain) for each in ranges] == [
+        ("1 to 2", 1.5),
+        ("3 to 4", 3.5),
+        ("7 to 8", 7.5),
+        ("9 to 10", 9.5),
+    ]
+
+
+def test_the_papers_figures_are_marked_unless_comparable(study):
+    assert overview([study])[2].rows[0][1:] == [
+        *("78.93", "50.00 ± 0.00", "79.49", "70.00 ± 14.14"),
+        "No: other data, another network",
+    ]
+    params = study.params | {"model.preset": "paper", "model.backbone": "facebook/bart-large"}
+    assert overview([replace(study, params=params, tags=study.tags | {"comparable": "true"})])[2].rows[0][-1] == "Yes"
+    assert len(overview([replace(study, tags=study.tags | {"corpus": "phee"})])) == 2
+
+
+def test_a_name_stays_text_in_a_spreadsheet_and_in_markdown(study):
+    study = replace(study, job="a_b", tags=study.tags | {"dataset": "=1+1"})
+    rows = list(csv.DictReader(as_csv([study]).splitlines()))
+    assert [(row["dataset"], row["seed"], row["f1"]) for row in rows[2::3]] == [
+        ("'=1+1", "0", "0.6"),
+        ("'=1+1", "1", "0.8"),
+    ]
+    assert "| a\\_b | test | 2 | 50.00 ± 0.00 |" in as_markdown([study])
