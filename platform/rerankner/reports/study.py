@@ -75,7 +75,8 @@ class Study:
         counts = np.array([[seed.analysis["tallies"][arm] for arm in ARMS] for seed in self.seeds], dtype=float)
         rows = counts.transpose(2, 0, 1, 3).reshape(counts.shape[2], -1)
         totals = np.array([rows.sum(axis=0), *resampled_totals(rows.tolist(), _RESAMPLES, seed=0)])
-        by_seed = np.apply_along_axis(self.f1_of, -1, totals.reshape(len(totals), len(self.seeds), len(ARMS), -1))
+        each = [self.f1_of(total) for total in totals.reshape(-1, counts.shape[-1]).tolist()]
+        by_seed = np.reshape(each, (len(totals), len(self.seeds), len(ARMS)))
         f1 = dict(zip(ARMS, by_seed.mean(axis=1).T, strict=True))
 
         def gain(differences: Any) -> Gain:

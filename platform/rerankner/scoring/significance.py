@@ -1,17 +1,16 @@
 """Whether one system beats another by more than the luck of the documents."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
-_Number = TypeVar("_Number", int, float)
-_Rows = Sequence[Sequence[_Number]]
+_Rows = Sequence[Sequence[float]]
 
 _RESAMPLES = 10_000
 
 
-def paired_bootstrap(old: _Rows[_Number], new: _Rows[_Number], score: Callable[[Sequence[_Number]], float]) -> float:
+def paired_bootstrap(old: _Rows, new: _Rows, score: Callable[[Sequence[float]], float]) -> float:
     """The share of resamples of the documents, the same for both, in which the new system has the higher score.
 
     A row holds one document's counts, and `score` takes the sum of rows.
@@ -20,9 +19,9 @@ def paired_bootstrap(old: _Rows[_Number], new: _Rows[_Number], score: Callable[[
     return sum(score(row[len(row) // 2 :]) > score(row[: len(row) // 2]) for row in totals) / _RESAMPLES
 
 
-def resampled_totals(by_document: _Rows[_Number], resamples: int, seed: int) -> list[list[_Number]]:
+def resampled_totals(by_document: _Rows, resamples: int, seed: int) -> list[list[Any]]:
     # Documents with the same counts are interchangeable, which makes a resample one small multinomial draw.
     kinds, sizes = np.unique(by_document, axis=0, return_counts=True)
     draws = np.random.default_rng(seed).multinomial(len(by_document), sizes / sizes.sum(), size=resamples)
-    totals: list[list[_Number]] = (draws @ kinds).tolist()
+    totals: list[list[Any]] = (draws @ kinds).tolist()
     return totals
