@@ -72,7 +72,8 @@ def test_what_is_kept_beside_the_chains(read):
         (ONTONOTES.replace("It</COREF>", "It"), "line 4: a <COREF> is never closed in the document bc/show_0001:002"),
         (ONTONOTES.replace("ran", "ran</COREF>"), "line 4: this </COREF> closes no mention"),
         (COLUMNS.replace("(7)", "7"), "line 7: expected -, (3, 3) or (3)"),
-        (json.dumps(E2E | {"clusters": [[[4, 6]]]}), "line 1"),
+        (json.dumps(E2E | {"clusters": [[[4, 6]]]}), "needs 0 <= start <= end <= 5"),
+        (json.dumps(E2E | {"clusters": [[4, 4]]}), "line 1: expected a cluster's mention as [start, end], but found 4"),
     ],
 )
 def test_a_malformed_file_is_refused_with_its_line(read, content, message):

@@ -108,7 +108,7 @@ class Job:
     def actors(self):
         """The ids of their processes."""
         alive = [actor for actor in self.ray("actors") if actor["state"] == "ALIVE"]
-        return [actor["pid"] for actor in alive if actor["class_name"] in ("_Actor", "ImplicitFunc")]
+        return [actor["pid"] for actor in alive if actor["class_name"].endswith(("_Actor", "ImplicitFunc"))]
 
     def outcome(self):
         """Every score, once it is known that the job has left nothing running and nothing twice."""

@@ -65,7 +65,9 @@ def _read_clusters(source: Source, options: ReadOptions) -> Iterator[Document]:
         mentions = []
         for number, cluster in enumerate(field(source, where, record, "clusters", list)):
             for span in cluster if isinstance(cluster, list) else [cluster]:
-                entry = [*span, LABEL] if isinstance(span, list) else span
+                if not (isinstance(span, list) and [*map(type, span)] == [int, int]):
+                    raise source.error(where, f"expected a cluster's mention as [start, end], but found {quote(span)}.")
+                entry = [*span, LABEL]
                 mentions.append(replace(_mention(source, where, document, entry, 0, range(starts[-1])), cluster=number))
         yield replace(document, mentions=tuple(mentions), extra=_speakers(source, where, record, starts[-1]))
 
