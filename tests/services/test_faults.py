@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 import yaml
@@ -37,6 +38,11 @@ def test_a_driver_killed_in_every_stage(job, undisturbed):
     signs = {"train": "journal.json", "generate": "00003.parquet"}
     for stage in STAGES:
         process = job.start()
+        while stage == "prepare" and not job.is_in(stage):  # it is over in a moment, so the driver goes in steps
+            assert process.poll() is None, process.said()
+            process.send_signal(signal.SIGCONT)
+            time.sleep(0.04)
+            process.send_signal(signal.SIGSTOP)
         process.wait_for(lambda stage=stage: job.is_in(stage))
         if stage in signs:
             process.wait_for(lambda stage=stage: job.has(stage, signs[stage]))
@@ -49,7 +55,7 @@ def test_a_driver_killed_in_every_stage(job, undisturbed):
     assert job.outcome() == undisturbed.outcome()
 
 
-@pytest.mark.parametrize(("service", "named"), [("s3", "s3://rerankner/"), ("mlflow", "MLflow")])
+@pytest.mark.parametrize(("service", "named"), [("s3", "s3://rerankner/"), ("mlflow", "MLflow")], ids=["s3", "mlflow"])
 def test_a_stopped_service(job, stack, undisturbed, service, named):
     """The first run gives up on it. The second sits out a restart, or else the third finishes."""
     process = job.start(env={"AWS_MAX_ATTEMPTS": "2", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1"})
