@@ -9,7 +9,9 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("RerankNER needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --no-compile --constraint constraints.txt --editable '.[dev]'
+	@# pip would compile on one core. Some packages carry files that are not meant to compile.
+	@$(BIN)/python -m compileall -qq -j 0 .venv/lib || true
 	touch $@
 
 quickstart: install

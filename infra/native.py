@@ -16,6 +16,7 @@ import socket
 import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -153,6 +154,10 @@ class Stack:
         command = [str(_program("weed", "SeaweedFS 4.18 or later")), "server", "-dir=.", "-s3", "-s3.port.iceberg=0"]
         command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-volume.preStopSeconds=0"]
         command += ["-master.volumeSizeLimitMB=1024", "-volume.max=1000", "-volume.minFreeSpace=0"]
+        # It names sockets in /tmp after its ports, and would reach another stack's even from another network.
+        first = 20000 + zlib.crc32(bytes(home)) % 9000
+        command += [f"-{part}.port.grpc={first + n}" for n, part in enumerate(("master", "volume", "filer", "s3"))]
+        command += [f"-{part}.localSocket={home}/{part}.sock" for part in ("filer", "s3")]
         return Service(command, takes_a_file)
 
     def _mlflow(self, home: Path) -> Service:
