@@ -75,8 +75,8 @@ class Stack:
         return dict(shlex.split(line)[1].split("=", 1) for line in file.read_text().splitlines())
 
     def up(self, *names: str) -> None:
-        """Those that need no other start together."""
-        for wave in (("postgres", "s3", "head"), ("mlflow", *WORKERS)):
+        """Those that need no other start together, but of two Ray nodes that do, one sometimes fails."""
+        for wave in (("postgres", "s3", "head"), ("mlflow", "worker-1"), ("worker-2",)):
             started = {name: self._start(name) for name in wave if name in names and not self.processes(name)}
             deadline = time.monotonic() + _SECONDS_TO_START
             for name, (service, process) in started.items():
