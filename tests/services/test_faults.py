@@ -95,11 +95,12 @@ def test_a_truncated_shard_is_made_again(job, undisturbed):
 def test_a_full_disk_on_a_laptop(job, undisturbed, tmp_path):
     """Which also shows that one machine, with its own Ray and a folder, gets what the cluster gets."""
     job.workspace, variables = tmp_path, {"RAY_ADDRESS": None, "RAY_AUTH_TOKEN": None}
+    one_thread = "--set=resources.cpus=1"  # as each of the cluster's workers has
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=400k", "none", tmp_path], check=True)
-    status, message = job.start(env=variables).failure()
+    status, message = job.start("run", one_thread, env=variables).failure()
     assert (status, message.startswith("Error: The disk is full")) == (1, True), message
     subprocess.run(["mount", "-o", "remount,size=200m", tmp_path], check=True)
-    assert job.start(env=variables).result()["jobs"][0]["stages"]["prepare"] == "cached"
+    assert job.start("run", one_thread, env=variables).result()["jobs"][0]["stages"]["prepare"] == "cached"
     assert job.outcome() == undisturbed.outcome()
 
 

@@ -254,10 +254,12 @@ def test_a_report_has_the_corpuss_text_only_if_wanted(first, copy, cli):
         done = cli("report", *options, "--workspace", copy, "--output", copy / "report.html")
         return done.exception or (copy / "report.html").read_text()
 
+    shutil.rmtree(copy / "stages/evaluate")
+    [result] = run(first.job, copy, data__test=str(first.job.with_name("dev.jsonl")))  # where the arms differ
     [stored] = copy.glob("stages/evaluate/*/sentences.json")
     sentences = [text for texts in json.loads(stored.read_text()).values() for text in texts]
     whole, bare = report(), report("--no-text")
-    assert f"<td>{100 * first.result.test['control']['f1']:.2f}</td>" in bare
+    assert f"<td>{100 * result.test['control']['f1']:.2f}</td>" in bare
     assert (whole.count('class="example"'), bare.count('class="example"')) == (len(sentences), 0)
     assert [(text in whole, text in bare) for text in sentences] == [(True, False)] * len(sentences) != []
     assert "Did you mean 'tiny'?" in str(report("tinny"))
