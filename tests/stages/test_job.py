@@ -19,7 +19,7 @@ from rerankner.backends.store import Workspace
 from rerankner.backends.tracking import Tracker
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.entities import entity_scores
-from rerankner.stages import select
+from rerankner.stages import evaluate, select
 
 STAGES = ["prepare", "train", "generate", "calibrate", "select", "evaluate", "register"]
 ARMS = ["base", "control", "calibrated"]
@@ -249,13 +249,15 @@ def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, cop
     assert "earlier runs with other data or settings, left out: 1" in caplog.text
 
 
-def test_a_report_has_the_corpuss_text_only_if_wanted(first, copy, cli):
+def test_a_report_has_the_corpuss_text_only_if_wanted(first, copy, cli, monkeypatch):
     def report(*options):
         done = cli("report", *options, "--workspace", copy, "--output", copy / "report.html")
         return done.exception or (copy / "report.html").read_text()
 
     shutil.rmtree(copy / "stages/evaluate")
-    [result] = run(first.job, copy, data__test=str(first.job.with_name("dev.jsonl")))  # where the arms differ
+    # So short a calibration changes no sentence, and so all are taken for corrected.
+    monkeypatch.setattr(evaluate, "changes", lambda *arms: {"corrected": [*zip(*arms, strict=True)], "broken": []})
+    [result] = run(first.job, copy)
     [stored] = copy.glob("stages/evaluate/*/sentences.json")
     sentences = [text for texts in json.loads(stored.read_text()).values() for text in texts]
     whole, bare = report(), report("--no-text")
