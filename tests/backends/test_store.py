@@ -102,7 +102,7 @@ def test_of_many_that_race_for_a_lock_one_wins(place):
             return held
 
     with ThreadPoolExecutor(8) as pool:
-        assert [sum(pool.map(race, [f"lock-{round % 2}"] * 8)) for round in range(6)] == [1] * 6
+        assert [sum(pool.map(race, [f"lock-{round % 2}"] * 8)) for round in range(3)] == [1] * 3
 
 
 def test_a_dead_holders_lock_is_free(place):

@@ -228,7 +228,7 @@ def test_files_read_the_same_however_they_were_saved(write, read_at, format, enc
         ("huggingface", '"B-PER"', "1", "line 1: the tags are numbers.*tag_names"),
         ("bartner", "[2, 3,", "[2, 4,", "line 1: .* needs 0 <= start <= end <= 3; ends are inclusive"),
         ("dygie", "[4, 5,", "[0, 1,", "line 1: .* needs 2 <= start <= end <= 5"),
-        ("e2e-coref", "[4, 5]", '"x"', "line 1: expected a mention"),
+        ("e2e-coref", "[4, 5]", '"x"', "line 1: expected a cluster's mention"),
         ("dai", "4,5 ADR", "4,6 ADR", "line 7: .* does not fit 6 words with inclusive ends"),
         ("shibuya", "here\n\n", "here\n0-1 PER\n", "line 5: expected mentions such as"),
         ("statnlp", "4,6", "4,7", "line 7: .* does not fit"),

@@ -257,7 +257,7 @@ def test_a_report_has_the_corpuss_text_only_if_wanted(first, copy, cli, monkeypa
     shutil.rmtree(copy / "stages/evaluate")
     # So short a calibration changes no sentence, and so all are taken for corrected.
     monkeypatch.setattr(evaluate, "changes", lambda *arms: {"corrected": [*zip(*arms, strict=True)], "broken": []})
-    [result] = run(first.job, copy)
+    [result] = run(first.job, copy, data__test=str(first.job.with_name("dev.jsonl")))
     [stored] = copy.glob("stages/evaluate/*/sentences.json")
     sentences = [text for texts in json.loads(stored.read_text()).values() for text in texts]
     whole, bare = report(), report("--no-text")
