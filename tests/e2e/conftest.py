@@ -1,12 +1,16 @@
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 COMMAND = str(Path(sys.executable).with_name("rerankner"))
+# No name resolves, so neither a page nor the browser itself can reach anything but loopback.
+FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
 
 
 @pytest.fixture(scope="session")
@@ -51,3 +55,12 @@ def serve(start):
                 process.terminate()
 
     return serve
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on the PATH")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)

@@ -1,31 +1,20 @@
 """The pages, in Chromium."""
 
-import shutil
 from dataclasses import replace
 from itertools import combinations
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from rerankner import Document, Mention
 from rerankner.reports.pages import mentions_page
 from rerankner.reports.report import as_page
 
 HOSTILE = "<script>alert(1)</script> <img src=x onerror=alert(2)> &amp; \"'{{ 7 * 7 }}\n</div></textarea> 👩‍⚕️"
-# No name resolves, so neither a page nor the browser itself can reach anything but loopback.
-FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
 CAPTION_BOXES = """lanes => lanes.map(lane => {
   const {left, top, bottom} = lane.getBoundingClientRect();
   return [left, left + parseFloat(getComputedStyle(lane, '::after').width), top, bottom];
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
 @pytest.fixture
@@ -33,7 +22,6 @@ def page(browser):
     """Fails the test if a page opens a dialog, throws, breaks its own policy, or asks another host for anything."""
     page, troubles = browser.new_page(), []
     page.set_default_timeout(60_000)
-    expect.set_options(timeout=60_000)
     page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
     page.on("pageerror", troubles.append)
     page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))

@@ -2,10 +2,11 @@ import json
 import re
 import signal
 import time
-from urllib.request import ProxyHandler, build_opener
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
+from playwright.sync_api import expect
 
 from rerankner.backends.store import Workspace
 from rerankner.backends.tracking import Tracker
@@ -14,7 +15,7 @@ from rerankner.backends.tracking import Tracker
 def states(workspace):
     client = Tracker(Workspace.at(workspace)).client
     found = client.search_runs([client.get_experiment_by_name("tiny").experiment_id])
-    return sorted((run.info.run_name, run.info.status) for run in found)
+    return sorted((run.info.run_name.removeprefix("tiny seed 0: "), run.info.status) for run in found)
 
 
 def registered(workspace):
@@ -113,21 +114,47 @@ def test_people_get_a_table(troubled, command):
         assert ("*" in rows[arm]) == (arm == result["selected"])
 
 
-def test_the_ui_shows_the_workspace_on_loopback_and_stops(troubled, start, free_port):
-    port = free_port()
-    process = start("ui", "--workspace", troubled[1], "--port", port, "--no-browser")
+@pytest.fixture(scope="module")
+def ui(troubled, start, free_port):
+    """Its address, its links and its processes. They must all end with it."""
+    process = start("ui", "--workspace", troubled[1], "--port", free_port(), "--no-browser")
     try:
         address = process.stdout.readline().strip()
         children = psutil.Process(process.pid).children(recursive=True)
-        get = build_opener(ProxyHandler({})).open
-        assert b"<title>MLflow" in get(address).read()
-        assert (
-            json.load(get(f"{address}/api/2.0/mlflow/registered-models/search"))["registered_models"][0]["name"]
-            == "tiny"
-        )
-        listening = {tuple(c.laddr) for child in children for c in child.net_connections() if c.status == "LISTEN"}
-        assert listening == {("127.0.0.1", port)}
+        yield address, dict(process.stdout.readline().split() for _ in range(3)), children
     finally:
         process.terminate()
         process.communicate(timeout=60)
     assert [c for c in psutil.wait_procs(children, timeout=30)[1] if c.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_the_ui_listens_on_loopback_alone(ui):
+    address, _, children = ui
+    listening = {tuple(c.laddr) for child in children for c in child.net_connections() if c.status == "LISTEN"}
+    assert listening == {("127.0.0.1", urlsplit(address).port)}
+
+
+def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, browser):
+    links, page = ui[1], browser.new_page(viewport={"width": 2000, "height": 900})
+    page.goto(links["arms"])
+    expect(page.get_by_role("link", name=re.compile("tiny seed 0: "))).to_have_text(
+        [f"tiny seed 0: {arm} scores" for arm in ("base", "calibrated", "control")]
+    )
+    expect(page.get_by_role("columnheader", name="test_f1_over_base")).to_be_visible()
+
+    page.goto("about:blank")
+    page.goto(links["trials"])
+    expect(page.get_by_role("link", name="tiny seed 0: trial 1")).to_be_visible()
+    page.locator(".ag-header input[type=checkbox]").first.check()
+    page.get_by_role("button", name="Compare", exact=True).click()
+    plot = page.get_by_role("tabpanel", name="Parallel Coordinates Plot")
+    plot.get_by_role("button", name="Clear All").click()
+    for box, names in enumerate((["margin", "alpha", "mask_ties"], ["dev_f1"])):
+        for name in names:
+            plot.get_by_role("combobox").nth(box).fill(name)
+            page.locator(f"[class*=option][title={name}]").click()
+        page.keyboard.press("Escape")
+    expect(plot.locator(".axis-title")).to_have_text(["margin", "alpha", "mask_ties", "dev_f1"])
+
+    page.goto(links["models"])
+    expect(page.get_by_role("row").filter(has_text="tiny")).to_contain_text("champion")

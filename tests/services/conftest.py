@@ -117,7 +117,9 @@ class Job:
         assert len({run.info.run_name for run in runs}) == len(runs)
         assert len(self.mlflow.search_model_versions(f"name = '{self.name}'")) == 1
         wait_for(lambda: not self.actors(), seconds=60)
-        return {run.info.run_name: run.data.metrics for run in runs if run.data.tags["stage"] != "job"}
+        return {
+            run.info.run_name.partition(": ")[2]: run.data.metrics for run in runs if run.data.tags["stage"] != "job"
+        }
 
 
 @pytest.fixture(scope="session")

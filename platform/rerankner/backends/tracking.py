@@ -23,6 +23,7 @@ from rerankner.backends.failures import failed_service, redacted
 from rerankner.backends.runtime import check_listening, environment
 from rerankner.backends.storage import replacing
 from rerankner.backends.store import Workspace, fingerprint
+from rerankner.backends.views import VIEWS
 
 _DATABASE, _ARTIFACTS = "mlflow/mlflow.db", "mlflow/artifacts"
 KEY, _JOB, _WORKSPACE, PARENT = "rerankner.key", "rerankner.job", "rerankner.workspace", "mlflow.parentRunId"
@@ -102,12 +103,14 @@ class Tracker:
         if found is None:
             # Left to itself, MLflow would put artifacts in ./mlruns.
             location = None if self.is_server else self.artifacts
-            kind = {"mlflow.experimentKind": "custom_model_development"}
-            return str(self.client.create_experiment(name, location, kind))
+            tags = {"mlflow.experimentKind": "custom_model_development", **VIEWS}
+            return str(self.client.create_experiment(name, location, tags))
         if found.lifecycle_stage != "active":
             raise InputError(
                 f"The MLflow experiment {name!r} has been deleted. Restore it, or set data.name to another."
             )
+        for tag in VIEWS.keys() - found.tags.keys():
+            self.client.set_experiment_tag(found.experiment_id, tag, VIEWS[tag])
         return str(found.experiment_id)
 
     def _end_abandoned(self, experiments: list[str], but: str | None) -> None:
@@ -132,7 +135,7 @@ class Run:
         tags: Mapping[str, str],
         parent: "Run | None" = None,
     ) -> None:
-        self._parent = parent
+        self._parent, self._name = parent, name
         self._client, self._experiment_id, self._tags = client, experiment_id, dict(tags)
         self._children: list[Run] = []
         found = client.search_runs([experiment_id], f"tags.`{KEY}` = '{key}'", max_results=1)
@@ -147,10 +150,9 @@ class Run:
             client.set_tag(self.id, _WORKSPACE, tags[_WORKSPACE])
 
     def child(self, name: str, key: str, **tags: str) -> "Run":
-        all_tags = {**self._tags, **tags, PARENT: self.id}
-        self._children.append(
-            Run(self._client, self._experiment_id, name, fingerprint([self.id, name, key]), all_tags, self)
-        )
+        """It is called by this run's name too, since MLflow's plots and comparisons show no parents."""
+        all_tags, key = {**self._tags, **tags, PARENT: self.id}, fingerprint([self.id, name, key])
+        self._children.append(Run(self._client, self._experiment_id, f"{self._name}: {name}", key, all_tags, self))
         return self._children[-1]
 
     def sibling(self, name: str, key: str, **tags: str) -> "Run":

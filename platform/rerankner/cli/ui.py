@@ -16,12 +16,15 @@ def ui(
 ) -> None:
     """Open MLflow's interface on the workspace's runs and models."""
     from rerankner.backends.store import Workspace
-    from rerankner.backends.tracking import Tracker  # MLflow takes seconds to import
+    from rerankner.backends.tracking import Tracker, pages  # MLflow takes seconds to import
     from rerankner.backends.ui import serve_ui
+    from rerankner.backends.views import links
 
-    with serve_ui(Tracker.existing(Workspace.at(workspace)), port) as (address, server):
-        print(address, flush=True)
+    tracker = Tracker.existing(Workspace.at(workspace))
+    with serve_ui(tracker, port) as (address, server):
+        views = links(address, pages(tracker.client.search_experiments))
+        print(address, *(f"{name:<7}{link}" for name, link in views.items()), sep="\n", flush=True)
         console.print("MLflow is running. Ctrl-C stops it.")
         if browser:
-            webbrowser.open(address)
+            webbrowser.open(views.get("arms", address))
         server.wait()
