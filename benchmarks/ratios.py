@@ -30,7 +30,8 @@ from rerankner.corpus.reading import read_corpus
 from rerankner.corpus.source import Notes
 from rerankner.inference.model import load, model_folder
 from rerankner.model.bart import BartPointer
-from rerankner.model.losses import Candidate, calibration_objective, mle_objective
+from rerankner.model.calibration import Calibration, StoredCandidates
+from rerankner.model.losses import Candidate, mle_objective
 from rerankner.model.search import beam_search
 from rerankner.model.training import Trainer
 from rerankner.stages import generate
@@ -120,7 +121,7 @@ def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
     recipe = replace(Job(name="benchmark", data=Data(train="unused"), model=preset).recipe, epochs=1)
     objectives = {
         "MLE": mle_objective,
-        "calibration": partial(calibration_objective, candidates=candidates, settings=TrialSettings().loss),
+        "calibration": Calibration(TrialSettings().loss, StoredCandidates(candidates)),
     }
     trainers = {name: Trainer(copy.deepcopy(model.network), examples, f, recipe, 0) for name, f in objectives.items()}
     epochs, times = {name: trainer.epoch(1) for name, trainer in trainers.items()}, dict.fromkeys(trainers, 0.0)

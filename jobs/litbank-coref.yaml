@@ -3,3 +3,4 @@ name: litbank-coref
 task: coref
 data:
   corpus: litbank-coref
+calibrate: {space: paper}   # the default has been measured on entities only

@@ -5,3 +5,4 @@ task: coref
 data:
   corpus: ontonotes5-coref
 model: {preset: base}
+calibrate: {space: paper}   # the default has been measured on entities only

@@ -235,7 +235,7 @@ def write_job(backbones, easy):
             "model": {"backbone": str(backbones["bert"])},
             "train": {"epochs": 3, "batch_size": 8, "learning_rate": 3e-3, "head_learning_rate": 5e-3},
             "candidates": {"shard_size": 32},
-            "calibrate": {"trials": 2},
+            "calibrate": {"space": "paper", "trials": 2},
         }
         for name, section in sections.items():
             job[name] = {**job.get(name, {}), **section} if isinstance(section, dict) else section
@@ -266,6 +266,7 @@ def study():
 
     tags = {"dataset": "genia", "corpus": "genia", "task": "ner"}
     params = {"model.preset": "compact", "model.backbone": "tiny", "model.beams": "1", "model.consensus": "False"}
+    params["calibrate.space"] = "paper"
     return Study("notes", tags, params, [seed(0, 60), seed(1, 80)], NerTask.f1_of)
 
 

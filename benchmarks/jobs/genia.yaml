@@ -4,4 +4,4 @@ data:
   dev: ../corpora/genia/w2ner/dev.json
   test: ../corpora/genia/w2ner/test.json
 train: {epochs: 4}
-calibrate: {trials: 1}
+calibrate: {space: paper, trials: 1}

@@ -6,4 +6,4 @@ data:
   max_train: 320
 model: {preset: paper, backbone: facebook/bart-base}
 train: {epochs: 3, batch_size: 8, learning_rate: 5e-5, warmup: 0.1}
-calibrate: {trials: 1}
+calibrate: {space: paper, trials: 1}

@@ -5,4 +5,4 @@ data:
   test: ../corpora/ncbi-disease/conll/test.tsv
   max_train: 3000
 train: {epochs: 3}
-calibrate: {trials: 2}
+calibrate: {space: paper, trials: 2}

@@ -1,16 +1,18 @@
 """Every expected value is worked out from the paper's formulas, with the sum written beside it."""
 
+import math
 from dataclasses import replace
 
 import pytest
 import torch
 
+from rerankner.model.calibration import Calibration, StoredCandidates
 from rerankner.model.grammar import END, Example
 from rerankner.model.likelihood import log_likelihoods
-from rerankner.model.losses import Candidate, LossSettings, calibration_objective, calibration_terms, mle_objective
-from rerankner.tasks.ner import EntityGrammar
+from rerankner.model.losses import Candidate, MarginLoss, RiskLoss, calibration_terms, mle_objective
+from rerankner.tasks.entity_grammar import EntityGrammar
 
-SETTINGS = LossSettings(margin_kind="fixed", margin=0.1, alpha=2, gold_alpha=3, mask_ties=True, length_power=0)
+SETTINGS = MarginLoss(margin_kind="fixed", margin=0.1, alpha=2, gold_alpha=3, mask_ties=True, length_power=0)
 
 # The gold, then four candidates by falling F1. The first is the gold again, and the next two tie.
 LOG_PROBS = [-2.0, -2.0, -1.0, -0.6, -2.1]
@@ -66,6 +68,21 @@ def test_padding_takes_no_part_and_sentences_are_averaged():
     assert (found["loss_mle"], found["loss_rank"], found["loss_gold"]) == ((2 + 1) / 2, 2.6 / 2, (2.6 + 0.6) / 2)
 
 
+@pytest.mark.parametrize(
+    ("temperature", "expected"),
+    [
+        (1, (0.16 * 0.5 + 0.04 * 1) / (0.36 + 0.16 + 0.04)),
+        (2, (0.4 * 0.5 + 0.2 * 1) / (0.6 + 0.4 + 0.2)),
+    ],
+)
+def test_risk_is_the_expected_error_with_the_gold_counted_once(temperature, expected):
+    log_probs = torch.tensor([[0.36, 0.36, 0.16, 0.04, 1], [0.36, 0.16, 0.04, 1, 1]]).log()
+    lengths, f1 = torch.tensor([[2.0, 2, 3, 1, 0], [2, 3, 1, 0, 0]]), torch.tensor([[1, 0.5, 0, 0], [0.5, 0, 0, 0]])
+    found = calibration_terms(log_probs, lengths, f1, RiskLoss(alpha=8, temperature=temperature))
+    assert found["loss_risk"].item() == pytest.approx(expected)
+    assert found["loss"].item() == pytest.approx(-math.log(0.36) + 8 * expected)
+
+
 EXAMPLE = Example("s", ("knee", "pain"), EntityGrammar(2, 2, 20), (3, 4, 1, END))
 BEAM = [Candidate((END,), 0), Candidate((4, 2, END), 0), Candidate((3, 4, 1, 4, 1, END), 2 / 3)]
 
@@ -74,11 +91,11 @@ def test_candidates_are_sorted_by_f1_and_ties_keep_their_beam_order(make_network
     network = make_network()
     settings = replace(SETTINGS, margin=50, mask_ties=False)  # so wide that every pair counts
     best, second, third = log_likelihoods(network, [EXAMPLE], [[BEAM[i].symbols for i in (2, 0, 1)]])[0].tolist()
-    found = calibration_objective(network, [EXAMPLE], candidates={"s": BEAM}, settings=settings)
+    found = Calibration(settings, StoredCandidates({"s": BEAM}))(network, [EXAMPLE])
     assert found["loss_rank"].item() == pytest.approx((second - best) + (third - best) + (third - second) + 150)
 
 
 def test_with_no_weight_on_the_margins_it_is_mle(network):
     settings = replace(SETTINGS, alpha=0, gold_alpha=0)
-    found = calibration_objective(network, [EXAMPLE], candidates={"s": BEAM}, settings=settings)
+    found = Calibration(settings, StoredCandidates({"s": BEAM}))(network, [EXAMPLE])
     assert found["loss"].item() == pytest.approx(mle_objective(network, [EXAMPLE])["loss"].item(), abs=1e-5)

@@ -7,7 +7,7 @@ from rerankner.model.likelihood import log_likelihoods
 from rerankner.model.losses import mle_objective
 from rerankner.model.search import beam_search
 from rerankner.model.small import first_taken
-from rerankner.tasks.ner import EntityGrammar
+from rerankner.tasks.entity_grammar import EntityGrammar
 
 CPU = torch.device("cpu")
 
@@ -74,7 +74,7 @@ def test_every_word_has_subwords_of_its_own(make_network, backbone):
 def test_an_uncased_encoder_is_told_the_case(make_network):
     network = make_network("small", "bert")
     torch.nn.init.normal_(network.shapes.weight)
-    keys = network.encode([example([word]) for word in ("pain", "Pain", "PAIN", "pAIn")]).keys
+    keys = network.encode(network.batch([example([word]) for word in ("pain", "Pain", "PAIN", "pAIn")])).keys
     assert len({tuple(row.flatten().tolist()) for row in keys}) == 4
     assert make_network("small", "roberta").shapes is None
 

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 import torch
@@ -44,6 +45,21 @@ def test_a_loss_that_is_not_finite_stops_before_the_update(make_network, sample)
     with pytest.raises(NonFiniteLossError, match="step 1 of epoch 1"):
         next(Trainer(network, task.examples(sample["dev"]), objective, RECIPE, seed=0).epoch(1))
     assert all(map(torch.equal, before, network.parameters()))
+
+
+def test_passes_see_every_example_in_turn_under_one_schedule(make_network, sample):
+    task, seen, rates = NerTask.learn(sample["train"]), [], []
+    examples = task.examples(sample["dev"])[:8]
+
+    def objective(network, batch):
+        seen.extend(example.id for example in batch)
+        rates.append(trainer.optimizer.param_groups[0]["lr"] / RECIPE.learning_rate)
+        return mle_objective(network, batch)
+
+    trainer = Trainer(make_network(labels=task.labels), examples, objective, replace(RECIPE, epochs=1), 0, passes=2)
+    list(trainer.epoch(1))
+    assert sorted(seen[:8]) == sorted(seen[8:]) == sorted(example.id for example in examples)
+    assert rates == pytest.approx([1, 0.75, 0.5, 0.25])
 
 
 def test_the_rate_rises_and_falls_in_lines():

@@ -11,8 +11,10 @@ from types import SimpleNamespace
 import pyarrow.parquet as pq
 import pytest
 import ray
+import torch
 import yaml
 from mlflow import MlflowClient
+from safetensors.torch import load_file
 
 import rerankner
 from rerankner.backends.store import Workspace
@@ -45,7 +47,7 @@ def runs(workspace, parent=None):
 
 
 def by_name(workspace, parent):
-    return {each.info.run_name: each for each in runs(workspace, parent)}
+    return {each.info.run_name.removeprefix("tiny seed 0: "): each for each in runs(workspace, parent)}
 
 
 @pytest.fixture(scope="module")
@@ -232,6 +234,31 @@ def test_one_actor_writes_what_two_did_and_a_larger_search_trains_only_its_new_t
     assert list(rows[0]) == ["sentence_id", "rank", "sequence", "log_prob", "f1"]
     assert Counter(row["rank"] for row in rows)[0] == 120
     assert {row["rank"] for row in rows} == {0, 1, 2, 3, 4}
+
+
+def test_the_default_space_trains_on_noise_and_offers_the_average_of_its_best_trials(first, copy, cli):
+    [result] = run(first.job, copy, calibrate={"trials": 3}, model__consensus=False)
+    children = by_name(copy, result.run_id)
+    metrics = {name: each.data.metrics for name, each in children.items()}
+    leaders = sorted(sorted((1, 2, 3), key=lambda n: -metrics[f"trial {n}"]["dev_f1"])[:2])
+    assert children["average"].data.params["trials"] == str(leaders)
+    assert result.dev["calibrated"]["f1"] == max(
+        metrics[n]["dev_f1"] for n in ("average", f"trial {leaders[0]}", f"trial {leaders[1]}")
+    )
+    assert metrics["average"]["dev_f1_over_control"] == metrics["average"]["dev_f1"] - metrics["control"]["dev_f1"]
+    assert metrics["trial 1"]["epoch_loss_risk"] > 0
+    assert "margin" not in children["trial 1"].data.params
+    for setting in ("passes", "learning_rate"):
+        assert children["control"].data.params[setting] == children["trial 1"].data.params[setting]
+
+    def weights(name):
+        tags = children[name].data.tags
+        return load_file(copy / "stages" / tags["stage"] / tags["fingerprint"] / "model/weights.safetensors")
+
+    parts = [weights(name) for name in ("train", *(f"trial {n}" for n in leaders))]
+    torch.testing.assert_close(weights("average"), {name: sum(part[name] for part in parts) / 3 for name in parts[0]})
+    assert cli("report", "--workspace", copy, "--output", copy / "report.md").exit_code == 0
+    assert "| word\\_masking | 0.2 | 1 |" in (copy / "report.md").read_text()
 
 
 def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, copy, backbones, cli, caplog):

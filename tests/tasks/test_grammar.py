@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rerankner.model.grammar import END, longest_complete
-from rerankner.tasks.ner import Entity, EntityGrammar, to_entities, to_symbols
+from rerankner.tasks.entity_grammar import Entity, EntityGrammar, to_entities, to_symbols
 
 
 def allowed(grammar, state):

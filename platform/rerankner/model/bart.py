@@ -29,7 +29,7 @@ class BartPointer(PointerNetwork):
         config = backbone.config
         width = config.d_model
         decoder = backbone.get_decoder()
-        self.encoder: Any = backbone.get_encoder()
+        self.encoder = backbone.get_encoder()
         self.positions: Any = decoder.embed_positions
         self.input_norm: Any = decoder.layernorm_embedding
         self.layers: Any = nn.ModuleList(
@@ -64,7 +64,7 @@ class BartPointer(PointerNetwork):
         return [*self.key_mlp.parameters(), self.label_embeddings]
 
     def _encode(self, batch: Batch) -> Memory:
-        states = encode_trimmed(self._encoder_states, batch.ids, batch.mask).flatten(0, 1)
+        states = encode_trimmed(self._encoder_states, self.embed(batch), batch.mask).flatten(0, 1)
         words, subwords = Packing.of(batch.word_mask), Packing.of(batch.subword_mask)
         first = words.pack(batch.first)  # a word is its first subword
         tokens = embedding(batch.ids.flatten()[first], self._table)
@@ -77,10 +77,6 @@ class BartPointer(PointerNetwork):
             source_mask=batch.subword_mask,
             layers=[layer.start(source, subwords) for layer in self.layers],
         )
-
-    def _encoder_states(self, ids: Tensor, mask: Tensor) -> Tensor:
-        states: Tensor = self.encoder(input_ids=ids, attention_mask=mask).last_hidden_state
-        return states
 
     def decoder_states(self, memory: Memory, nodes: Nodes) -> Tensor:
         # An output longer than the position table goes on with the table's last row.

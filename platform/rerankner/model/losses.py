@@ -1,15 +1,17 @@
-"""The objectives: MLE, and the paper's L = L_MLE + alpha L_Rank + alpha' L_Gold (its section 2.3)."""
+"""The losses: MLE, the paper's L_MLE + alpha L_Rank + alpha' L_Gold (its section 2.3), and L_MLE + alpha L_Risk."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from rerankner.model.grammar import Example, Symbols
 from rerankner.model.likelihood import log_likelihoods
-from rerankner.model.network import PointerNetwork
+from rerankner.model.network import Memory, PointerNetwork
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +21,7 @@ class Candidate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LossSettings:
+class MarginLoss:
     margin_kind: Literal["linear", "fixed"]
     margin: float
     alpha: float
@@ -28,7 +30,16 @@ class LossSettings:
     length_power: float
 
 
-def rank_loss(scores: Tensor, f1: Tensor, present: Tensor, settings: LossSettings) -> Tensor:
+@dataclass(frozen=True, kw_only=True)
+class RiskLoss:
+    alpha: float
+    temperature: float
+
+
+LossSettings = MarginLoss | RiskLoss
+
+
+def rank_loss(scores: Tensor, f1: Tensor, present: Tensor, settings: MarginLoss) -> Tensor:
     """The sum over i < j of max(0, S(Y_j) - S(Y_i) + margin).
 
     Each argument is [sentence, candidate], with the candidates in order of falling F1.
@@ -42,9 +53,14 @@ def rank_loss(scores: Tensor, f1: Tensor, present: Tensor, settings: LossSetting
     return ((scores[:, None, :] - scores[:, :, None] + margin).relu() * pairs).sum((1, 2))
 
 
-def gold_loss(gold: Tensor, scores: Tensor, wrong: Tensor, settings: LossSettings) -> Tensor:
+def gold_loss(gold: Tensor, scores: Tensor, wrong: Tensor, settings: MarginLoss) -> Tensor:
     """The sum over wrong candidates of max(0, S(Y_i) - S(Y) + margin). `gold` is [sentence]."""
     return ((scores - gold[:, None] + settings.margin).relu() * wrong).sum(1)
+
+
+def risk_loss(log_probs: Tensor, f1: Tensor, present: Tensor, temperature: float) -> Tensor:
+    """The expected 1 - F1, if one of these sequences is drawn by its tempered probability."""
+    return ((log_probs / temperature).masked_fill(~present, -torch.inf).softmax(1) * (1 - f1)).sum(1)
 
 
 def calibration_terms(log_probs: Tensor, lengths: Tensor, f1: Tensor, settings: LossSettings) -> dict[str, Tensor]:
@@ -52,11 +68,15 @@ def calibration_terms(log_probs: Tensor, lengths: Tensor, f1: Tensor, settings: 
 
     `log_probs` and `lengths` are [sentence, 1 + candidate] with the gold first; length 0 marks padding.
     """
-    scores = log_probs / lengths.clamp(min=1) ** settings.length_power
     present = lengths[:, 1:] > 0
-    mle = -log_probs[:, 0].mean()
+    mle, wrong = -log_probs[:, 0].mean(), present & (f1 < 1)
+    if isinstance(settings, RiskLoss):  # the gold takes part once, whether the beam has it or not
+        with_gold = partial(pad, pad=(1, 0), value=1)
+        risk = risk_loss(log_probs, with_gold(f1), with_gold(wrong), settings.temperature).mean()
+        return {"loss": mle + settings.alpha * risk, "loss_mle": mle, "loss_risk": risk}
+    scores = log_probs / lengths.clamp(min=1) ** settings.length_power
     rank = rank_loss(scores[:, 1:], f1, present, settings).mean()
-    gold = gold_loss(scores[:, 0], scores[:, 1:], present & (f1 < 1), settings).mean()
+    gold = gold_loss(scores[:, 0], scores[:, 1:], wrong, settings).mean()
     loss = mle + settings.alpha * rank + settings.gold_alpha * gold
     return {"loss": loss, "loss_mle": mle, "loss_rank": rank, "loss_gold": gold}
 
@@ -66,17 +86,17 @@ def mle_objective(network: PointerNetwork, examples: Sequence[Example]) -> dict[
     return {"loss": mle, "loss_mle": mle}
 
 
-def calibration_objective(
+def candidate_terms(
     network: PointerNetwork,
+    memory: Memory,
     examples: Sequence[Example],
-    *,
-    candidates: Mapping[str, Sequence[Candidate]],
+    beams: Sequence[Sequence[Candidate]],
     settings: LossSettings,
 ) -> dict[str, Tensor]:
-    """`candidates` holds each example's in beam order, which the stable sort keeps among ties."""
-    by_f1 = [sorted(candidates[example.id], key=lambda candidate: -candidate.f1) for example in examples]
+    """`beams` holds each example's candidates in beam order, which the stable sort keeps among ties."""
+    by_f1 = [sorted(beam, key=lambda candidate: -candidate.f1) for beam in beams]
     sequences = [[e.target, *(c.symbols for c in group)] for e, group in zip(examples, by_f1, strict=True)]
-    log_probs = log_likelihoods(network, examples, sequences)
+    log_probs = log_likelihoods(network, examples, sequences, memory)
 
     def padded(rows: list[list[float]]) -> Tensor:
         width = max(map(len, rows))

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -44,6 +45,8 @@ class Memory:
 
 
 class PointerNetwork(nn.Module, ABC):
+    encoder: Any
+
     def __init__(
         self,
         backbone: PreTrainedModel,
@@ -61,9 +64,17 @@ class PointerNetwork(nn.Module, ABC):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def encode(self, examples: Sequence[Example]) -> Memory:
+    def batch(self, examples: Sequence[Example]) -> Batch:
+        return self.subwords.batch([example.words for example in examples], self.device)
+
+    def embed(self, batch: Batch) -> Tensor:
+        """[piece, position, width]"""
+        embedded: Tensor = self.encoder.get_input_embeddings()(batch.ids)
+        return embedded if batch.shift is None else embedded + batch.shift
+
+    def encode(self, batch: Batch) -> Memory:
         with self._precision():
-            return self._encode(self.subwords.batch([example.words for example in examples], self.device))
+            return self._encode(batch)
 
     def next_log_probs(self, memory: Memory, rows: Sequence[Sequence[Prefix]]) -> Tensor:
         """[sentence, prefix, symbol]: minus infinity where forbidden, and 0 as padding. Caches the prefixes."""
@@ -73,6 +84,10 @@ class PointerNetwork(nn.Module, ABC):
         if (cues := nodes.cues) and len(cues.referring):
             logits = logits.index_copy(0, cues.referring, pool_aliases(logits[cues.referring], cues.aliases))
         return nodes.packing.unpack(logits.masked_fill(~nodes.allowed, -torch.inf).log_softmax(-1))
+
+    def _encoder_states(self, embedded: Tensor, mask: Tensor) -> Tensor:
+        states: Tensor = self.encoder(inputs_embeds=embedded, attention_mask=mask).last_hidden_state
+        return states
 
     def _precision(self) -> torch.autocast:
         on_gpu = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)

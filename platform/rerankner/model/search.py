@@ -8,7 +8,7 @@ import torch
 
 from rerankner._errors import RerankNERError
 from rerankner.model.grammar import END, Example, Grammar, Symbols, longest_complete
-from rerankner.model.network import PointerNetwork
+from rerankner.model.network import Memory, PointerNetwork
 from rerankner.model.prefixes import Prefix, root
 
 _BATCH_SUBWORDS = 4096
@@ -26,6 +26,7 @@ class Hypothesis:
         return float(self.log_prob / len(self.symbols) ** length_power)
 
 
+@torch.inference_mode()
 def beam_search(
     network: PointerNetwork,
     examples: Sequence[Example],
@@ -40,7 +41,9 @@ def beam_search(
     network.eval()
     found: list[list[Hypothesis]] = [[] for _ in examples]
     for batch in _batches(network.subwords.lengths([example.words for example in examples])):
-        for index, hypotheses in zip(batch, _search(network, [examples[i] for i in batch], beams, reach), strict=True):
+        chosen = [examples[index] for index in batch]
+        searched = search_encoded(network, network.encode(network.batch(chosen)), chosen, beams, reach)
+        for index, hypotheses in zip(batch, searched, strict=True):
             found[index] = hypotheses
         if on_batch:
             on_batch(len(batch))
@@ -91,9 +94,10 @@ class _Beam:
                 self.log_probs.append(log_prob)
 
 
-@torch.inference_mode()
-def _search(network: PointerNetwork, examples: Sequence[Example], size: int, reach: float) -> list[list[Hypothesis]]:
-    memory = network.encode(examples)
+def search_encoded(
+    network: PointerNetwork, memory: Memory, examples: Sequence[Example], size: int, reach: float = math.inf
+) -> list[list[Hypothesis]]:
+    """The search on one batch. It fills the memory's caches."""
     beams = active = [_Beam(example.grammar, size, reach) for example in examples]
     while active:
         cached = memory.cached

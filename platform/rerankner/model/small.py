@@ -52,7 +52,7 @@ class SmallPointer(PointerNetwork):
         return [parameter for name, parameter in self.named_parameters() if not name.startswith("encoder.")]
 
     def _encode(self, batch: Batch) -> Memory:
-        embedded = plain = self.encoder.get_input_embeddings()(batch.ids)
+        embedded = plain = self.embed(batch)
         if self.shapes is not None:
             embedded = embedded + self.shapes(batch.shapes)
         states = encode_trimmed(self._encoder_states, embedded, batch.mask).flatten(0, 1)
@@ -70,10 +70,6 @@ class SmallPointer(PointerNetwork):
             layers=[self.layer.start(words, packing)],
             features=features,
         )
-
-    def _encoder_states(self, embedded: Tensor, mask: Tensor) -> Tensor:
-        states: Tensor = self.encoder(inputs_embeds=embedded, attention_mask=mask).last_hidden_state
-        return states
 
     def _logits(self, memory: Memory, nodes: Nodes) -> Tensor:
         reader, cues = self.cues, nodes.cues

@@ -26,6 +26,7 @@ class Batch:
     first: Tensor  # [sentence, word]: the flattened index of the word's first subword
     last: Tensor  # [sentence, word]
     word_mask: Tensor  # [sentence, word]
+    shift: Tensor | None = None  # [piece, position, width]: added to the embeddings
 
 
 class Subwords:
@@ -42,6 +43,11 @@ class Subwords:
     @property
     def ignores_case(self) -> bool:
         return self.of_word("The") == self.of_word("the")
+
+    @property
+    def mask_id(self) -> int:
+        """What stands for a hidden word. Not every tokenizer has a token for that."""
+        return int(self.tokenizer.mask_token_id or self.tokenizer.unk_token_id or self._padding)
 
     def of_word(self, word: str) -> list[int]:
         return self._known.get(word) or self._learn([word])[word]

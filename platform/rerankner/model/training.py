@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -37,11 +38,17 @@ class Trainer:
     """All its randomness comes from the seed and the epoch, so the optimiser's state is enough to resume."""
 
     def __init__(
-        self, network: PointerNetwork, examples: Sequence[Example], objective: Objective, recipe: Recipe, seed: int
+        self,
+        network: PointerNetwork,
+        examples: Sequence[Example],
+        objective: Objective,
+        recipe: Recipe,
+        seed: int,
+        passes: int = 1,
     ) -> None:
         self.network, self.examples, self.objective = network, examples, objective
-        self.recipe, self.seed = recipe, seed
-        self.steps_an_epoch = math.ceil(len(examples) / recipe.batch_size)
+        self.recipe, self.seed, self.passes = recipe, seed, passes  # over the examples, in each epoch
+        self.steps_an_epoch = passes * math.ceil(len(examples) / recipe.batch_size)
         self._lengths = network.subwords.lengths([example.words for example in examples])
         new = set(network.new_parameters())
         self._learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
@@ -59,7 +66,8 @@ class Trainer:
         rng = random.Random(f"{self.seed}/{epoch}")
         torch.manual_seed(rng.getrandbits(63))
         self.network.train()
-        for index, batch in enumerate(batches(self._lengths, self.recipe.batch_size, rng)):
+        passes = [batches(self._lengths, self.recipe.batch_size, rng) for _ in range(self.passes)]
+        for index, batch in enumerate(chain.from_iterable(passes)):
             step = (epoch - 1) * self.steps_an_epoch + index
             share = schedule(step, self.recipe.epochs * self.steps_an_epoch, self.recipe.warmup)
             for group in self.optimizer.param_groups:

@@ -95,6 +95,7 @@ class Study:
             "other data": self.tags.get("comparable") != "true" or self.split != "test",
             "another network": (self.params["model.preset"], self.params["model.backbone"])
             != ("paper", "facebook/bart-large"),
+            "another search space": self.params["calibrate.space"] not in ("paper", "paper-full"),
             "consensus decoding allowed": self.params["model.consensus"] == "True",
             "the paper's base chooses on test": self.tags.get("corpus") == "conll2003",
         }

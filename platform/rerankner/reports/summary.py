@@ -19,7 +19,7 @@ class Table(NamedTuple):
 def overview(studies: Sequence[Study]) -> list[Table]:
     scores = Table(
         "F1",
-        "The mean over seeds, ± their standard deviation. The control had the same extra epochs without calibration. "
+        "The mean over seeds, ± their standard deviation. The control had the same extra steps of plain MLE. "
         "Scores on dev are flattered, since models were chosen there.",
         ["Job", "Split", "Seeds", *map(str.capitalize, ARMS)],
         [[s.job, s.split, str(len(s.seeds)), *(_spread(s.score(arm)) for arm in ARMS)] for s in studies],

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rerankner.backends.storage import link_folder
 from rerankner.backends.store import Draft, Folder, Stored
-from rerankner.stages import generate, trial
+from rerankner.stages import average, generate, trial
 from rerankner.stages.fit import MODEL, Update, final_metrics
 from rerankner.stages.spaces import Proposer, TrialSettings
 from rerankner.stages.stage import Context
@@ -14,7 +14,10 @@ from rerankner.stages.stage import Context
 if TYPE_CHECKING:
     from rerankner.backends.tracking import Run
 
-REVISION = 1
+REVISION = 2
+
+# The control as a trial. MLflow's plots would put a missing number beyond the largest.
+_NO_CALIBRATION = dict.fromkeys(("alpha", "margin", "word_masking", "mention_swapping", "adversarial"), 0.0)
 
 
 def locate(context: Context) -> Folder:
@@ -22,13 +25,14 @@ def locate(context: Context) -> Folder:
     return context.workspace.folder(
         "calibrate",
         REVISION,
-        trial_revision=trial.REVISION,
+        revisions=[trial.REVISION, average.REVISION],
         model=context.stored["train"].checksum(MODEL),
         candidates=context.stored["generate"].checksum(generate.SHARDS),
         **{split: context.splits.checksums[split] for split in ("train", "dev")},
         first_stage=asdict(job.recipe),
         search=context.space.search,
         space=list(context.space.settings.items()),  # their order is the grid's
+        average=context.space.average,
         trials=job.calibrate.trials,
         epochs=job.calibrate.epochs,
         seed=context.seed,
@@ -46,25 +50,39 @@ def _search(context: Context, run: "Run", draft: Draft) -> dict[str, Any]:
     driver = _Driver(context, run)
     context.progress.update("calibrate", 0, driver.count)
     search(_trials(context).run, driver, driver.count, context.cluster, draft.scratch)
-    for number, arm in ((0, "control"), (driver.best, "calibrated")):
-        with driver.results[number][1].open(MODEL) as model:
+    results = [driver.results[number] for number in sorted(driver.results)]
+    summary = {"best": driver.leaders[0], "trials": [{"config": config, **each.summary} for config, each in results]}
+    calibrated = results[driver.leaders[0]][1]
+    if context.space.average:
+        mean = average.build(context, [context.stored["train"], *(results[n][1] for n in sorted(driver.leaders))])
+        calibrated = max(calibrated, mean, key=_f1)
+        summary["average"] = {"key": mean.folder.key, "trials": sorted(driver.leaders), **mean.summary}
+    for arm, stored in (("control", results[0][1]), ("calibrated", calibrated)):
+        with stored.open(MODEL) as model:
             link_folder(model, draft.path / arm)
-    results = (driver.results[number] for number in sorted(driver.results))
-    return {"best": driver.best, "trials": [{"config": config, **stored.summary} for config, stored in results]}
+    return summary
 
 
 def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
-    for result in summary["trials"]:
-        _finish(_trial_run(context, run, result["config"]), result)
-    control, best = summary["trials"][0], summary["trials"][summary["best"]]
+    control, *trials = summary["trials"]
+    best, name = summary["trials"][summary["best"]], f"trial {summary['best']} of {len(trials)}"
+    logged = [(_trial_run(context, run, result["config"]), result) for result in summary["trials"]]
+    for trial_run, result in logged:
+        _finish(trial_run, result)
+    if mean := summary.get("average"):
+        with run.sibling("average", mean["key"], stage="average", arm="calibrated", fingerprint=mean["key"]) as its_run:
+            its_run.log_params({"trials": mean["trials"]})
+            its_run.log_metrics(mean["dev"], prefix="dev_")
+        logged.append((its_run, mean))
+        if mean["dev"]["f1"] > best["dev"]["f1"]:
+            best, name = mean, "the average of the base and the best trials"
+    for each, result in logged:
+        each.log_metrics({"dev_f1_over_control": result["dev"]["f1"] - control["dev"]["f1"]})
     run.log_params(
         {"space": context.job.calibrate.space, "search": context.space.search, "best_trial": summary["best"]}
     )
     run.log_metrics(best["dev"], prefix="dev_")
-    return (
-        f"dev F1 {best['dev']['f1']:.1%} in trial {summary['best']} of {len(summary['trials']) - 1}, "
-        f"and {control['dev']['f1']:.1%} in the control"
-    )
+    return f"dev F1 {best['dev']['f1']:.1%} in {name}, and {control['dev']['f1']:.1%} in the control"
 
 
 class _Driver:
@@ -77,7 +95,7 @@ class _Driver:
         self._shares: dict[int, float] = {}
         self.count = 1 + int(min(context.job.calibrate.trials, context.space.size))
         self.results: dict[int, tuple[dict[str, Any], Stored]] = {}
-        self.best = 0  # of the trials so far; a tie goes to the earlier
+        self.leaders: list[int] = []  # the trials whose weights are kept, the best first; a tie goes to the earlier
 
     def propose(self) -> dict[str, Any] | None:
         number = len(self._runs)
@@ -96,7 +114,7 @@ class _Driver:
     def finished(self, config: dict[str, Any], result: Stored) -> None:
         self.results[config["number"]] = (config, result)
         if config["number"]:
-            self._proposer.tell(config["settings"], result.summary["dev"]["f1"])
+            self._proposer.tell(config["settings"], _f1(result))
             self._drop_loser(config["number"])
         _finish(self._runs[config["number"]], result.summary)
         self._context.progress.remove(f"  {_name(config)}")
@@ -107,11 +125,14 @@ class _Driver:
 
     def _drop_loser(self, number: int) -> None:
         """Its scores stay in its manifest. Its weights, in a large search, would be most of the workspace."""
-        rivals = sorted({self.best or number, number}, key=lambda n: (-self.results[n][1].summary["dev"]["f1"], n))
-        self.best = rivals[0]
-        folders = [self.results[n][1].folder for n in rivals]
-        if folders[-1] != folders[0]:  # two points of a space can be one trial
-            folders[-1].empty()
+        folder = self.results[number][1].folder
+        # Two points of a space can be one trial.
+        twins = [n for n in self.leaders if self.results[n][1].folder == folder]
+        rivals = {*self.leaders}.difference(twins) | {min([number, *twins])}
+        ranked, kept = sorted(rivals, key=lambda n: (-_f1(self.results[n][1]), n)), max(1, self._context.space.average)
+        self.leaders = ranked[:kept]
+        for loser in ranked[kept:]:
+            self.results[loser][1].folder.empty()
 
     def _advance(self, config: dict[str, Any], share: float) -> None:
         self._shares[config["number"]] = share
@@ -126,10 +147,15 @@ def _trials(context: Context) -> trial.Trials:
         data_checksums={split: context.splits.checksums[split] for split in ("train", "dev")},
         base=context.stored["train"],
         candidates=context.stored["generate"],
+        beams=context.job.candidates.beams,
         first_stage=context.job.recipe,
         epochs=context.job.calibrate.epochs,
         seed=context.seed,
     )
+
+
+def _f1(result: Stored) -> float:
+    return float(result.summary["dev"]["f1"])
 
 
 def _name(config: dict[str, Any]) -> str:
@@ -138,11 +164,13 @@ def _name(config: dict[str, Any]) -> str:
 
 def _trial_run(context: Context, stage_run: "Run", config: dict[str, Any]) -> "Run":
     trials = _trials(context)
-    recipe, loss = trials.plan(config)
-    key, arm = trials.locate(config).key, "calibrated" if loss else "control"
+    plan, key = trials.plan(config), trials.locate(config).key
+    arm = "calibrated" if plan.loss else "control"
     run = stage_run.sibling(_name(config), key, stage="trial", arm=arm, fingerprint=key)
-    searched = TrialSettings(**config["settings"]).model_dump() | {"gold_alpha": loss.gold_alpha} if loss else {}
-    run.log_params(searched | asdict(recipe))
+    searched = (
+        TrialSettings(**config["settings"]).in_effect() if plan.loss else {"passes": plan.passes, **_NO_CALIBRATION}
+    )
+    run.log_params(searched | asdict(plan.recipe))
     return run
 
 

@@ -9,7 +9,7 @@ import yaml
 from rerankner.backends.registry import Registry
 from rerankner.backends.store import Folder, LostFilesError, fingerprint
 from rerankner.backends.tracking import Run, Tracker
-from rerankner.stages import calibrate, evaluate, exposure, generate, prepare, register, select, train, trial
+from rerankner.stages import average, calibrate, evaluate, exposure, generate, prepare, register, select, train, trial
 from rerankner.stages.results import JobResult
 from rerankner.stages.stage import Context, Stage
 
@@ -100,11 +100,11 @@ def _job_key(context: Context) -> str:
     return fingerprint(
         [
             job.name,
-            [stage.REVISION for stage in (generate, trial, calibrate, select, evaluate)],
+            [stage.REVISION for stage in (generate, trial, average, calibrate, select, evaluate)],
             [stage.locate(context).key for stage in (prepare, train)],
             job.candidates.model_dump(),
             job.model.consensus,
-            [space.search, list(space.settings.items()), job.calibrate.trials, job.calibrate.epochs],
+            [space.search, list(space.settings.items()), space.average, job.calibrate.trials, job.calibrate.epochs],
         ]
     )
 

@@ -86,6 +86,8 @@ def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
         with run.sibling(f"{name} scores", locate(context).key, stage="scores", arm=name) as scores:
             scores.set_tags(selected=str(name == choice).lower(), decoder=arm.decoder)
             scores.log_metrics(metrics(context, name))
+            if test := summary["test"]:
+                scores.log_metrics({"test_f1_over_base": test[name]["f1"] - test["base"]["f1"]})
             scores.log_metrics(summary["in_beam"][name], prefix)
             scores.log_curve(f"{prefix}f1_by_likelihood", summary["f1_by_likelihood"][name])
     run.log_metrics(metrics(context, choice))

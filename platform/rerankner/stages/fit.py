@@ -40,7 +40,8 @@ def fit(
     """Leaves the epoch with the best decoded dev F1 in the draft's `model`. The loss never decides."""
     partial, recipe = draft.path / PARTIAL, trainer.recipe
     history: History = _restore(kept[0], trainer) if (kept := draft.kept("checkpoint")) else []
-    work_an_epoch = len(trainer.examples) + model.task.coverage(dev, training=False).examples
+    trained_an_epoch = trainer.passes * len(trainer.examples)
+    work_an_epoch = trained_an_epoch + model.task.coverage(dev, training=False).examples
     done = 0.0
 
     def advance(sentences: float) -> None:
@@ -52,7 +53,7 @@ def fit(
         steps = []
         for terms in trainer.epoch(len(history) + 1):
             steps.append(terms)
-            advance(len(trainer.examples) / trainer.steps_an_epoch)
+            advance(trained_an_epoch / trainer.steps_an_epoch)
         scores = DevBeams(model, dev, advance).scores(BEST_READING)
         model.decoder = best(scores)
         history.append(

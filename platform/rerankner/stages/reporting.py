@@ -55,7 +55,7 @@ def _seed(tracker: Tracker, run: Recorded, with_text: bool) -> Seed:
 def _searched(trial: Recorded) -> dict[str, str]:
     """The gold term's weight follows alpha unless it is set, and the rate follows its scale."""
     follows = {"learning_rate_scale"} | (
-        {"gold_alpha"} if trial.params["gold_alpha"] == trial.params["alpha"] else set()
+        {"gold_alpha"} if trial.params.get("gold_alpha") == trial.params["alpha"] else set()
     )
     settings = {name: value for name, value in trial.params.items() if name in TrialSettings.model_fields}
     return {name: value for name, value in settings.items() if name not in follows}

@@ -82,7 +82,7 @@ class Candidates(Strict):
 
 
 class Calibrate(Strict):
-    space: str = "paper"
+    space: str = "recommended"
     trials: PositiveInt = 4
     epochs: PositiveInt = 1
     settings: dict[str, Any] = Field(default_factory=dict)

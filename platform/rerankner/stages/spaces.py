@@ -4,25 +4,32 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rerankner._errors import InputError
 from rerankner._settings import Strict, find_yaml, read_yaml, validate
-from rerankner.model.losses import LossSettings
+from rerankner.model.losses import LossSettings, MarginLoss, RiskLoss
+from rerankner.model.noise import Noise
 from rerankner.model.training import Recipe
 
 Point = dict[str, Any]
+_Share = Annotated[float, Field(ge=0, lt=1)]
 
 _MAX_GRID = 100_000
 _RANDOM_FIRST = 4  # Optuna's own 10 would make a small budget wholly random
 _TRIES_FOR_A_NEW_POINT = 100
+_ONLY_FOR = {
+    "margins": {"margin_kind", "margin", "gold_term", "gold_alpha", "mask_ties", "loss_length_power"},
+    "risk": {"temperature"},
+}
 
 
 class TrialSettings(Strict):
+    objective: Literal["margins", "risk"] = "margins"
     margin_kind: Literal["linear", "fixed"] = "linear"
     margin: NonNegativeFloat = 0.1
     alpha: NonNegativeFloat = 1.0
@@ -30,19 +37,38 @@ class TrialSettings(Strict):
     gold_alpha: NonNegativeFloat | None = None
     mask_ties: bool = True
     loss_length_power: NonNegativeFloat = 1.0
+    temperature: PositiveFloat = 2.0
+    word_masking: _Share = 0.0
+    mention_swapping: _Share = 0.0
+    adversarial: NonNegativeFloat = 0.0
+    passes: PositiveInt = 1
     learning_rate_scale: PositiveFloat = 0.25
     learning_rate: PositiveFloat | None = None
     batch_size: PositiveInt | None = None
 
     @property
     def loss(self) -> LossSettings:
-        return LossSettings(
+        if self.objective == "risk":
+            return RiskLoss(alpha=self.alpha, temperature=self.temperature)
+        return MarginLoss(
             margin_kind=self.margin_kind,
             margin=self.margin,
             alpha=self.alpha,
             gold_alpha=0.0 if not self.gold_term else self.alpha if self.gold_alpha is None else self.gold_alpha,
             mask_ties=self.mask_ties,
             length_power=self.loss_length_power,
+        )
+
+    def in_effect(self) -> Point:
+        """Without the other objective's settings."""
+        unused = {name for objective, names in _ONLY_FOR.items() if objective != self.objective for name in names}
+        weights = {"gold_alpha": self.loss.gold_alpha} if isinstance(self.loss, MarginLoss) else {}
+        return self.model_dump(exclude=unused) | weights
+
+    @property
+    def noise(self) -> Noise:
+        return Noise(
+            word_masking=self.word_masking, mention_swapping=self.mention_swapping, adversarial=self.adversarial
         )
 
     def recipe(self, first_stage: Recipe, epochs: int) -> Recipe:
@@ -66,12 +92,14 @@ class _Interval(Strict):
 class _SpaceFile(Strict):
     search: Literal["grid", "random", "optuna"] = "grid"
     settings: dict[str, Any] = Field(default_factory=dict)
+    average: NonNegativeInt = 0
 
 
 @dataclass(frozen=True)
 class Space:
     search: str
     settings: dict[str, list[Any] | dict[str, Any]]  # choices, or an interval
+    average: int = 0  # how many of the best trials are averaged with the base
 
     @property
     def start(self) -> Point:
@@ -104,7 +132,14 @@ def read_space(reference: str, overrides: Mapping[str, Any]) -> Space:
                 raise InputError(f"{where}: {name} needs at least one value, and each only once, but has {values}.")
         for value in values:
             validate(TrialSettings, {name: value}, where)
-    space = Space(file.search, settings)
+    for objective, names in _ONLY_FOR.items():
+        if objective not in settings.get("objective", ["margins"]) and (idle := sorted(names & settings.keys())):
+            raise InputError(
+                f"{'calibrate.settings' if idle[0] in overrides else path}: {idle[0]} would have no effect, since no "
+                f"trial of the space {reference!r} has `objective: {objective}`. "
+                "Set that too, or name another calibrate.space."
+            )
+    space = Space(file.search, settings, file.average)
     if space.search == "grid" and space.size > _MAX_GRID:
         raise InputError(
             f"{path}: a grid of {space.size} points is over the limit of {_MAX_GRID}. Use `search: optuna`."
@@ -162,5 +197,5 @@ class Proposer:
 def _distribution(name: str, values: list[Any] | dict[str, Any]) -> BaseDistribution:
     if isinstance(values, list):
         return CategoricalDistribution(values)
-    kind = IntDistribution if name == "batch_size" else FloatDistribution
+    kind = IntDistribution if name in ("batch_size", "passes") else FloatDistribution
     return kind(values["low"], values["high"], log=values["log"])

@@ -39,7 +39,7 @@ train:
   batch_size: {batch_size}
 
 calibrate:
-  trials: {trials}   # each costs more than an epoch, and a control is trained as well
+  trials: {trials}   # each costs about five epochs, and a control is trained as well
 
 seeds: [0]   # with several, the spread shows which differences are noise
 """

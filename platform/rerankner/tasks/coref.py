@@ -142,6 +142,9 @@ class CorefTask:
                 discourse.read(words, mentions)
         return examples
 
+    def swapper(self, examples: Sequence[Example]) -> None:
+        """Another name or pronoun would change what refers to what."""
+
     def reward(self, example: Example, symbols: Symbols) -> float:
         """The window's CoNLL F1. A chain from before it is one more mention, if either side has joined it."""
         if symbols == example.target:

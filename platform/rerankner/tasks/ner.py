@@ -6,16 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from itertools import chain, islice
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 from rerankner.corpus.document import Document, Mention, Reading, Span, mention_of_words, word_indices
 from rerankner.corpus.joins import Joins, learn_joins
 from rerankner.corpus.segmentation import pieces, segment_lazily
 from rerankner.corpus.streams import in_groups
-from rerankner.model.grammar import END, Example, Symbols, first_pointer
+from rerankner.model.grammar import Example, Symbols, first_pointer
 from rerankner.model.search import Hypothesis
 from rerankner.scoring.entities import Counts, count, entity_scores
 from rerankner.tasks.decoding import Decoder
+from rerankner.tasks.entity_grammar import Entity, EntityGrammar, to_entities, to_symbols
+from rerankner.tasks.swapping import MentionSwapper
 from rerankner.tasks.task import Coverage, Search, Traits
 
 # A sentence of more words than a window is read in overlapping windows. Each answers for the mentions
@@ -24,68 +26,6 @@ _WINDOW, _STRIDE, _LEAD = 256, 160, 16
 _SPARE_STEPS, _MIN_STEPS_A_WORD = 16, 2.0
 # Enough to fill batches with sentences of like length. A document counts for something even if it is empty.
 _WORDS_AT_ONCE, _WORDS_A_DOCUMENT = 1 << 16, 8
-
-
-class Entity(NamedTuple):
-    """A mention as the network writes it. The tuples' own order is the grammar's."""
-
-    pointers: Symbols
-    label: int
-
-
-class _State(NamedTuple):
-    previous: Entity | None
-    pointers: Symbols  # of the mention being written
-
-
-@dataclass(frozen=True, slots=True)
-class EntityGrammar:
-    """Gives each set of mentions exactly one sequence: pointers rise, and so do the mentions."""
-
-    labels: int
-    words: int
-    step_limit: int
-    given: tuple[int, ...] = ()
-
-    def start(self) -> _State:
-        return _State(None, ())
-
-    def advance(self, state: _State, symbol: int) -> _State:
-        if symbol >= first_pointer(self.labels):
-            return _State(state.previous, (*state.pointers, symbol))
-        return _State(Entity(state.pointers, symbol), ())
-
-    def allowed(self, state: _State) -> list[range]:
-        previous, pointers = state
-        first = first_pointer(self.labels)
-        stop = first + self.words
-        lowest_label, lowest_pointer = 1, pointers[-1] + 1 if pointers else first
-        if previous is not None and previous.pointers[: len(pointers)] == pointers:
-            # Level with the previous mention so far, and this one has to end up after it.
-            rest = previous.pointers[len(pointers) :]
-            if rest:
-                can_pass_later = previous.label < self.labels or rest[-1] < stop - 1 or len(rest) > 2
-                lowest_label, lowest_pointer = first, rest[0] if can_pass_later else rest[0] + 1
-            else:
-                lowest_label = previous.label + 1
-        closing = range(lowest_label, first) if pointers else range(END, END + 1)
-        return [closing, range(lowest_pointer, stop)]
-
-    def cue(self, state: _State) -> None:
-        return None
-
-
-def to_symbols(entities: Iterable[Entity]) -> Symbols:
-    return (*(s for entity in sorted(set(entities)) for s in (*entity.pointers, entity.label)), END)
-
-
-def to_entities(symbols: Symbols, labels: int) -> set[Entity]:
-    entities, start = set(), 0
-    for index, symbol in enumerate(symbols):
-        if END < symbol < first_pointer(labels):
-            entities.add(Entity(symbols[start:index], symbol))
-            start = index + 1
-    return entities
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,6 +85,9 @@ class NerTask:
                 entities = [Entity(tuple(first + i for i in gold[m]), symbol_of[m.label]) for m in gold]
                 examples.append(self._example(f"{number}.{part}", document, window, to_symbols(entities)))
         return examples
+
+    def swapper(self, examples: Sequence[Example]) -> MentionSwapper:
+        return MentionSwapper(examples, len(self.labels), self.grammar)
 
     def reward(self, example: Example, symbols: Symbols) -> float:
         gold, predicted = (to_entities(s, len(self.labels)) for s in (example.target, symbols))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Protocol, Self
 
 from rerankner.corpus.document import Document
+from rerankner.model.calibration import Swap
 from rerankner.model.grammar import Example, Grammar, Symbols
 from rerankner.model.search import Hypothesis
 from rerankner.tasks.decoding import Decoder
@@ -53,6 +54,9 @@ class Task(Protocol):
 
     def examples(self, documents: Sequence[Document]) -> list[Example]:
         """Independent training examples, each with an id of its own."""
+
+    def swapper(self, examples: Sequence[Example]) -> Swap | None:
+        """What exchanges mentions among these examples, if the task's can be exchanged."""
 
     def reward(self, example: Example, symbols: Symbols) -> float:
         """How good a candidate is, from 0 to 1. Exactly 1 for an equivalent of the gold."""
