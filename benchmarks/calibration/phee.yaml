@@ -1,0 +1,4 @@
+name: phee
+data: {corpus: phee, max_train: 1000}
+train: {epochs: 16, patience: 3}
+calibrate: {trials: 2}
