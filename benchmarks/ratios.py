@@ -30,13 +30,13 @@ from rerankner.corpus.reading import read_corpus
 from rerankner.corpus.source import Notes
 from rerankner.inference.model import load, model_folder
 from rerankner.model.bart import BartPointer
-from rerankner.model.calibration import Calibration, StoredCandidates
+from rerankner.model.calibration import Calibration, FreshCandidates, StoredCandidates
 from rerankner.model.losses import Candidate, mle_objective
 from rerankner.model.search import beam_search
 from rerankner.model.training import Trainer
 from rerankner.stages import generate
 from rerankner.stages.settings import Candidates, Data, Job, Model
-from rerankner.stages.spaces import TrialSettings
+from rerankner.stages.spaces import TrialSettings, read_space
 from rerankner.tasks.trained import TrainedModel
 
 BEAMS = 5
@@ -110,7 +110,7 @@ def against_classifier(folder: Path, documents: Sequence[Document]) -> None:
 
 
 def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
-    """The gold and the model's own five candidates against the gold alone, on the same batches."""
+    """Each method, with the model's own five candidates, against the gold alone on the same batches."""
     model = TrainedModel.load(folder)
     examples = model.task.examples(documents)
     candidates = {
@@ -119,9 +119,11 @@ def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
     }
     preset = Model(preset="paper" if isinstance(model.network, BartPointer) else "compact")
     recipe = replace(Job(name="benchmark", data=Data(train="unused"), model=preset).recipe, epochs=1)
+    ours, fresh = TrialSettings(**read_space("recommended", {}).start), FreshCandidates(BEAMS, model.task.reward)
     objectives = {
         "MLE": mle_objective,
-        "calibration": Calibration(TrialSettings().loss, StoredCandidates(candidates)),
+        "the paper's loss": Calibration(TrialSettings().loss, StoredCandidates(candidates)),
+        "our recipe": Calibration(ours.loss, fresh, ours.noise, model.task.swapper(examples)),
     }
     trainers = {name: Trainer(copy.deepcopy(model.network), examples, f, recipe, 0) for name, f in objectives.items()}
     epochs, times = {name: trainer.epoch(1) for name, trainer in trainers.items()}, dict.fromkeys(trainers, 0.0)
@@ -131,7 +133,9 @@ def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
         for name, epoch in epochs.items():
             times[name] += seconds(partial(next, epoch))
     report(len(examples) - recipe.batch_size, times)
-    print(f"a calibration epoch costs {times['calibration'] / times['MLE']:.2f} MLE epochs")
+    mle = times.pop("MLE")
+    for name, took in times.items():
+        print(f"a pass of {name} costs {took / mle:.2f} MLE passes")
 
 
 def two_actors(folder: Path, documents: Sequence[Document]) -> None:

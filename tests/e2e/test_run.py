@@ -8,6 +8,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from rerankner.backends import views
 from rerankner.backends.store import Workspace
 from rerankner.backends.tracking import Tracker
 
@@ -151,10 +152,20 @@ def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, bro
     plot.get_by_role("button", name="Clear All").click()
     for box, names in enumerate((["margin", "alpha", "mask_ties"], ["dev_f1"])):
         for name in names:
-            plot.get_by_role("combobox").nth(box).fill(name)
+            plot.get_by_role("combobox").nth(box).focus()
+            page.keyboard.type(name)
             page.locator(f"[class*=option][title={name}]").click()
         page.keyboard.press("Escape")
     expect(plot.locator(".axis-title")).to_have_text(["margin", "alpha", "mask_ties", "dev_f1"])
 
     page.goto(links["models"])
     expect(page.get_by_role("row").filter(has_text="tiny")).to_contain_text("champion")
+
+
+def test_the_arms_of_several_datasets_are_in_one_view(ui, troubled, browser):
+    client = Tracker(Workspace.at(troubled[1])).client
+    other = client.create_experiment("other", (troubled[1] / "other").as_uri(), tags=views.VIEWS)
+    client.create_run(other, tags={"stage": "scores"}, run_name="other seed 0: base scores")
+    page = browser.new_page()
+    page.goto(views.links(ui[0], client.search_experiments())["arms"])
+    expect(page.get_by_role("link", name=re.compile("seed 0: "))).to_have_count(4)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from types import SimpleNamespace
 
 import pyarrow.parquet as pq
@@ -21,7 +22,7 @@ from rerankner.backends.store import Workspace
 from rerankner.backends.tracking import Tracker
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.entities import entity_scores
-from rerankner.stages import evaluate, select
+from rerankner.stages import calibrate, evaluate, select
 
 STAGES = ["prepare", "train", "generate", "calibrate", "select", "evaluate", "register"]
 ARMS = ["base", "control", "calibrated"]
@@ -78,6 +79,19 @@ def test_a_tie_goes_to_the_simpler_arm(monkeypatch, dev, expected):
     arms = {name: select.Arm("", {"f1": f1}, "sum") for name, f1 in zip(ARMS, dev, strict=True)}
     monkeypatch.setattr(select, "arms", lambda context: arms)
     assert select.selected(None) == expected
+
+
+def test_two_points_that_are_one_trial_count_once_and_keep_their_weights():
+    emptied = []
+    good, fair, poor = (
+        SimpleNamespace(folder=SimpleNamespace(empty=partial(emptied.append, f1)), summary={"dev": {"f1": f1}})
+        for f1 in (0.9, 0.8, 0.7)
+    )
+    results = {number: ({}, trial) for number, trial in ((3, good), (2, poor), (1, good), (4, fair))}
+    driver = SimpleNamespace(results=results, leaders=[], _context=SimpleNamespace(space=SimpleNamespace(average=2)))
+    for number in results:
+        calibrate._Driver._drop_loser(driver, number)
+    assert (driver.leaders, emptied) == ([1, 4], [0.7])
 
 
 @pytest.mark.parametrize("reference", ["tiny", "tiny@champion", "tiny/1"])

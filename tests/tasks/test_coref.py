@@ -100,7 +100,8 @@ def test_a_closed_job_learns_from_conll_columns_and_predicts_chains(write_job, c
     assert "\ntask: coref\n" in (tmp_path / "first.yaml").read_text()
 
     data = {"train": "train.conll", "dev": "dev.conll", "test": None}
-    sections = {"model": {"track": "closed"}, "train": {"batch_size": 2}, "calibrate": {"trials": 1}}
+    calibrate = {"space": "recommended", "trials": 1}
+    sections = {"model": {"track": "closed"}, "train": {"batch_size": 2}, "calibrate": calibrate}
     job = write_job(tmp_path, task="coref", data=data, resources={"cpus": 1}, **sections)
     [result] = rerankner.run(job, workspace=tmp_path / "ws", quiet=True).jobs
     assert result.dev[result.selected]["f1"] > 0.7

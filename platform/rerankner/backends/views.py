@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from mlflow.entities import Experiment
 
 _TAG = "mlflow.sharedViewState."
-_TRAINING = {"workflowType": "machine_learning"}  # or it opens on its pages for language-model applications
+_TRAINING = "workflowType=machine_learning"  # or it opens on its pages for language-model applications
 
 
 def _view(name: str, stage: str, metrics: list[str], params: list[str], tags: list[str]) -> str:
@@ -36,9 +36,11 @@ VIEWS = {
 def links(address: str, experiments: Iterable[Experiment]) -> dict[str, str]:
     """Each view across all the datasets, and the registry."""
     ids = sorted(each.experiment_id for each in experiments if VIEWS.keys() <= each.tags.keys())
-    across = {"experiments": json.dumps(ids, separators=(",", ":")), **_TRAINING}
+    # A comparison of one experiment is redirected to its own page, and loses the view on the way.
+    if len(ids) == 1:
+        table = f"experiments/{ids[0]}/runs?"
+    else:
+        table = f"compare-experiments/s?{urlencode({'experiments': json.dumps(ids, separators=(',', ':'))})}&"
     keys = [tag.removeprefix(_TAG) for tag in VIEWS if ids]
-    pages = {key: f"compare-experiments/s?{urlencode({**across, 'viewStateShareKey': key})}" for key in keys}
-    return {
-        name: f"{address}/#/{page}" for name, page in (pages | {"models": f"models?{urlencode(_TRAINING)}"}).items()
-    }
+    pages = {key: f"{table}viewStateShareKey={key}&" for key in keys} | {"models": "models?"}
+    return {name: f"{address}/#/{page}{_TRAINING}" for name, page in pages.items()}
