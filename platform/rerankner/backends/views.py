@@ -25,7 +25,7 @@ def _view(name: str, stage: str, metrics: list[str], params: list[str], tags: li
 
 VIEWS = {
     f"{_TAG}arms": _view(
-        "Arms", "scores", ["dev_f1", "test_f1", "test_f1_over_base"], [], ["dataset", "decoder", "selected"]
+        "Arms", "scores", ["dev_f1", "test_f1", "test_f1_over_base"], [], ["dataset", "arm", "decoder", "selected"]
     ),
     f"{_TAG}trials": _view(
         "Trials", "trial", ["dev_f1", "dev_f1_over_control"], ["alpha", "margin", "mask_ties"], ["dataset"]
