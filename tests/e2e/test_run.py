@@ -141,7 +141,7 @@ def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, bro
     expect(page.get_by_role("link", name=re.compile("tiny seed 0: "))).to_have_text(
         [f"tiny seed 0: {arm} scores" for arm in ("base", "calibrated", "control")]
     )
-    expect(page.get_by_role("columnheader", name="test_f1_over_base")).to_be_visible()
+    expect(page.get_by_role("columnheader", name="test_f1_over_base").first).to_be_visible()
 
     page.goto("about:blank")
     page.goto(links["trials"])
@@ -159,7 +159,7 @@ def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, bro
     expect(plot.locator(".axis-title")).to_have_text(["margin", "alpha", "mask_ties", "dev_f1"])
 
     page.goto(links["models"])
-    expect(page.get_by_role("row").filter(has_text="tiny")).to_contain_text("champion")
+    expect(page.locator("[role=row]", has_text="tiny")).to_contain_text(re.compile(r"@\s*champion"))
 
 
 def test_the_arms_of_several_datasets_are_in_one_view(ui, troubled, browser):
