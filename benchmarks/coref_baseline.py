@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from rerankner.corpus.document import Document
-from rerankner.corpus.options import ReadSettings
-from rerankner.corpus.reading import read_corpus
-from rerankner.corpus.source import Notes
+from rerankner.corpus.reading.options import ReadSettings
+from rerankner.corpus.reading.read import read_corpus
+from rerankner.corpus.reading.source import Notes
 from rerankner.scoring.chain_report import chain_report
 from rerankner.scoring.pairing import pair
 

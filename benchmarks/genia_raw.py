@@ -10,9 +10,9 @@ from dataclasses import replace
 from defusedxml import ElementTree
 
 from rerankner.corpus.document import Document
-from rerankner.corpus.options import ReadSettings
-from rerankner.corpus.reading import read_corpus
-from rerankner.corpus.source import Notes
+from rerankner.corpus.reading.options import ReadSettings
+from rerankner.corpus.reading.read import read_corpus
+from rerankner.corpus.reading.source import Notes
 from rerankner.inference.model import model_folder
 from rerankner.scoring.alignment import align
 from rerankner.scoring.entities import entity_scores

@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 
 import rerankner
-from rerankner.backends.history import finished_jobs
-from rerankner.backends.store import Folder, Workspace
-from rerankner.backends.tracking import Tracker
+from rerankner.backends.mlflow.history import finished_jobs
+from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.workspace.folders import Folder, Workspace
+from rerankner.config.job_file import read_jobs
+from rerankner.config.spaces import read_space
 from rerankner.corpus.document import Document
 from rerankner.scoring.entities import Counts, count
 from rerankner.scoring.significance import resampled_totals
-from rerankner.stages.job_file import read_jobs
-from rerankner.stages.spaces import read_space
-from rerankner.stages.splits import read_splits
+from rerankner.stages.data.splits import read_splits
 
 ARMS = ("Base", "Control", "Paper", "Ours")
 GAINS = (("Ours", "Base"), ("Ours", "Control"), ("Paper", "Control"))

@@ -7,13 +7,13 @@ import sys
 import time
 from dataclasses import replace
 
+from rerankner.config.job_file import read_jobs
 from rerankner.model.backbone import find_backbone, load_backbone
-from rerankner.model.losses import mle_objective
 from rerankner.model.network import best_device
+from rerankner.model.objectives.losses import mle_objective
 from rerankner.model.search import beam_search
 from rerankner.model.training import Trainer
-from rerankner.stages.job_file import read_jobs
-from rerankner.stages.splits import read_splits
+from rerankner.stages.data.splits import read_splits
 from rerankner.tasks.trained import NETWORKS
 
 

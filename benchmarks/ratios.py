@@ -22,21 +22,22 @@ from typing import Any
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoModelForTokenClassification, GenerationConfig
 
-from rerankner.backends.cluster import Cluster
-from rerankner.backends.runtime import Ray
+from rerankner.backends.ray.cluster import Cluster
+from rerankner.backends.ray.runtime import Ray
+from rerankner.config.job import Candidates, Data, Job, Model
+from rerankner.config.spaces import read_space
+from rerankner.config.trial import TrialSettings
 from rerankner.corpus.document import Document
-from rerankner.corpus.options import ReadSettings
-from rerankner.corpus.reading import read_corpus
-from rerankner.corpus.source import Notes
+from rerankner.corpus.reading.options import ReadSettings
+from rerankner.corpus.reading.read import read_corpus
+from rerankner.corpus.reading.source import Notes
 from rerankner.inference.model import load, model_folder
 from rerankner.model.bart import BartPointer
-from rerankner.model.calibration import Calibration, FreshCandidates, StoredCandidates
-from rerankner.model.losses import Candidate, mle_objective
+from rerankner.model.objectives.calibration import Calibration, FreshCandidates, StoredCandidates
+from rerankner.model.objectives.losses import Candidate, mle_objective
 from rerankner.model.search import beam_search
 from rerankner.model.training import Trainer
 from rerankner.stages import generate
-from rerankner.stages.settings import Candidates, Data, Job, Model
-from rerankner.stages.spaces import TrialSettings, read_space
 from rerankner.tasks.trained import TrainedModel
 
 BEAMS = 5

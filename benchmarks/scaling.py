@@ -14,9 +14,9 @@ import time
 from itertools import cycle
 from pathlib import Path
 
-from rerankner.corpus.options import ReadSettings
-from rerankner.corpus.reading import read_corpus
-from rerankner.corpus.source import Notes
+from rerankner.corpus.reading.options import ReadSettings
+from rerankner.corpus.reading.read import read_corpus
+from rerankner.corpus.reading.source import Notes
 
 COMMAND = Path(sys.executable).with_name("rerankner")
 

@@ -31,19 +31,19 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
 from typer.testing import CliRunner
 
-from rerankner.backends.registry import Registry
-from rerankner.backends.store import Workspace
-from rerankner.backends.tracking import Tracker
+from rerankner.backends.mlflow.registry import Registry
+from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.workspace.folders import Workspace
 from rerankner.cli.main import app
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.jsonl import to_line
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.reading import read_corpus, read_source
-from rerankner.corpus.source import Notes, Source
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.read import read_corpus, read_source
+from rerankner.corpus.reading.source import Notes, Source
 from rerankner.model.backbone import find_backbone, load_backbone
 from rerankner.reports.study import Seed, Study
-from rerankner.stages import exposure
-from rerankner.tasks.ner import NerTask
+from rerankner.stages.data import seen_text
+from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.trained import NETWORKS, TrainedModel
 
 hypothesis.settings.register_profile(
@@ -140,7 +140,7 @@ def three_versions(eager_model, tmp_path_factory):
         model.save(folder / number)
         with tracker.job("notes", number, number, {}) as run:
             run.log_text(
-                exposure.FILE, "\n".join(exposure.digests([Document(text=f"Known to version {number}. Yes.")]))
+                seen_text.FILE, "\n".join(seen_text.digests([Document(text=f"Known to version {number}. Yes.")]))
             )
             tags = {"arm": "base", "seed": "0", "dev_f1": f"0.{number}"}
             registry.nominate("notes", registry.register("notes", folder / number, number, run, tags)[0])

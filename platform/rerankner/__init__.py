@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from rerankner.corpus.document import Document, Mention, Reading
     from rerankner.inference.locations import read
     from rerankner.inference.model import Model, load
-    from rerankner.stages.job import run
-    from rerankner.stages.results import JobResult, RetrainResult, RunResult
-    from rerankner.stages.retraining import retrain
+    from rerankner.runs.results import JobResult, RetrainResult, RunResult
+    from rerankner.runs.retraining import retrain
+    from rerankner.runs.running import run
 
 __all__ = [
     "Document",
@@ -36,17 +36,17 @@ __all__ = [
 _HOMES = {
     "Document": "corpus.document",
     "InputError": "_errors",
-    "JobResult": "stages.results",
+    "JobResult": "runs.results",
     "Mention": "corpus.document",
     "Model": "inference.model",
     "Reading": "corpus.document",
     "RerankNERError": "_errors",
-    "RetrainResult": "stages.results",
-    "RunResult": "stages.results",
+    "RetrainResult": "runs.results",
+    "RunResult": "runs.results",
     "load": "inference.model",
     "read": "inference.locations",
-    "retrain": "stages.retraining",
-    "run": "stages.job",
+    "retrain": "runs.retraining",
+    "run": "runs.running",
 }
 
 # These libraries read the switches as they are imported, which makes this the one place early enough.

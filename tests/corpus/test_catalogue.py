@@ -8,12 +8,12 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from rerankner.corpus.catalogue import CATALOGUE, Counts, Download, Entry
-from rerankner.corpus.copies import MissingCorpusError, differences, find_copy
-from rerankner.corpus.source import Notes
-from rerankner.stages.gathering import gather
-from rerankner.stages.job_file import read_jobs
-from rerankner.stages.settings import Data
+from rerankner.config.job import Data
+from rerankner.config.job_file import read_jobs
+from rerankner.corpus.catalogue.copies import MissingCorpusError, differences, find_copy
+from rerankner.corpus.catalogue.entries import CATALOGUE, Counts, Download, Entry
+from rerankner.corpus.reading.source import Notes
+from rerankner.stages.data.gathering import gather
 
 OPEN = [name for name, entry in CATALOGUE.items() if entry.downloads]
 # Our copy, and where its publisher's repository keeps what is in it.

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from rerankner.stages.job_file import read_jobs
-from rerankner.stages.splits import read_splits
+from rerankner.config.job_file import read_jobs
+from rerankner.stages.data.splits import read_splits
 
 SAMPLE = Path(__file__).parents[2] / "jobs" / "sample"
 

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 import rerankner
-from rerankner.backends.store import Workspace
-from rerankner.backends.tracking import Tracker
+from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.workspace.folders import Workspace
 
 
 @pytest.fixture

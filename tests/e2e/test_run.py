@@ -8,9 +8,9 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from rerankner.backends import views
-from rerankner.backends.store import Workspace
-from rerankner.backends.tracking import Tracker
+from rerankner.backends.mlflow import views
+from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.workspace.folders import Workspace
 
 
 def states(workspace):

@@ -11,7 +11,7 @@ import yaml
 from cronsim import CronSim
 
 from rerankner import InputError
-from rerankner.stages.timetable import Schedule
+from rerankner.config.schedule import Schedule
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 EXPRESSIONS = [

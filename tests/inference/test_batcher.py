@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from rerankner import Document, InputError
-from rerankner.inference.batcher import Batcher, Request
+from rerankner.inference.server.batcher import Batcher, Request
 
 
 class HeldModel:

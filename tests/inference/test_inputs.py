@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rerankner import InputError
-from rerankner.corpus import streams
 from rerankner.corpus.formats.jsonl import to_line
-from rerankner.corpus.source import Notes, Source
+from rerankner.corpus.reading import streams
+from rerankner.corpus.reading.source import Notes, Source
 from rerankner.inference.inputs import read_input
 
 CAFE = [{"id": "007", "text": 'Café, "NA"\r\nnext', "ward": "NA"}, {"id": "b", "text": "", "ward": ""}]
@@ -68,8 +68,8 @@ def test_a_file_is_read_only_as_far_as_it_is_used(write, name, monkeypatch):
         "a.parquet": parquet([{"text": text} for text in [*texts, None]]),
         "a.txt": "\n".join([*texts, "\0"]),
     }[name]
-    monkeypatch.setattr("rerankner.corpus.files.MAX_BYTES", 1000)  # the limit on what is read whole
-    monkeypatch.setattr("rerankner.corpus.records.MAX_BYTES", 1000)
+    monkeypatch.setattr("rerankner.corpus.reading.files.MAX_BYTES", 1000)  # the limit on what is read whole
+    monkeypatch.setattr("rerankner.corpus.reading.records.MAX_BYTES", 1000)
     documents = read_input(str(write({name: content}) / name), Notes(), format="lines" if name == "a.txt" else None)
     assert [next(documents).text for _ in texts] == texts
     with pytest.raises(InputError, match=r"(line|row) 3000[12]|NUL"):

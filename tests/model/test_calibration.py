@@ -3,12 +3,13 @@ from dataclasses import replace
 import pytest
 import torch
 
-from rerankner.model.calibration import Calibration, FreshCandidates, StoredCandidates
+from rerankner.config.trial import Noise, RiskLoss
 from rerankner.model.grammar import END, Example
-from rerankner.model.losses import Candidate, RiskLoss
-from rerankner.model.noise import Noise, mask_words, with_adversary
+from rerankner.model.objectives.calibration import Calibration, FreshCandidates, StoredCandidates
+from rerankner.model.objectives.losses import Candidate
+from rerankner.model.objectives.noise import mask_words, with_adversary
 from rerankner.model.search import beam_search
-from rerankner.tasks.ner import NerTask
+from rerankner.tasks.ner.task import NerTask
 
 TASK, RISK = NerTask(["A", "B"]), RiskLoss(alpha=8, temperature=2)
 EXAMPLES = [

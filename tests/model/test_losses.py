@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from rerankner.model.calibration import Calibration, StoredCandidates
+from rerankner.config.trial import MarginLoss, RiskLoss
 from rerankner.model.grammar import END, Example
-from rerankner.model.likelihood import log_likelihoods
-from rerankner.model.losses import Candidate, MarginLoss, RiskLoss, calibration_terms, mle_objective
-from rerankner.tasks.entity_grammar import EntityGrammar
+from rerankner.model.objectives.calibration import Calibration, StoredCandidates
+from rerankner.model.objectives.likelihood import log_likelihoods
+from rerankner.model.objectives.losses import Candidate, calibration_terms, mle_objective
+from rerankner.tasks.ner.grammar import EntityGrammar
 
 SETTINGS = MarginLoss(margin_kind="fixed", margin=0.1, alpha=2, gold_alpha=3, mask_ties=True, length_power=0)
 

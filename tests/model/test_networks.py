@@ -3,11 +3,11 @@ import torch
 
 from rerankner.model.backbone import find_backbone, load_backbone
 from rerankner.model.grammar import END, Example
-from rerankner.model.likelihood import log_likelihoods
-from rerankner.model.losses import mle_objective
+from rerankner.model.objectives.likelihood import log_likelihoods
+from rerankner.model.objectives.losses import mle_objective
 from rerankner.model.search import beam_search
 from rerankner.model.small import first_taken
-from rerankner.tasks.entity_grammar import EntityGrammar
+from rerankner.tasks.ner.grammar import EntityGrammar
 
 CPU = torch.device("cpu")
 

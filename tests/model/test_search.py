@@ -5,9 +5,9 @@ import torch
 
 from rerankner import RerankNERError
 from rerankner.model.grammar import END, Example
-from rerankner.model.likelihood import log_likelihoods
+from rerankner.model.objectives.likelihood import log_likelihoods
 from rerankner.model.search import beam_search
-from rerankner.tasks.entity_grammar import EntityGrammar
+from rerankner.tasks.ner.grammar import EntityGrammar
 
 SENTENCES = ["pain", "Hip and knee pain after naproxen .", "no rash", "I stopped the Xyzzyplugh tablets"]
 

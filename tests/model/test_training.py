@@ -4,10 +4,11 @@ from dataclasses import replace
 import pytest
 import torch
 
+from rerankner.config.presets import Recipe
 from rerankner.corpus.document import discontinuous
-from rerankner.model.losses import mle_objective
-from rerankner.model.training import NonFiniteLossError, Recipe, Trainer, batches, schedule
-from rerankner.tasks.ner import NerTask
+from rerankner.model.objectives.losses import mle_objective
+from rerankner.model.training import NonFiniteLossError, Trainer, batches, schedule
+from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.trained import TrainedModel
 
 RECIPE = Recipe(

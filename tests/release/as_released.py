@@ -6,17 +6,17 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import surface
-
-import rerankner
 from rerankner.backends.store import Draft
-from rerankner.cli.main import run_command
 from rerankner.inference.app import Limits, create_app
 from rerankner.inference.batcher import Batcher
+from rerankner.stages.settings import Job
+from rerankner.stages.spaces import TrialSettings, _SpaceFile
+
+import rerankner
+from rerankner.cli.main import run_command
 from rerankner.inference.model import export
 from rerankner.reports.summary import as_csv
 from rerankner.stages import reporting, train
-from rerankner.stages.settings import Job
-from rerankner.stages.spaces import TrialSettings, _SpaceFile
 
 
 def interrupt(job, workspace):

@@ -15,13 +15,14 @@ from types import SimpleNamespace
 import pytest
 
 import rerankner
-from rerankner.backends.store import Workspace
-from rerankner.backends.tracking import Tracker
+from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.workspace.folders import Workspace
+from rerankner.config.job import Job
+from rerankner.config.spaces import _SpaceFile
+from rerankner.config.trial import TrialSettings
 from rerankner.corpus.formats.jsonl import to_line
-from rerankner.inference.app import Limits, create_app
-from rerankner.inference.batcher import Batcher
-from rerankner.stages.settings import Job
-from rerankner.stages.spaces import TrialSettings, _SpaceFile
+from rerankner.inference.server.app import Limits, create_app
+from rerankner.inference.server.batcher import Batcher
 
 RELEASE = "c19346f"
 HERE = Path(__file__).parent

@@ -7,7 +7,7 @@ from rerankner.model.grammar import END
 from rerankner.model.search import Hypothesis
 from rerankner.tasks.choosing import BEST_READING, CONSENSUS, DevBeams, best
 from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.ner import NerTask
+from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.trained import TrainedModel
 
 TEXT = "hip knee pain"

@@ -8,7 +8,7 @@ from rerankner import Document, InputError
 from rerankner.corpus.formats.jsonl import to_record
 from rerankner.scoring.confidence import Calibrator
 from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.ner import NerTask
+from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.trained import TrainedModel
 
 

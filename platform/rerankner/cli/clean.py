@@ -18,8 +18,8 @@ def clean(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Remove the stages' files behind models that have no alias. Every registered version still loads."""
-    from rerankner.backends.store import Workspace
-    from rerankner.stages import cleaning  # MLflow takes seconds to import
+    from rerankner.backends.workspace.folders import Workspace
+    from rerankner.runs import cleaning  # MLflow takes seconds to import
 
     cleaned = cleaning.clean(Workspace.at(workspace), unfinished=unfinished, dry_run=dry_run)
     if as_json:

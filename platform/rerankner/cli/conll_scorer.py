@@ -10,8 +10,8 @@ from rerankner.cli.data import read_filled
 from rerankner.cli.main import run_command
 from rerankner.cli.options import warn
 from rerankner.corpus.chains import name_and_part
-from rerankner.corpus.options import ReadSettings
-from rerankner.corpus.source import Notes
+from rerankner.corpus.reading.options import ReadSettings
+from rerankner.corpus.reading.source import Notes
 from rerankner.scoring.chain_report import count
 from rerankner.scoring.coreference import Tally, blanc, pooled
 from rerankner.scoring.pairing import pair

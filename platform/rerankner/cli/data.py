@@ -11,10 +11,10 @@ from rerankner._errors import InputError
 from rerankner.cli.options import FormatOption, JsonOption, ReadingOption, reading_settings, warn
 from rerankner.cli.tables import print_statistics
 from rerankner.corpus.checks import find_problems, statistics
-from rerankner.corpus.options import ReadSettings
-from rerankner.corpus.reading import Corpus, read_corpus
-from rerankner.corpus.source import Notes
-from rerankner.corpus.writing import write_corpus
+from rerankner.corpus.reading.options import ReadSettings
+from rerankner.corpus.reading.read import Corpus, read_corpus
+from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.writing.write import write_corpus
 
 app = typer.Typer(help="Check and convert annotated corpora.", no_args_is_help=True)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rerankner.cli.options import FormatOption, ReadingOption, reading_keys, warn
-from rerankner.corpus.source import Notes
+from rerankner.corpus.reading.source import Notes
 
 
 def init(
@@ -19,10 +19,10 @@ def init(
     settings: ReadingOption = None,
 ) -> None:
     """Write a commented job file that fits the data and this machine."""
-    from rerankner.stages.starter import write_starter  # it imports torch, to look for a GPU
+    from rerankner.runs.new_job import write_new_job  # it imports torch, to look for a GPU
 
     notes = Notes()
     locations = {split: given for split, given in (("train", train), ("dev", dev), ("test", test)) if given is not None}
-    write_starter(locations, reading_keys(format, settings), output, notes)
+    write_new_job(locations, reading_keys(format, settings), output, notes)
     warn(notes)
     print(f"Wrote {output}. Train with: rerankner run {shlex.quote(str(output))}")

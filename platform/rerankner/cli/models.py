@@ -20,7 +20,7 @@ def list_versions(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Show every version, with its aliases and its dev F1."""
-    from rerankner.backends.registry import Registry  # MLflow takes seconds to import
+    from rerankner.backends.mlflow.registry import Registry  # MLflow takes seconds to import
 
     versions = Registry.existing(workspace).versions(name)
     if as_json:
@@ -36,7 +36,7 @@ def promote(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Make a version the champion, once it has been loaded and tried."""
-    from rerankner.backends.registry import Registry
+    from rerankner.backends.mlflow.registry import Registry
     from rerankner.inference.model import try_folder
 
     _print_move(*Registry.existing(workspace).promote(model, try_folder), as_json)
@@ -49,7 +49,7 @@ def rollback(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Bring back the champion before this one. Again, the one before that."""
-    from rerankner.backends.registry import Registry
+    from rerankner.backends.mlflow.registry import Registry
     from rerankner.inference.model import try_folder
 
     _print_move(*Registry.existing(workspace).rollback(name, try_folder), as_json)
@@ -62,7 +62,7 @@ def export(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Copy a model to a folder that loads with no workspace and no network."""
-    from rerankner.inference.model import export
+    from rerankner.inference.export import export
 
     print(f"{export(model, folder, workspace)} is in {folder}.")
 

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from rerankner._errors import InputError
-from rerankner._settings import parse_yaml, validate
-from rerankner.corpus.options import ReadSettings
-from rerankner.corpus.source import Notes
+from rerankner._settings import validate
+from rerankner.config.yaml_files import parse_yaml
+from rerankner.corpus.reading.options import ReadSettings
+from rerankner.corpus.reading.source import Notes
 
 WorkspaceOption = Annotated[
     str | None,

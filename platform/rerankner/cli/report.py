@@ -20,12 +20,12 @@ def report(
         raise InputError(f"--output is {output}, but should end in .html, .md or .csv.")
     if output.is_dir() or not output.absolute().parent.is_dir():
         raise InputError(f"--output is {output}, which is {'a' if output.is_dir() else 'in no'} folder.")
+    from rerankner._files import replacing
     from rerankner.backends.failures import explained
-    from rerankner.backends.storage import replacing
-    from rerankner.backends.store import Workspace
+    from rerankner.backends.workspace.folders import Workspace
     from rerankner.reports.report import as_page
     from rerankner.reports.summary import as_csv, as_markdown
-    from rerankner.stages.reporting import studies  # torch and MLflow take seconds to import
+    from rerankner.runs.reporting import studies  # torch and MLflow take seconds to import
 
     place = Workspace.at(workspace)
     with explained(place.location):

@@ -11,8 +11,8 @@ import typer
 
 from rerankner._errors import InputError
 from rerankner._progress import console
-from rerankner._settings import is_shipped_name
 from rerankner.cli.options import JobArgument, WorkspaceOption
+from rerankner.config.yaml_files import is_shipped_name
 
 _VARIABLES = (
     "MLFLOW_TRACKING_URI",
@@ -35,9 +35,9 @@ def schedule(
     """Print an entry that calls `retrain` on the job file's schedule. It installs nothing."""
     from importlib.metadata import version
 
-    from rerankner.backends.store import Workspace
-    from rerankner.stages import schedulers
-    from rerankner.stages.job_file import read_job  # torch takes seconds to import
+    from rerankner.backends.workspace.folders import Workspace
+    from rerankner.config.job_file import read_job  # torch takes seconds to import
+    from rerankner.runs import schedulers
 
     settings = read_job(job, {})
     if (times := settings.schedule) is None:

@@ -9,7 +9,7 @@ from rerankner._errors import InputError
 from rerankner.cli.data import read_filled
 from rerankner.cli.options import JsonOption, ReadingOption, reading_settings, warn
 from rerankner.cli.tables import print_chain_scores, print_scores
-from rerankner.corpus.source import Notes
+from rerankner.corpus.reading.source import Notes
 from rerankner.scoring.alignment import align
 from rerankner.scoring.pairing import pair
 

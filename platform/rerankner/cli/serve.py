@@ -20,8 +20,8 @@ def serve(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Serve a model over HTTP. Given a name or an alias, it follows promotion and rollback."""
-    from rerankner.inference.app import Limits  # torch takes seconds to import
-    from rerankner.inference.server import serving
+    from rerankner.inference.server.app import Limits  # torch takes seconds to import
+    from rerankner.inference.server.serving import serving
 
     limits = Limits(max_bytes=max_bytes, max_documents=max_documents, max_queue=max_queue)
     token = os.environ.get("RERANKNER_TOKEN", "").strip() or None

@@ -25,9 +25,9 @@ def submit(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Run jobs on a Ray cluster: send it this code and the local inputs, show the log, and exit as the job does."""
-    from rerankner.backends.jobs import JobServer, Outcome
-    from rerankner.stages import submission
-    from rerankner.stages.job_file import read_job, read_jobs  # torch takes seconds to import
+    from rerankner.backends.ray.jobs import JobServer, Outcome
+    from rerankner.config.job_file import read_job, read_jobs  # torch takes seconds to import
+    from rerankner.runs import submission
 
     overrides, variables = parse_assignments(settings), submission.variables(workspace)
     if retrain and len(jobs) > 1:

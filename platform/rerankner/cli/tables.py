@@ -13,10 +13,10 @@ from rich.table import Column, Table
 from rerankner.corpus.chains import title
 from rerankner.corpus.checks import Statistics
 from rerankner.corpus.document import Document, Mention
-from rerankner.stages.results import JobResult
+from rerankner.runs.results import JobResult
 
 if TYPE_CHECKING:
-    from rerankner.backends.registry import Version
+    from rerankner.backends.mlflow.registry import Version
 
 _SCORES = {"precision": "P", "recall": "R", "f1": "F1"}
 _CHAIN_METRICS = {

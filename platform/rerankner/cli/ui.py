@@ -15,10 +15,10 @@ def ui(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Open MLflow's interface on the workspace's runs and models."""
-    from rerankner.backends.store import Workspace
-    from rerankner.backends.tracking import Tracker, pages  # MLflow takes seconds to import
-    from rerankner.backends.ui import serve_ui
-    from rerankner.backends.views import links
+    from rerankner.backends.mlflow.tracking import Tracker, pages  # MLflow takes seconds to import
+    from rerankner.backends.mlflow.ui import serve_ui
+    from rerankner.backends.mlflow.views import links
+    from rerankner.backends.workspace.folders import Workspace
 
     tracker = Tracker.existing(Workspace.at(workspace))
     with serve_ui(tracker, port) as (address, server):

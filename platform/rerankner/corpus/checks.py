@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from rerankner._errors import quote
 from rerankner.corpus.document import Document, Span, discontinuous, overlapping, words_touched
-from rerankner.corpus.offsets import splits_a_word
-from rerankner.corpus.segmentation import segment
-from rerankner.corpus.source import Notes
+from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.text.offsets import splits_a_word
+from rerankner.corpus.text.segmentation import segment
 
 _MIN_SHARED_WORDS = 4  # "Thank you ." recurs in any corpus
 _SUSPECT_SHARE = 0.3

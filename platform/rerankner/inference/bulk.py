@@ -8,11 +8,11 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from rerankner.backends.cluster import Cluster
-from rerankner.backends.runtime import Ray, ray_address
+from rerankner.backends.ray.cluster import Cluster
+from rerankner.backends.ray.runtime import Ray, ray_address
 from rerankner.corpus.document import Document
-from rerankner.corpus.source import Notes
-from rerankner.corpus.streams import in_groups
+from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.reading.streams import in_groups
 from rerankner.inference.locations import Input, on_disk
 from rerankner.inference.model import load, model_folder
 

@@ -10,16 +10,16 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from rerankner._errors import InputError, quote, suggest
-from rerankner.corpus import streams
-from rerankner.corpus.detection import FORMATS, detect, is_data
 from rerankner.corpus.document import Document
-from rerankner.corpus.files import Files, open_file, open_location, read_whole
 from rerankner.corpus.formats import columns, jsonl, spreadsheet
 from rerankner.corpus.formats.tags import is_tag
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.reading import read_files, read_source
-from rerankner.corpus.records import Record, is_parquet, parquet_rows
-from rerankner.corpus.source import Notes, Source
+from rerankner.corpus.reading import streams
+from rerankner.corpus.reading.detection import FORMATS, detect, is_data
+from rerankner.corpus.reading.files import Files, open_file, open_location, read_whole
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.read import read_files, read_source
+from rerankner.corpus.reading.records import Record, is_parquet, parquet_rows
+from rerankner.corpus.reading.source import Notes, Source
 
 # Takes a file's head, and the file from its start.
 _Reader = Callable[[Source, IO[bytes], ReadOptions], Iterator[Document]]

@@ -13,8 +13,8 @@ from pathlib import Path
 from rerankner._errors import InputError
 from rerankner.backends import s3
 from rerankner.corpus.document import Document
-from rerankner.corpus.files import open_file
-from rerankner.corpus.source import Notes
+from rerankner.corpus.reading.files import open_file
+from rerankner.corpus.reading.source import Notes
 from rerankner.inference.inputs import read_input
 
 _log = logging.getLogger(__name__)

@@ -2,7 +2,6 @@
 
 import copy
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from rerankner._errors import InputError, quote
-from rerankner.backends.storage import replacing
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_document
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import Source, text_problem
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source, text_problem
 from rerankner.inference.locations import read
 from rerankner.tasks.trained import TrainedModel
 
@@ -94,7 +92,9 @@ def model_folder(model: Location, workspace: Location | None) -> Iterator[tuple[
     if is_folder(model):
         yield Path(model).resolve().name, Path(model)
         return
-    from rerankner.backends.registry import Registry  # MLflow takes seconds to import, and a folder has no need of it
+    from rerankner.backends.mlflow.registry import (
+        Registry,  # MLflow takes seconds to import, and a folder has no need of it
+    )
 
     registry = Registry.existing(workspace)
     name = registry.resolve(str(model))
@@ -111,18 +111,3 @@ def try_folder(folder: Path, name: str = "") -> Model:
     model = Model(TrainedModel.load(folder), name)
     model.predict(["A short text."])
     return model
-
-
-def export(model: Location, folder: Path, workspace: Location | None) -> str:
-    """Returns the model's exact name. The folder appears whole, or not at all."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is in the way. Give a new or empty folder.")
-    with model_folder(model, workspace) as (name, source):
-        try_folder(source)
-        try:
-            folder.absolute().parent.mkdir(parents=True, exist_ok=True)
-            with replacing(folder.resolve()) as draft:
-                shutil.copytree(source, draft)
-        except OSError as error:
-            raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from None
-    return name

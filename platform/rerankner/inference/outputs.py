@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import IO
 
 from rerankner._errors import InputError, RerankNERError
+from rerankner._files import replacing
 from rerankner.backends import s3
-from rerankner.backends.storage import replacing
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_line
 

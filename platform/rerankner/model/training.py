@@ -3,31 +3,19 @@
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
 import torch
 from torch import Tensor
 
 from rerankner._errors import RerankNERError
+from rerankner.config.presets import Recipe
 from rerankner.model.grammar import Example
 from rerankner.model.network import PointerNetwork
 
 Objective = Callable[[PointerNetwork, Sequence[Example]], dict[str, Tensor]]
 
 _BATCHES_A_BUCKET = 32
-
-
-@dataclass(frozen=True, kw_only=True)
-class Recipe:
-    epochs: int
-    patience: int
-    batch_size: int
-    learning_rate: float
-    head_learning_rate: float  # for the weights that did not come with the backbone
-    warmup: float
-    weight_decay: float
-    clip: float
 
 
 class NonFiniteLossError(RerankNERError):

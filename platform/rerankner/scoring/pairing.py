@@ -6,7 +6,7 @@ from dataclasses import replace
 from rerankner._errors import InputError, quote, suggest
 from rerankner.corpus.chains import name_and_part
 from rerankner.corpus.document import Document, Mention, mention_of_words, word_indices
-from rerankner.corpus.source import Notes
+from rerankner.corpus.reading.source import Notes
 from rerankner.scoring.alignment import align
 
 

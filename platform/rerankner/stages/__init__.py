@@ -1,1 +1,1 @@
-"""The stages of a job, each a function from stored inputs to one stored folder, and the job itself."""
+"""The seven stages of a job, a file each. A stage is a function from typed inputs to one stored folder."""

@@ -4,15 +4,17 @@ from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rerankner.backends.storage import link_folder
-from rerankner.backends.store import Draft, Folder, Stored
-from rerankner.stages import average, generate, trial
-from rerankner.stages.fit import MODEL, Update, final_metrics
-from rerankner.stages.spaces import Proposer, TrialSettings
+from rerankner._files import link_folder
+from rerankner.backends.workspace.folders import Draft, Folder, Stored
+from rerankner.config.trial import TrialSettings
+from rerankner.stages import generate
 from rerankner.stages.stage import Context
+from rerankner.stages.training import average, trial
+from rerankner.stages.training.fit import MODEL, Update, final_metrics
+from rerankner.stages.training.proposals import Proposer
 
 if TYPE_CHECKING:
-    from rerankner.backends.tracking import Run
+    from rerankner.backends.mlflow.run import Run
 
 REVISION = 2
 
@@ -45,7 +47,7 @@ def build(context: Context, folder: Folder, run: "Run") -> Stored:
 
 def _search(context: Context, run: "Run", draft: Draft) -> dict[str, Any]:
     context.cluster.workers()
-    from rerankner.backends.search import search  # only now, with Ray's switches set
+    from rerankner.backends.ray.tune import search  # only now, with Ray's switches set
 
     driver = _Driver(context, run)
     context.progress.update("calibrate", 0, driver.count)
@@ -105,7 +107,7 @@ class _Driver:
         self._runs[number] = _trial_run(self._context, self._run, config)
         return config
 
-    def hear(self, config: dict[str, Any], update: Update) -> None:
+    def on_report(self, config: dict[str, Any], update: Update) -> None:
         status = update.status(self._context.job.calibrate.epochs)
         self._context.progress.update(f"  {_name(config)}", update.done, update.total, status)
         self._runs[config["number"]].log_epochs(update.history)

@@ -6,19 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rerankner.backends.store import Draft, Folder, Stored
+from rerankner.backends.workspace.folders import Draft, Folder, Stored
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.reports.reliability import plot_reliability
 from rerankner.scoring.beams import Beam, beam_scores, beams_of, by_likelihood, changes, without_text
 from rerankner.scoring.confidence import confidence_scores, judge
+from rerankner.stages.data.splits import Splits
 from rerankner.stages.select import PLOT, arms, selected
-from rerankner.stages.splits import Splits
 from rerankner.stages.stage import Context, Report, counter
 from rerankner.tasks.trained import TrainedModel
 
 if TYPE_CHECKING:
-    from rerankner.backends.tracking import Run
+    from rerankner.backends.mlflow.run import Run
 
 REVISION = 2
 ANALYSIS, SENTENCES = "analysis.json", "sentences.json"  # only the second holds text, and it stays out of MLflow

@@ -11,17 +11,18 @@ from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from rerankner.backends.store import Draft, Folder, Stored
+from rerankner.backends.workspace.folders import Draft, Folder, Stored
+from rerankner.config.job import Candidates
 from rerankner.model.grammar import Example
 from rerankner.model.search import beam_search
-from rerankner.stages import prepare, tables
-from rerankner.stages.fit import MODEL
-from rerankner.stages.settings import Candidates
+from rerankner.stages import prepare
+from rerankner.stages.data import tables
 from rerankner.stages.stage import Context
+from rerankner.stages.training.fit import MODEL
 from rerankner.tasks.trained import TrainedModel
 
 if TYPE_CHECKING:
-    from rerankner.backends.tracking import Run
+    from rerankner.backends.mlflow.run import Run
 
 REVISION = 1
 SHARDS = "shards"

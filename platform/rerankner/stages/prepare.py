@@ -3,13 +3,13 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rerankner.backends.store import Draft, Folder, Stored
-from rerankner.stages import tables
-from rerankner.stages.splits import Splits
+from rerankner.backends.workspace.folders import Draft, Folder, Stored
+from rerankner.stages.data import tables
+from rerankner.stages.data.splits import Splits
 from rerankner.stages.stage import Context
 
 if TYPE_CHECKING:
-    from rerankner.backends.tracking import Run
+    from rerankner.backends.mlflow.run import Run
 
 REVISION = 1
 TRAIN, DEV = "train.parquet", "dev.parquet"

@@ -1,7 +1,7 @@
 """Stage 7: the selected model goes into the registry. It has no folder: the registry may be a new one."""
 
-from rerankner.backends.registry import Registry
-from rerankner.backends.tracking import Run
+from rerankner.backends.mlflow.registry import Registry
+from rerankner.backends.mlflow.run import Run
 from rerankner.stages import select
 from rerankner.stages.stage import Context
 

@@ -4,19 +4,19 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rerankner.backends.storage import link_folder
-from rerankner.backends.store import Draft, Folder, Stored
+from rerankner._files import link_folder
+from rerankner.backends.workspace.folders import Draft, Folder, Stored
+from rerankner.config.job import Job
 from rerankner.reports.reliability import plot_reliability
 from rerankner.scoring.confidence import confidence_scores, judge
-from rerankner.stages.fit import MODEL
-from rerankner.stages.settings import Job
-from rerankner.stages.splits import Splits
+from rerankner.stages.data.splits import Splits
 from rerankner.stages.stage import Context, Report, counter
+from rerankner.stages.training.fit import MODEL
 from rerankner.tasks.choosing import BEST_READING, CONSENSUS, DevBeams, best
 from rerankner.tasks.trained import TrainedModel
 
 if TYPE_CHECKING:
-    from rerankner.backends.tracking import Run
+    from rerankner.backends.mlflow.run import Run
 
 REVISION = 1
 PLOT = "reliability.png"
@@ -51,8 +51,8 @@ def locate(context: Context) -> Folder:
 
 def build(context: Context, folder: Folder, run: "Run") -> Stored:
     trained = _trained(context)
-    hear = partial(context.progress.update, "select", total=len(trained) * context.splits.sentences["dev"])
-    return context.build_on_worker(folder, partial(_select, context.job, context.splits, trained), hear)
+    on_report = partial(context.progress.update, "select", total=len(trained) * context.splits.sentences["dev"])
+    return context.build_on_worker(folder, partial(_select, context.job, context.splits, trained), on_report)
 
 
 def _select(

@@ -6,15 +6,15 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from rerankner._progress import Progress
-from rerankner.backends.cluster import Cluster
-from rerankner.backends.store import Draft, Folder, Stored, Workspace
+from rerankner.backends.ray.cluster import Cluster
+from rerankner.backends.workspace.folders import Draft, Folder, Stored, Workspace
+from rerankner.config.job import Job
+from rerankner.config.spaces import Space
 from rerankner.model.backbone import Backbone
-from rerankner.stages.settings import Job
-from rerankner.stages.spaces import Space
-from rerankner.stages.splits import Splits
+from rerankner.stages.data.splits import Splits
 
 if TYPE_CHECKING:  # workers import the stages, and would pay seconds for MLflow
-    from rerankner.backends.tracking import Run
+    from rerankner.backends.mlflow.run import Run
 
 Report = Callable[[Any], None]
 
@@ -33,9 +33,11 @@ class Context:
     progress: Progress
     stored: dict[str, Stored] = field(default_factory=dict)
 
-    def build_on_worker(self, folder: Folder, make: Callable[[Report, Draft], dict[str, Any]], hear: Report) -> Stored:
+    def build_on_worker(
+        self, folder: Folder, make: Callable[[Report, Draft], dict[str, Any]], on_report: Report
+    ) -> Stored:
         """`make` may run on another machine, so it must not hold this context."""
-        return self.cluster.call(lambda report: folder.build(partial(make, report)), hear)
+        return self.cluster.call(lambda report: folder.build(partial(make, report)), on_report)
 
 
 class Stage(Protocol):

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from rerankner.backends.store import Draft, Folder, Stored
+from rerankner.backends.workspace.folders import Draft, Folder, Stored
+from rerankner.config.job import Job
 from rerankner.model.backbone import Backbone, load_backbone, untrained_backbone
-from rerankner.model.losses import mle_objective
 from rerankner.model.network import best_device
+from rerankner.model.objectives.losses import mle_objective
 from rerankner.model.training import NonFiniteLossError, Trainer
-from rerankner.stages.fit import MODEL, History, Update, final_metrics, fit
-from rerankner.stages.settings import Job
-from rerankner.stages.splits import Splits
+from rerankner.stages.data.splits import Splits
 from rerankner.stages.stage import Context, Report
+from rerankner.stages.training.fit import MODEL, History, Update, final_metrics, fit
 from rerankner.tasks.trained import NETWORKS, TrainedModel
 
 if TYPE_CHECKING:
-    from rerankner.backends.tracking import Run
+    from rerankner.backends.mlflow.run import Run
 
 REVISION = 1
 
@@ -49,12 +49,12 @@ def locate(context: Context) -> Folder:
 def build(context: Context, folder: Folder, run: "Run") -> Stored:
     run.log_params(_params(context))
 
-    def hear(update: Update) -> None:
+    def on_report(update: Update) -> None:
         context.progress.update("train", update.done, update.total, update.status(context.job.recipe.epochs))
         run.log_epochs(update.history)
 
     make = partial(_train, context.job, context.seed, context.splits, context.backbone, _stored_backbone(context))
-    return context.build_on_worker(folder, make, hear)
+    return context.build_on_worker(folder, make, on_report)
 
 
 def _stored_backbone(context: Context) -> Stored | None:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from rerankner._errors import InputError
-from rerankner.tasks.coref import CorefTask
-from rerankner.tasks.ner import NerTask
+from rerankner.tasks.coref.task import CorefTask
+from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.task import Task
 
 TASKS: dict[str, type[Task]] = {"ner": NerTask, "coref": CorefTask}

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
+from rerankner.config.traits import Traits
 from rerankner.corpus.document import Document
-from rerankner.model.calibration import Swap
 from rerankner.model.grammar import Example, Grammar, Symbols
+from rerankner.model.objectives.calibration import Swap
 from rerankner.model.search import Hypothesis
 from rerankner.tasks.decoding import Decoder
 
@@ -21,17 +22,6 @@ class Coverage:
     examples: int
     mentions: int
     out_of_reach: list[str]  # a quotation of each mention that no output sequence can give
-
-
-@dataclass(frozen=True, kw_only=True)
-class Traits:
-    """What is known of a task before there is any data."""
-
-    layer: Literal["entities", "coreference"]  # which to read, of a file that has both
-    unit: str = "sentences"  # what its examples are called
-    sentences_an_example: int = 1  # a preset's batch size counts sentences
-    has_cues: bool = False  # whether its grammar gives them
-    attention_dropout: bool = True  # it rules out the fused kernel on a CPU, which long inputs cannot afford
 
 
 class Task(Protocol):

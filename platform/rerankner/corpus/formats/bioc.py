@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.markup import Node, parse_xml, root_tag
-from rerankner.corpus.offsets import Annotation, place_mentions
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import NOT_MODELLED, Source
+from rerankner.corpus.reading.markup import Node, parse_xml, root_tag
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import NOT_MODELLED, Source
+from rerankner.corpus.text.offsets import Annotation, place_mentions
 
 _MAX_GAP = 10_000  # between passages; it is filled with spaces
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from rerankner._errors import quote
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.offsets import Annotation, place_mentions
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import NOT_MODELLED, Source
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import NOT_MODELLED, Source
+from rerankner.corpus.text.offsets import Annotation, place_mentions
 
 _MENTION = re.compile(r"T\S*\s+(\S+)\s+([0-9]{1,12} +[0-9]{1,12}(?: *; *[0-9]{1,12} +[0-9]{1,12})*)(?:[ \t](.*))?")
 _OTHER = re.compile(r"(?:[EARM]\S*[0-9]\S*|\*)\s+\S")

@@ -10,8 +10,8 @@ from rerankner._errors import quote
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.format import Format
 from rerankner.corpus.formats.tags import is_tag, layer_mentions
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import Source
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source
 
 # CoNLL-2003 has a layer of syntactic chunks that is written just as the entities are.
 _CHUNKS = {"ADJP", "ADVP", "CONJP", "INTJ", "LST", "NP", "PP", "PRT", "SBAR", "UCP", "VP", "NC", "PC", "VC"}

@@ -14,8 +14,8 @@ from rerankner._errors import quote
 from rerankner.corpus.chains import chained
 from rerankner.corpus.document import OURS, Document, Mention, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import Source
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source
 
 LAYERS = {"pos": 4, "parse": 5, "speakers": 9}
 

@@ -10,9 +10,9 @@ from rerankner._errors import quote
 from rerankner.corpus.chains import LABEL
 from rerankner.corpus.document import OURS, Document, Mention, TokenisedSentence, document_of_words, mention_of_words
 from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.records import Record, field, first_keys, record_id, records, words_of
-from rerankner.corpus.source import NOT_MODELLED, Source, Where, name_problem
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.records import Record, field, first_keys, record_id, records, words_of
+from rerankner.corpus.reading.source import NOT_MODELLED, Source, Where, name_problem
 
 
 def _unannotated(source: Source, where: Where, record: Record) -> tuple[Document, list[int]]:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from rerankner.corpus.document import Document
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import Source
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source
 
 UNREAD_COREFERENCE = "Documents whose entities are read and whose coreference is not (see `layer`)"
 

@@ -10,9 +10,9 @@ from xml.etree.ElementTree import Element
 
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.markup import Node, parse_xml, root_tag
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import Source
+from rerankner.corpus.reading.markup import Node, parse_xml, root_tag
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source
 
 _LABELS = ("DNA", "RNA", "protein", "cell_line", "cell_type")
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from rerankner._errors import InputError, quote
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import Source
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source
 
 _MENTION = r"[0-9]{1,6},[0-9]{1,6}(?:,[0-9]{1,6},[0-9]{1,6})* [^\s|]+"
 _MENTIONS = re.compile(rf"{_MENTION}(?:\|{_MENTION})*")

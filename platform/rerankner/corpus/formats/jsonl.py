@@ -10,10 +10,10 @@ from typing import Any
 from rerankner._errors import quote
 from rerankner.corpus.document import OURS, Document, Mention, Span
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.offsets import Annotation, place_mentions
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.records import Record, first_keys, records
-from rerankner.corpus.source import Source, Where, text_problem
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.records import Record, first_keys, records
+from rerankner.corpus.reading.source import Source, Where, text_problem
+from rerankner.corpus.text.offsets import Annotation, place_mentions
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:

@@ -5,10 +5,10 @@ from pathlib import PurePosixPath
 
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.markup import parse_xml, root_tag
-from rerankner.corpus.offsets import Annotation, place_mentions
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import NOT_MODELLED, Source
+from rerankner.corpus.reading.markup import parse_xml, root_tag
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import NOT_MODELLED, Source
+from rerankner.corpus.text.offsets import Annotation, place_mentions
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:

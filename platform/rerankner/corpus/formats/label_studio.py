@@ -6,10 +6,10 @@ from typing import Any
 from rerankner._errors import quote
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.offsets import Annotation, place_mentions
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.records import Record, field, first_keys, record_id, records
-from rerankner.corpus.source import NOT_MODELLED, Source, Where, text_problem
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.records import Record, field, first_keys, record_id, records
+from rerankner.corpus.reading.source import NOT_MODELLED, Source, Where, text_problem
+from rerankner.corpus.text.offsets import Annotation, place_mentions
 
 
 def recognises(source: Source) -> bool:

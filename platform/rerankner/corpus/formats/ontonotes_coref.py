@@ -12,8 +12,8 @@ from rerankner._errors import quote
 from rerankner.corpus.chains import chained
 from rerankner.corpus.document import OURS, Document, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import Source
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source
 
 _TAG = re.compile(r"(</?(?:DOC|TEXT|COREF)\b[^<>]*>)")
 _ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from rerankner._errors import quote
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.offsets import Annotation, place_mentions, quotations_fit
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import NOT_MODELLED, Source
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import NOT_MODELLED, Source
+from rerankner.corpus.text.offsets import Annotation, place_mentions, quotations_fit
 
 _PASSAGE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.DOTALL)
 

@@ -7,9 +7,17 @@ from rerankner._errors import quote
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.format import Format
 from rerankner.corpus.formats.tags import layer_mentions
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.records import field, first_keys, is_parquet, record_id, records, stored_class_names, words_of
-from rerankner.corpus.source import NOT_MODELLED, Source, Where, name_problem
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.records import (
+    field,
+    first_keys,
+    is_parquet,
+    record_id,
+    records,
+    stored_class_names,
+    words_of,
+)
+from rerankner.corpus.reading.source import NOT_MODELLED, Source, Where, name_problem
 
 _Words = Callable[[Source, Where, object, int], Sequence[int]]
 

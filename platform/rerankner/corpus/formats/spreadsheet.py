@@ -15,8 +15,8 @@ from rerankner._errors import quote
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.format import Format
 from rerankner.corpus.formats.tags import is_tag, layer_mentions
-from rerankner.corpus.options import ReadOptions
-from rerankner.corpus.source import Source
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source
 
 DELIMITERS = ",;\t|"
 _ROLES = {

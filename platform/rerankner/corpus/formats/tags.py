@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from rerankner._errors import quote
-from rerankner.corpus.source import Source, Where
+from rerankner.corpus.reading.source import Source, Where
 
 _TAG = re.compile(r"O|[BI]|[BIMELSU][-_]\S.*")
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}

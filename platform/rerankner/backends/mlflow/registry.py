@@ -1,0 +1,233 @@
+"""The MLflow model registry: versions, and the `champion` and `challenger` aliases."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Self
+
+from mlflow.artifacts import download_artifacts
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.exceptions import MlflowException
+from mlflow.utils.file_utils import local_file_uri_to_path
+
+from rerankner._errors import InputError, suggest
+from rerankner.backends.mlflow.packaging import package
+from rerankner.backends.mlflow.run import Run
+from rerankner.backends.mlflow.tracking import Tracker, pages
+from rerankner.backends.workspace.folders import Workspace
+
+CHAMPION, CHALLENGER = "champion", "challenger"
+
+_CHECKSUM, _CHAMPIONS = "rerankner.checksum", "rerankner.champions"
+_DECISION = "decision"
+_CHAMPIONS_KEPT = 500  # a tag's value is limited
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    name: str
+    version: int
+    aliases: list[str]
+    arm: str | None
+    seed: int | None
+    dev_f1: float | None
+    created: str
+    run_id: str | None
+
+
+class Registry:
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker, self._client = tracker, tracker.client
+
+    @classmethod
+    def existing(cls, workspace: str | os.PathLike[str] | None) -> Self:
+        return cls(Tracker.existing(Workspace.at(workspace)))
+
+    def find(self, name: str, checksum: str) -> str | None:
+        """The version that holds this very model."""
+        versions = self._client.search_model_versions(f"name = '{name}' and tags.`{_CHECKSUM}` = '{checksum}'")
+        return str(versions[0].version) if versions else None
+
+    def register(self, name: str, folder: Path, checksum: str, run: Run, tags: dict[str, str]) -> tuple[str, bool]:
+        """The model's version, and whether it is new."""
+        with self._tracker.workspace.lock("registry"):
+            if version := self.find(name, checksum):
+                return version, False
+            with tempfile.TemporaryDirectory(dir=self._tracker.workspace.root, prefix=".draft-") as scratch:
+                self._client.log_artifacts(run.id, str(package(folder, Path(scratch))), "model")
+            if self._registered(name) is None:
+                self._client.create_registered_model(name)
+            source = f"{run.artifact_uri}/model"
+            created = self._client.create_model_version(name, source, run.id, {**tags, _CHECKSUM: checksum})
+            return str(created.version), True
+
+    def nominate(self, name: str, version: str) -> str | None:
+        """Makes a name's first model its champion and a later one its challenger, and returns its alias.
+
+        One whose case has been decided does not challenge again.
+        """
+        with self._tracker.workspace.lock("registry"):
+            model = self._known(name)
+            aliases = _aliases(model)
+            if CHAMPION not in aliases:
+                self._set_champion(model, [*_champions(model), version])
+            if aliases.get(CHAMPION, version) == version:
+                return CHAMPION
+            if aliases.get(CHALLENGER) != version:
+                if self.is_decided(f"{name}/{version}"):
+                    return None
+                self._client.set_registered_model_alias(name, CHALLENGER, version)
+            return CHALLENGER
+
+    def holder(self, name: str, alias: str) -> str | None:
+        """The version with this alias, as `name/version`."""
+        model = self._registered(name)
+        return f"{name}/{_aliases(model)[alias]}" if model and alias in model.aliases else None
+
+    def replace_champion(self, champion: str, successor: str) -> bool:
+        """Unless `champion` is that no longer."""
+        with self._tracker.workspace.lock("registry"):
+            name, _, version = successor.partition("/")
+            if self.holder(name, CHAMPION) != champion:
+                return False
+            model = self._known(name)
+            self._set_champion(model, [*_champions(model), version])
+            return True
+
+    def is_decided(self, reference: str) -> bool:
+        return _DECISION in self._version(reference).tags
+
+    def record_decision(self, reference: str, decision: str, reason: str) -> None:
+        version = self._version(reference)
+        for key, value in (("reason", reason), (_DECISION, decision)):
+            self._client.set_model_version_tag(version.name, version.version, key, value)
+
+    def promote(self, reference: str, check: Callable[[Path], object]) -> tuple[str | None, str]:
+        """The champion before and after. A bare name means its challenger, and `check` must pass its files."""
+        with self._tracker.workspace.lock("registry"):
+            version = self._version(reference, CHALLENGER)
+            model = self._known(version.name)
+            return self._move(model, [*_champions(model), str(version.version)], check)
+
+    def rollback(self, name: str, check: Callable[[Path], object]) -> tuple[str | None, str]:
+        with self._tracker.workspace.lock("registry"):
+            model = self._known(name)
+            there = {str(version.version) for version in self._search_versions(name)}
+            current = _aliases(model).get(CHAMPION)
+            earlier = [version for version in _champions(model) if version in there]
+            while earlier and earlier[-1] == current:
+                earlier.pop()
+            if not earlier:
+                raise InputError(f"{name!r} has had no earlier champion. To choose one, promote NAME/VERSION.")
+            return self._move(model, earlier, check)
+
+    def versions(self, name: str | None) -> list[Version]:
+        models = [self._known(name)] if name is not None else pages(self._client.search_registered_models)
+        return [
+            Version(
+                name=model.name,
+                version=int(version.version),
+                aliases=sorted(alias for alias, number in _aliases(model).items() if number == str(version.version)),
+                arm=version.tags.get("arm"),
+                seed=int(version.tags["seed"]) if "seed" in version.tags else None,
+                dev_f1=float(version.tags["dev_f1"]) if "dev_f1" in version.tags else None,
+                created=datetime.fromtimestamp(version.creation_timestamp // 1000, UTC).isoformat(),
+                run_id=version.run_id,
+            )
+            for model in models
+            for version in sorted(self._search_versions(model.name), key=lambda version: int(version.version))
+            if _CHECKSUM in version.tags  # a shared registry holds other people's models too
+        ]
+
+    def resolve(self, reference: str) -> str:
+        """`name`, `name@alias` or `name/version`, as the last."""
+        version = self._version(reference)
+        return f"{version.name}/{version.version}"
+
+    @contextmanager
+    def model_folder(self, reference: str) -> Iterator[Path]:
+        """The files of `name`, `name@alias` or `name/version`."""
+        source = f"{self._version(reference).source}/artifacts/model"
+        if source.startswith("file:"):
+            yield Path(local_file_uri_to_path(source))
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(download_artifacts(source, dst_path=scratch, tracking_uri=self._tracker.uri))
+
+    def text_beside(self, reference: str, name: str) -> str | None:
+        """A file of the run that made the model."""
+        run_id = self._version(reference).run_id
+        if not run_id or name not in [file.path for file in self._client.list_artifacts(run_id)]:
+            return None
+        with tempfile.TemporaryDirectory() as scratch:
+            return Path(self._client.download_artifacts(run_id, name, scratch)).read_text(encoding="utf-8")
+
+    def _move(
+        self, model: RegisteredModel, champions: list[str], check: Callable[[Path], object]
+    ) -> tuple[str | None, str]:
+        with self.model_folder(champion := f"{model.name}/{champions[-1]}") as folder:
+            check(folder)  # a version can point at nothing
+        previous = self.holder(model.name, CHAMPION)
+        if previous not in (None, champion):  # or the next retraining would undo this move
+            self.record_decision(str(previous), "replaced", f"{champion} was put in its place by hand.")
+        self._set_champion(model, champions)
+        return previous, champion
+
+    def _set_champion(self, model: RegisteredModel, champions: list[str]) -> None:
+        self._client.set_registered_model_alias(model.name, CHAMPION, champions[-1])
+        history = [version for version, _ in groupby(champions)][-_CHAMPIONS_KEPT:]
+        self._client.set_registered_model_tag(model.name, _CHAMPIONS, " ".join(history))
+        if _aliases(model).get(CHALLENGER) == champions[-1]:
+            self._client.delete_registered_model_alias(model.name, CHALLENGER)
+
+    def _search_versions(self, name: str) -> list[ModelVersion]:
+        return pages(partial(self._client.search_model_versions, f"name = {name!r}"))
+
+    def _version(self, reference: str, default_alias: str = CHAMPION) -> ModelVersion:
+        parts = re.fullmatch(r"([^@/]+)(?:@([^@/]+)|/([0-9]{1,9}))?", reference)
+        if parts is None:
+            raise InputError(
+                f"{reference!r} is not NAME, NAME@ALIAS or NAME/VERSION. A model folder starts with ./ or /."
+            )
+        name, alias, number = parts[1], parts[2] or default_alias, parts[3]
+        model = self._known(name)
+        if number is None and alias not in model.aliases:
+            raise InputError(f"The model {name!r} has no alias {alias!r}. {suggest(alias, model.aliases)}")
+        try:
+            return self._client.get_model_version(name, number or model.aliases[alias])
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            latest = max((int(version.version) for version in model.latest_versions), default="none")
+            raise InputError(f"The model {name!r} has no version {number}. The latest is {latest}.") from None
+
+    def _known(self, name: str) -> RegisteredModel:
+        if (model := self._registered(name)) is None:
+            names = [each.name for each in pages(self._client.search_registered_models)]
+            raise InputError(f"No model is registered as {name!r}. {suggest(name, names)}")
+        return model
+
+    def _registered(self, name: str) -> RegisteredModel | None:
+        try:
+            return self._client.get_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
+
+def _aliases(model: RegisteredModel) -> dict[str, str]:
+    return {alias: str(version) for alias, version in model.aliases.items()}
+
+
+def _champions(model: RegisteredModel) -> list[str]:
+    """Its champions, the present one last, even if that was chosen in MLflow's own interface."""
+    current = _aliases(model).get(CHAMPION)
+    return [*model.tags.get(_CHAMPIONS, "").split(), *([current] if current else [])]

@@ -1,0 +1,113 @@
+"""One MLflow run. Every call can be repeated, so a resumed or cached job finds its runs and adds no others."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+from mlflow.entities import Run as StoredRun
+
+from rerankner.backends.failures import failed_service
+from rerankner.backends.workspace.folders import fingerprint
+
+KEY, _JOB, WORKSPACE, PARENT = "rerankner.key", "rerankner.job", "rerankner.workspace", "mlflow.parentRunId"
+
+
+class Run:
+    """As a context manager, it ends as FINISHED, FAILED or KILLED, and ends the children it leaves open."""
+
+    def __init__(
+        self,
+        client: MlflowClient,
+        experiment_id: str,
+        name: str,
+        key: str,
+        tags: Mapping[str, str],
+        parent: "Run | None" = None,
+    ) -> None:
+        self._parent, self._name = parent, name
+        self._client, self._experiment_id, self._tags = client, experiment_id, dict(tags)
+        self._children: list[Run] = []
+        found = client.search_runs([experiment_id], f"tags.`{KEY}` = '{key}'", max_results=1)
+        run: StoredRun = found[0] if found else client.create_run(experiment_id, tags={**tags, KEY: key}, run_name=name)
+        self.id: str = run.info.run_id
+        self.artifact_uri: str = run.info.artifact_uri
+        self._metrics: dict[str, float] = dict(run.data.metrics)
+        self._params: set[str] = set(run.data.params)
+        self._open = run.info.status != "FINISHED"
+        if found and self._open:
+            client.update_run(self.id, "RUNNING")
+            client.set_tag(self.id, WORKSPACE, tags[WORKSPACE])
+
+    def child(self, name: str, key: str, **tags: str) -> "Run":
+        """It is called by this run's name too, since MLflow's plots and comparisons show no parents."""
+        all_tags, key = {**self._tags, **tags, PARENT: self.id}, fingerprint([self.id, name, key])
+        self._children.append(Run(self._client, self._experiment_id, f"{self._name}: {name}", key, all_tags, self))
+        return self._children[-1]
+
+    def sibling(self, name: str, key: str, **tags: str) -> "Run":
+        """Trials sit beside the stages, so that one table of the parent's children compares every arm."""
+        return (self._parent or self).child(name, key, **tags)
+
+    def log_params(self, params: Mapping[str, object]) -> None:
+        """A run's parameters cannot change, so a resumed run keeps the first spelling of a path."""
+        if new := {name: str(value) for name, value in params.items() if name not in self._params}:
+            self._client.log_batch(self.id, params=[Param(name, value) for name, value in new.items()])
+            self._params.update(new)
+
+    def set_tags(self, **tags: str) -> None:
+        self._client.log_batch(self.id, tags=[RunTag(name, value) for name, value in tags.items()])
+
+    def log_metrics(self, metrics: Mapping[str, float], prefix: str = "") -> None:
+        named = {prefix + name: value for name, value in metrics.items()}
+        self._log({name: value for name, value in named.items() if self._metrics.get(name) != value}, step=0)
+
+    def log_epochs(self, history: Sequence[Mapping[str, float]]) -> None:
+        """Curves get names of their own, because the run table shows a metric's last value and not its best."""
+        for epoch in range(int(self._metrics.get("epochs", 0)), len(history)):
+            curves = {f"epoch_{name}": value for name, value in history[epoch].items()}
+            self._log({**curves, "epochs": epoch + 1}, step=epoch + 1)
+
+    def log_curve(self, name: str, points: Sequence[float | None]) -> None:
+        if name not in self._metrics:
+            now = int(time.time() * 1000)
+            known = [Metric(name, value, now, step) for step, value in enumerate(points, start=1) if value is not None]
+            self._client.log_batch(self.id, known)
+
+    def log_text(self, name: str, text: str) -> None:
+        if self._open:
+            self._client.log_text(self.id, text, name)
+
+    def log_file(self, file: AbstractContextManager[Path]) -> None:
+        if self._open:
+            with file as path:
+                self._client.log_artifact(self.id, str(path))
+
+    def log_dataset(self, name: str, split: str, digest: str) -> None:
+        """Its name and digest only: corpora are often licensed or clinical."""
+        if self._open:
+            dataset = Dataset(f"{name} {split}", digest, source_type="local", source='{"uri": ""}')
+            self._client.log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", split)])])
+
+    def end(self, status: str) -> None:
+        for child in self._children:
+            child.end("KILLED")
+        if self._open:
+            self._client.set_terminated(self.id, status)
+            self._open = False
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # A server that has gone would hold up each run for a minute. The next start ends them.
+        if failed_service(error) != "MLflow":
+            self.end("FINISHED" if error is None else "FAILED" if isinstance(error, Exception) else "KILLED")
+
+    def _log(self, metrics: Mapping[str, float], step: int) -> None:
+        if metrics:
+            now = int(time.time() * 1000)
+            self._client.log_batch(self.id, [Metric(name, value, now, step) for name, value in metrics.items()])
+            self._metrics.update(metrics)

@@ -1,0 +1,136 @@
+"""The MLflow store of a workspace, and the jobs in it."""
+
+import os
+import socket
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from rerankner._errors import InputError
+from rerankner.backends.failures import redacted
+from rerankner.backends.mlflow.database import create, follow_move
+from rerankner.backends.mlflow.run import _JOB, KEY, PARENT, WORKSPACE, Run
+from rerankner.backends.mlflow.views import VIEWS
+from rerankner.backends.services import check_listening, environment
+from rerankner.backends.workspace.folders import Workspace, fingerprint
+
+_DATABASE, _ARTIFACTS = "mlflow/mlflow.db", "mlflow/artifacts"
+
+
+@dataclass(frozen=True)
+class TrackedJob:
+    model: str | None
+    is_finished: bool
+    is_running: bool
+    folders: set[tuple[str, str]]  # the kind and key of each that its stages and trials use
+
+
+class Tracker:
+    """The store at `MLFLOW_TRACKING_URI`, or else SQLite in the workspace."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, root = workspace, workspace.root
+        self.artifacts = (root / _ARTIFACTS).as_uri() if root else f"{workspace.location}/{_ARTIFACTS}"
+        if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+            self.uri, self.client = uri, _connect(uri)
+            self._owner = fingerprint([workspace.location, root and socket.gethostname()])
+            return
+        if root is None:
+            raise InputError(f"The workspace {workspace.location} is on S3, and needs MLFLOW_TRACKING_URI to be set.")
+        database = root / _DATABASE
+        self.uri, self._owner = f"sqlite:///{quote(database.as_posix())}", "own"
+        with workspace.lock("mlflow"):  # two processes that create the tables at once crash
+            if not database.exists():
+                create(database)
+            self.client = MlflowClient(self.uri)
+            follow_move(database, self.artifacts)
+
+    @staticmethod
+    def exists(workspace: Workspace) -> bool:
+        root = workspace.root
+        return bool(os.environ.get("MLFLOW_TRACKING_URI")) or root is None or (root / _DATABASE).exists()
+
+    @classmethod
+    def existing(cls, workspace: Workspace) -> "Tracker":
+        """For commands that only read, so that a mistyped workspace is not created."""
+        if not cls.exists(workspace):
+            raise InputError(
+                f"No job has run in the workspace {workspace.location}. Run one, or name another with --workspace."
+            )
+        return cls(workspace)
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http:", "https:", "databricks"))
+
+    @contextmanager
+    def job(self, experiment: str, name: str, key: str, tags: Mapping[str, str]) -> Iterator["Run"]:
+        """The parent run with this key. Its children take its tags."""
+        with self.workspace.lock(f"job-{key}"):
+            with self.workspace.lock("mlflow"):
+                experiment_id = self._experiment(experiment)
+                self._end_abandoned([experiment_id], but=key)
+            with Run(self.client, experiment_id, name, key, {**tags, WORKSPACE: self._owner, _JOB: key}) as run:
+                yield run
+
+    def jobs(self) -> list[TrackedJob]:
+        """All that this store knows of, since one workspace may have gone by several names."""
+        experiments = [each.experiment_id for each in pages(self.client.search_experiments)]
+        self._end_abandoned(experiments, but=None)
+        runs = pages(partial(self.client.search_runs, experiments, f"tags.`{KEY}` != ''"))
+        folders = defaultdict(set)
+        for tags in (run.data.tags for run in runs if "fingerprint" in run.data.tags):
+            folders[tags[PARENT]].add((tags["stage"], tags["fingerprint"]))
+        return [
+            TrackedJob(run.data.tags.get("model"), status == "FINISHED", status == "RUNNING", folders[run.info.run_id])
+            for run, status in ((run, run.info.status) for run in runs if run.info.run_id in folders)
+        ]
+
+    def _experiment(self, name: str) -> str:
+        found = self.client.get_experiment_by_name(name)
+        if found is None:
+            # Left to itself, MLflow would put artifacts in ./mlruns.
+            location = None if self.is_server else self.artifacts
+            tags = {"mlflow.experimentKind": "custom_model_development", **VIEWS}
+            return str(self.client.create_experiment(name, location, tags))
+        if found.lifecycle_stage != "active":
+            raise InputError(
+                f"The MLflow experiment {name!r} has been deleted. Restore it, or set data.name to another."
+            )
+        for tag in VIEWS.keys() - found.tags.keys():
+            self.client.set_experiment_tag(found.experiment_id, tag, VIEWS[tag])
+        return str(found.experiment_id)
+
+    def _end_abandoned(self, experiments: list[str], but: str | None) -> None:
+        """A process that is killed leaves its runs running, and its job's lock free. `but` is a job that we hold."""
+        running = f"attributes.status = 'RUNNING' and tags.`{WORKSPACE}` = '{self._owner}'"
+        for run in pages(partial(self.client.search_runs, experiments, running)):
+            job = run.data.tags[_JOB]
+            with nullcontext(True) if job == but else self.workspace.try_lock(f"job-{job}") as is_abandoned:
+                if is_abandoned and self.client.get_run(run.info.run_id).info.status == "RUNNING":
+                    self.client.set_terminated(run.info.run_id, "KILLED")
+
+
+def pages(search: Callable[..., Any]) -> list[Any]:
+    found = list(page := search(max_results=1000))
+    while page.token:
+        found += (page := search(max_results=1000, page_token=page.token))
+    return found
+
+
+def _connect(uri: str) -> MlflowClient:
+    check_listening(uri, "MLflow", "Check MLFLOW_TRACKING_URI.")
+    try:
+        with environment(MLFLOW_HTTP_REQUEST_MAX_RETRIES="1", MLFLOW_HTTP_REQUEST_TIMEOUT="10"):
+            client = MlflowClient(uri)
+            client.search_registered_models(max_results=1)
+    except (MlflowException, ImportError) as error:
+        raise InputError(f"Cannot use the MLflow store at MLFLOW_TRACKING_URI: {redacted(error)[:500]}") from None
+    return client

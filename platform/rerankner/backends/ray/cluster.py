@@ -1,0 +1,156 @@
+"""The workers that a job may use, and the ways of giving them work."""
+
+import gc
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+from rerankner._errors import RerankNERError
+from rerankner._files import read_folder, temporary_copy
+from rerankner.backends.ray.capacity import Machines, Workers, plan_workers, ray_machines
+from rerankner.backends.ray.runtime import Ray, hushed_core
+
+RETRIES = 2  # of work whose process or machine has died
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_Report = Callable[[Any], None]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    ray: Ray
+    cpus: int | None
+    cpus_per_worker: float
+    gpus_per_worker: float | None
+
+    def check(self) -> None:
+        """Refuses what the machines can never give, before there is any training to lose."""
+        if self.ray.is_remote:
+            self.workers()
+        else:
+            self._plan([Machines(self.cpus or os.cpu_count() or 1, torch.cuda.device_count())])
+
+    def workers(self) -> Workers:
+        gc.collect()
+        torch.cuda.empty_cache()  # the workers need the GPU that this process has just trained on
+        self.ray.start(self.cpus)
+        return self._plan(ray_machines())
+
+    def call(self, work: Callable[[_Report], _Result], on_report: _Report) -> _Result:
+        """Calls `work(report)` on a worker, or right here if there is no cluster. `on_report` may miss some reports."""
+        if not self.ray.is_remote:
+            return work(on_report)
+        [result] = self._share(lambda report: lambda _: work(report), [None], on_report)
+        return result
+
+    def call_with_folder(self, work: Callable[[Path], _Result], folder: Path) -> _Result:
+        """The same for work on a folder of this machine, which a worker gets a copy of."""
+        if not self.ray.is_remote:
+            return work(folder)
+        files = read_folder(folder)
+
+        def on_copy(report: _Report) -> _Result:
+            with temporary_copy(files) as copy:
+                return work(copy)
+
+        return self.call(on_copy, lambda report: None)
+
+    def map(
+        self, prepare: Callable[[], Callable[[_Item], _Result]], items: Sequence[_Item]
+    ) -> Generator[_Result, None, None]:
+        """Each actor calls `prepare` once, and then what it returned on items. Results come in any order.
+
+        An item may be done twice if its actor dies.
+        """
+        return self._share(lambda report: prepare(), items, None)
+
+    def stream(
+        self,
+        read: Callable[[], Iterator[_Item]],
+        prepare: Callable[[Path], Callable[[_Item], _Result]],
+        folder: Path,
+    ) -> Iterator[_Result]:
+        """Like `map`, for more items than fit in memory and with results in order. Actors get a copy of the folder."""
+        with hushed_core():
+            workers = self.workers()
+        from rerankner.backends.ray.dataflow import map_in_order  # only now, with Ray's switches set
+
+        return self.ray.enter_context(closing(map_in_order(read, prepare, folder, workers)))
+
+    def _plan(self, machines: Sequence[Machines]) -> Workers:
+        return plan_workers(machines, self.cpus, self.cpus_per_worker, self.gpus_per_worker)
+
+    def _share(
+        self,
+        prepare: Callable[[_Report], Callable[[_Item], _Result]],
+        items: Sequence[_Item],
+        on_report: _Report | None,
+    ) -> Generator[_Result, None, None]:
+        """Only an actor that has started gets an item, and one with none left ends.
+
+        Ray's own pool does neither, so two jobs would each wait for the CPUs that the other's idle actors hold.
+        """
+        workers = self.workers()
+        import ray
+
+        options: dict[str, Any] = {"max_restarts": RETRIES, "max_task_retries": RETRIES, "max_concurrency": 2}
+        kind = ray.remote(num_cpus=workers.cpus, num_gpus=workers.gpus, **options)(_Actor)
+        actors: list[Any] = [kind.remote(workers.threads, prepare) for _ in range(min(workers.count, len(items)))]
+        starting = {actor.latest.remote(): actor for actor in actors}
+        waiting, working, news = deque(items), dict[Any, Any](), None
+        try:
+            while waiting or working:
+                self.ray.check_running()
+                for done in ray.wait([*working, *starting], timeout=1)[0]:
+                    result = ray.get(done)
+                    actor = starting.pop(done, None) or working[done]
+                    if waiting:
+                        working[actor.work.remote(waiting.popleft())] = actor
+                    else:
+                        ray.kill(actor)
+                    if working.pop(done, None):
+                        yield result
+                if on_report and working:
+                    news = news or actors[0].latest.remote()
+                    if ray.wait([news], timeout=0)[0]:
+                        if (report := ray.get(news)) is not None:
+                            on_report(report)
+                        news = None
+        except ray.exceptions.RayTaskError as error:
+            raise (error.cause if isinstance(error.cause, RerankNERError) else error) from None
+        except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError) as error:
+            raise died(error) from None
+        finally:
+            for each in actors:
+                ray.kill(each)
+
+
+def died(error: BaseException) -> RerankNERError:
+    return RerankNERError(
+        f"A worker died {RETRIES + 1} times at the same work, perhaps for want of memory. The same command goes on "
+        f"from where it got to. Ray says: {' '.join(str(error).split())[-600:]}"
+    )
+
+
+class _Actor:
+    def __init__(self, threads: int, prepare: Callable[[_Report], Callable[[Any], Any]]) -> None:
+        self._threads, self._latest = threads, None
+        self._prepare = cache(prepare)  # called from work, where an error reaches the driver as itself
+
+    def work(self, item: Any) -> Any:
+        torch.set_num_threads(self._threads)
+        return self._prepare(self._report)(item)
+
+    def latest(self) -> Any:
+        return self._latest
+
+    def _report(self, report: Any) -> None:
+        self._latest = report

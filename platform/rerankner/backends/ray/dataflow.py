@@ -1,0 +1,133 @@
+"""Ray Data: one task reads on this machine, a pool of actors works anywhere, and results come back in order."""
+
+import logging
+import pickle
+import warnings
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import ray
+import torch
+from ray.data import ActorPoolStrategy, DataContext, Datasource, ReadTask
+from ray.data.block import BlockMetadata
+
+from rerankner._errors import RerankNERError
+from rerankner._files import read_folder, temporary_copy
+from rerankner.backends.ray.capacity import Workers
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_log = logging.getLogger("rerankner")
+
+
+def map_in_order(
+    read: Callable[[], Iterator[_Item]],
+    prepare: Callable[[Path], Callable[[_Item], _Result]],
+    folder: Path,
+    workers: Workers,
+) -> Generator[_Result, None, None]:
+    """Each actor calls `prepare` once, with its own copy of `folder`, and then what it returned on items."""
+    context = DataContext.get_current().copy()
+    context.execution_options.preserve_order = True
+    context.target_max_block_size = 1  # an item is a block, and so a unit of work
+    context.execution_no_progress_timeout_s = -1  # one long document may take hours
+    context.enable_progress_bars = context.print_on_execution_start = False
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    files = {name: ray.put(content) for name, content in read_folder(folder).items()}
+    with DataContext.current(context):
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # max_task_retries has no other way in
+        # The reader asks for no CPU, or it would keep one from the actors for as long as they keep it waiting.
+        items = ray.data.read_datasource(_Items(read), num_cpus=0, override_num_blocks=1)
+        results = items.map_batches(
+            _Worker,
+            fn_constructor_args=(prepare, files, workers.threads),
+            compute=ActorPoolStrategy(size=workers.count),
+            batch_format="pyarrow",
+            num_cpus=workers.cpus,
+            num_gpus=workers.gpus,
+            max_task_retries=3,  # by default, an item that kills its actor is tried for ever
+        )
+        for block in results.iter_batches(batch_size=None, batch_format="pyarrow"):
+            for parcel in _unpack(block):
+                for warning in parcel.warnings:
+                    _log.warning("%s", warning)
+                if parcel.error:
+                    raise parcel.error
+                yield from parcel.contents
+
+
+@dataclass
+class _Parcel:
+    """Warnings and errors travel with the data, and so reach the user in order and as themselves."""
+
+    contents: list[Any] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    error: RerankNERError | None = None
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        handler = logging.Handler(logging.WARNING)
+        handler.emit = lambda record: self.warnings.append(record.getMessage())  # type: ignore[method-assign]
+        _log.addHandler(handler)
+        try:
+            yield
+        except RerankNERError as error:
+            self.error = error
+        finally:
+            _log.removeHandler(handler)
+
+
+def _pack(parcels: list[_Parcel]) -> pa.Table:
+    return pa.table({"parcel": pa.array(map(pickle.dumps, parcels), pa.large_binary())})
+
+
+def _unpack(block: pa.Table) -> list[_Parcel]:
+    return [pickle.loads(packed) for packed in block["parcel"].to_pylist()]
+
+
+class _Items(Datasource):
+    def __init__(self, read: Callable[[], Iterator[Any]]) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._read = read
+
+    @property
+    def supports_distributed_reads(self) -> bool:
+        return False  # only this machine is sure to have the files
+
+    def estimate_inmemory_data_size(self) -> None:
+        return None
+
+    def get_read_tasks(self, parallelism: int, *_: Any, **__: Any) -> list[ReadTask]:
+        return [
+            ReadTask(self._blocks, BlockMetadata(num_rows=None, size_bytes=None, input_files=None, exec_stats=None))
+        ]
+
+    def _blocks(self) -> Iterator[pa.Table]:
+        with (last := _Parcel()).listening():
+            for item in self._read():
+                yield _pack([_Parcel([item])])
+        yield _pack([last])
+
+
+class _Worker:
+    def __init__(self, prepare: Callable[[Path], Callable[[Any], Any]], files: dict[Path, Any], threads: int) -> None:
+        torch.set_num_threads(threads)
+        self._prepare, self._files = prepare, files
+
+    @cached_property
+    def _work(self) -> Callable[[Any], Any]:
+        with temporary_copy({name: ray.get(contents) for name, contents in self._files.items()}) as folder:
+            return self._prepare(folder)
+
+    def __call__(self, block: pa.Table) -> pa.Table:
+        parcels = _unpack(block)
+        for parcel in parcels:
+            with parcel.listening():
+                parcel.contents = [self._work(item) for item in parcel.contents]
+        return _pack(parcels)

@@ -1,0 +1,171 @@
+"""Starts Ray: a private instance that stays on loopback, or a connection to the cluster at `RAY_ADDRESS`."""
+
+import logging
+import os
+import secrets
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from rerankner._errors import InputError
+from rerankner.backends.failures import redacted
+from rerankner.backends.services import check_listening, environment
+
+_OBJECT_STORE_BYTES = 128 << 20  # small, so that Ray Data reads little ahead; a larger object goes to disk
+# Ray stores and shows what it hands to workers, so these say where S3 is, and never how to get in.
+_FOR_WORKERS = (
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "AWS_EC2_METADATA_DISABLED",
+)
+_TOKEN = secrets.token_hex(32)  # one a process, because Ray's core remembers the first it sees
+
+
+def ray_address() -> str | None:
+    address = os.environ.get("RAY_ADDRESS")
+    return None if address in ("", "local") else address
+
+
+class Ray(ExitStack):
+    """It starts on first use, so a job that is wholly cached never pays for it, and stops with the `with` block."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_remote = ray_address() is not None
+        self.stopping = threading.Event()
+        self._cpus: list[int | None] = []  # what our own instance was started with, if there is one
+        self._entered: set[object] = set()
+        self._lock = threading.Lock()
+
+    def start(self, cpus: int | None) -> None:
+        with self._lock:
+            if self._cpus and self._cpus != [cpus]:
+                self.close()
+                self._cpus, self._entered = [], set()
+            if "ray" not in sys.modules or not sys.modules["ray"].is_initialized():
+                self.enter_context(_remote_ray() if self.is_remote else _local_ray(cpus))
+                self.enter_context(_news_on_stderr())
+                self._cpus = [] if self.is_remote else [cpus]
+
+    def enter_once(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        """For changes to the whole process, which threads could not each make and undo."""
+        with self._lock:
+            if setting not in self._entered:
+                self._entered.add(setting)
+                self.enter_context(setting())
+
+    def check_running(self) -> None:
+        """Only the main thread hears Ctrl-C."""
+        if self.stopping.is_set():
+            raise KeyboardInterrupt
+
+
+def worker_setup() -> dict[str, Any]:
+    """The runtime environment that gives a cluster this very code."""
+    variables = {name: redacted(os.environ[name]) for name in _FOR_WORKERS if name in os.environ}
+    return {"py_modules": [str(Path(__file__).parents[2])], "excludes": ["__pycache__"], "env_vars": variables}
+
+
+@contextmanager
+def _local_ray(cpus: int | None) -> Iterator[None]:
+    """A plain `ray.init()` listens on the LAN, and asks the cloud's metadata service where it is running."""
+    with (
+        environment(
+            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite the name, this is what keeps Linux on loopback
+            RAY_USAGE_STATS_ENABLED="0",
+            RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
+            RAY_AUTH_MODE="token",  # or any user of the machine could run code through its ports
+            RAY_AUTH_TOKEN=_TOKEN,
+        ),
+        # Ray's sockets go in here, and a socket's path may not pass 107 bytes.
+        tempfile.TemporaryDirectory(prefix="ray-", dir=_short_temp_folder(), ignore_cleanup_errors=True) as folder,
+    ):
+        import ray
+
+        try:
+            with (
+                # The first switch is read on import, which the caller may have done before it was set.
+                mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+                # The metadata requests come from the API server, which starts even with no dashboard.
+                mock.patch("ray._private.node.Node.start_api_server"),
+            ):
+                _init(
+                    address="local",
+                    num_cpus=cpus,
+                    include_dashboard=False,
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    _temp_dir=folder,
+                )
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _remote_ray() -> Iterator[None]:
+    address = str(ray_address())
+    if "://" in address:
+        raise InputError(
+            f"RAY_ADDRESS is {redacted(address)}, but should be `auto` or HOST:PORT, on one of the cluster's machines. "
+            "From any other, use `rerankner submit`."
+        )
+    check_listening(address, "the Ray cluster", "Check RAY_ADDRESS.")
+    with environment(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"):
+        import ray
+
+    try:
+        # A submitted job has its setup, and may not be given another.
+        is_submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+        _init(address=address, runtime_env=None if is_submitted else worker_setup())
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        raise InputError(f"Cannot join the Ray cluster at RAY_ADDRESS={ray_address()}: {error}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _init(**options: Any) -> None:
+    import ray
+
+    handler = signal.getsignal(signal.SIGTERM)
+    ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    # Ray has replaced the program's handler with one that prints a native stack trace.
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
+
+
+def _news_on_stderr() -> AbstractContextManager[object]:
+    """Ray tells of a dead worker on standard output, where it would land among the JSON."""
+    from ray._private.worker import print_worker_logs
+
+    def redirected(data: Any, file: object, ignore_prefix: bool = False) -> None:
+        print_worker_logs(data, sys.stderr, ignore_prefix)
+
+    return mock.patch("ray._private.worker.print_worker_logs", redirected)
+
+
+@contextmanager
+def hushed_core() -> Iterator[None]:
+    """Ray's core logs a false alarm about each pool of Ray Data, and told as it starts not to, it logs that instead."""
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere, environment(RAY_BACKEND_LOG_LEVEL="fatal"):
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
+def _short_temp_folder() -> str:
+    usual = tempfile.gettempdir()
+    return usual if len(os.fsencode(usual)) <= 24 or os.name == "nt" else "/tmp"

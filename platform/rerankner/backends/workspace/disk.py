@@ -1,0 +1,86 @@
+"""A workspace's files in a local folder."""
+
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from rerankner._errors import InputError
+from rerankner._files import checksum_of, replacing
+from rerankner.backends.workspace.storage import Lock
+
+
+@dataclass(frozen=True)
+class Disk:
+    """A folder is its own mirror."""
+
+    root: Path
+
+    @property
+    def location(self) -> str:
+        return str(self.root)
+
+    def check(self) -> None:
+        try:
+            (self.root / "locks").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write to the workspace {self.root}: {error.strerror}.") from None
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        files = (path for path in (self.root / folder).rglob("*") if path.is_file())
+        return {path.relative_to(self.root).as_posix(): path.stat().st_size for path in files}
+
+    def read(self, name: str) -> bytes | None:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return (self.root / name).read_bytes()
+        return None
+
+    def write(self, name: str, content: bytes) -> None:
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(self.root / name) as draft:
+            draft.write_bytes(content)
+
+    def delete(self, names: Iterable[str]) -> None:
+        for name in names:
+            (self.root / name).unlink(missing_ok=True)
+            with suppress(OSError):  # at the first folder that is not empty
+                for folder in Path(name).parents[:-3]:
+                    (self.root / folder).rmdir()
+
+    def holds(self, name: str, checksum: str) -> bool:
+        return (self.root / name).is_file() and checksum_of(self.root / name) == checksum
+
+    def mirror(self, folder: str) -> AbstractContextManager[Path]:
+        return nullcontext(self.root / folder)
+
+    def fetch(self, name: str, path: Path, checksum: str) -> bool:
+        return self.holds(name, checksum)
+
+    def put(self, path: Path, name: str, checksum: str) -> None:
+        with path.open("rb") as file:  # or after a power cut, a manifest could outlive the files it lists
+            os.fsync(file.fileno())
+
+    def lock(self, name: str) -> Lock:
+        self.check()
+        return _FileLock(self.root / "locks" / name)
+
+
+class _FileLock:
+    """The system frees it when its holder dies, and never before."""
+
+    def __init__(self, path: Path) -> None:
+        self._lock = FileLock(path)
+
+    def acquire(self) -> bool:
+        with suppress(Timeout):
+            self._lock.acquire(blocking=False)
+        return self._lock.is_locked
+
+    def confirm(self) -> None:
+        assert self._lock.is_locked
+
+    def release(self) -> None:
+        self._lock.release()

@@ -1,0 +1,263 @@
+"""The workspace: one folder for each result, named by a fingerprint of what it was made from.
+
+A manifest written last marks a folder complete. Until then a journal lists the files that resuming can rely on.
+Caching and resuming both follow from that rule.
+"""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rerankner._errors import InputError, RerankNERError, check_format_version
+from rerankner._files import checksum_of
+from rerankner.backends import s3
+from rerankner.backends.workspace.bucket import Bucket
+from rerankner.backends.workspace.disk import Disk
+from rerankner.backends.workspace.storage import Lock, Storage
+
+FORMAT_VERSION = 1
+PARTIAL = "partial"
+
+_MANIFEST, _JOURNAL = "manifest.json", f"{PARTIAL}/journal.json"
+_SECONDS_OF_SILENT_WAITING = 5
+_log = logging.getLogger(__name__)
+
+
+def fingerprint(value: object) -> str:
+    """A digest of JSON data, short enough for MLflow to take as a dataset's."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+class LostFilesError(RerankNERError):
+    """A complete folder's files were needed, and are gone or damaged. The cure is to make it again."""
+
+    def __init__(self, folder: "Folder") -> None:
+        super().__init__(folder)
+        self.folder = folder
+
+    def __str__(self) -> str:
+        return f"Files of {self.folder.location} have been removed or damaged."
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A complete folder."""
+
+    folder: "Folder"
+    checksums: dict[str, str]
+    summary: dict[str, Any]
+    ran: bool  # just now, as against found
+
+    def checksum(self, part: str) -> str:
+        """Of the files in one of its folders, whatever that is called."""
+        return fingerprint({name.removeprefix(f"{part}/"): checksum for name, checksum in self._files(part).items()})
+
+    @contextmanager
+    def open(self, part: str) -> Iterator[Path]:
+        """A file or a folder in it, on this machine and checked."""
+        storage, prefix = self.folder.workspace.storage, self.folder.name
+        with storage.mirror(prefix) as path:
+            if not all(storage.fetch(f"{prefix}/{n}", path / n, checksum) for n, checksum in self._files(part).items()):
+                raise LostFilesError(self.folder)
+            yield path / part
+
+    def _files(self, part: str) -> dict[str, str]:
+        return {name: checksum for name, checksum in self.checksums.items() if f"{name}/".startswith(f"{part}/")}
+
+
+class Draft:
+    """A folder in the making, at `path` on this machine. It starts with what an earlier try has kept."""
+
+    def __init__(self, folder: "Folder", path: Path, lock: Lock) -> None:
+        self.path, self.scratch = path, f"{folder.location}/{PARTIAL}"
+        self._storage, self._prefix, self._lock = folder.workspace.storage, folder.name, lock
+        self._journal: dict[str, dict[str, str]] = {}
+        earlier = {}
+        with suppress(ValueError):
+            earlier = json.loads(self._storage.read(f"{self._prefix}/{_JOURNAL}") or "{}")
+        for group, files in earlier.items():
+            if all(self._storage.fetch(f"{self._prefix}/{n}", path / n, checksum) for n, checksum in files.items()):
+                self._journal[group] = files
+            else:
+                _log.warning("The %s of %s is damaged, and will be made again.", group, folder.location)
+                self._remove_here(files)
+        kept = {f"{self._prefix}/{name}" for name in (_JOURNAL, *self._kept())}
+        self._storage.delete(self._storage.sizes(self._prefix).keys() - kept)
+        (path / PARTIAL).mkdir(parents=True, exist_ok=True)
+
+    def kept(self, group: str) -> list[Path]:
+        return [self.path / name for name in self._journal.get(group, ())]
+
+    def keep(self, group: str, *paths: Path) -> None:
+        """Stores files and folders for a later try, all or none, in place of the group's earlier ones."""
+        before = self._journal.get(group, {})
+        self._journal[group] = files = self._store([file for path in paths for file in _files_at(path)])
+        self._write(_JOURNAL, self._journal)
+        self._storage.delete(f"{self._prefix}/{name}" for name in before.keys() - files.keys())
+        self._remove_here(before.keys() - files.keys())
+
+    def finish(self, inputs: dict[str, Any], summary: dict[str, Any]) -> dict[str, str]:
+        files = self._store([file for file in _files_at(self.path) if not file.is_relative_to(self.path / PARTIAL)])
+        self._write(_MANIFEST, {"format_version": FORMAT_VERSION, "inputs": inputs, "files": files, "summary": summary})
+        self._storage.delete(self._storage.sizes(f"{self._prefix}/{PARTIAL}"))
+        shutil.rmtree(self.path / PARTIAL, ignore_errors=True)
+        return files
+
+    def _kept(self) -> dict[str, str]:
+        return {name: checksum for files in self._journal.values() for name, checksum in files.items()}
+
+    def _store(self, files: list[Path]) -> dict[str, str]:
+        self._lock.confirm()
+        kept, checksums = self._kept(), {}
+        for file in files:
+            name = file.relative_to(self.path).as_posix()
+            checksums[name] = kept.get(name) or checksum_of(file)
+            if name not in kept:
+                self._storage.put(file, f"{self._prefix}/{name}", checksums[name])
+        return checksums
+
+    def _write(self, name: str, content: object) -> None:
+        self._lock.confirm()
+        self._storage.write(f"{self._prefix}/{name}", _to_json(content))
+
+    def _remove_here(self, names: Iterable[str]) -> None:
+        for name in names:
+            (self.path / name).unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Folder:
+    workspace: "Workspace"
+    kind: str
+    key: str
+    inputs: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    @property
+    def name(self) -> str:
+        return f"stages/{self.kind}/{self.key}"
+
+    @property
+    def location(self) -> str:
+        return f"{self.workspace.location}/{self.name}"
+
+    def find(self) -> Stored | None:
+        """The folder, if it is complete, and its files are as they were written or have been removed on purpose."""
+        if (manifest := self._manifest()) is None:
+            return None
+        files = {} if manifest.get("emptied") else manifest["files"]
+        if all(self.workspace.storage.holds(f"{self.name}/{name}", checksum) for name, checksum in files.items()):
+            return Stored(self, manifest["files"], manifest["summary"], ran=False)
+        return None
+
+    def build(self, make: Callable[[Draft], dict[str, Any]]) -> Stored:
+        """Finds the folder, or has `make` fill it and return a summary for the manifest."""
+        storage = self.workspace.storage
+        with self.workspace.lock(self._lock_name) as lock:
+            if stored := self.find():
+                return stored
+            if storage.read(f"{self.name}/{_MANIFEST}") is not None:
+                _log.warning("%s is damaged, and will be made again.", self.location)
+            with storage.mirror(self.name) as path:
+                draft = Draft(self, path, lock)
+                summary = json.loads(json.dumps(make(draft)))
+                return Stored(self, draft.finish(self.inputs, summary), summary, ran=True)
+
+    def discard(self) -> None:
+        with self.workspace.lock(self._lock_name):
+            self.workspace.storage.delete([f"{self.name}/{_MANIFEST}"])
+
+    def removable(self) -> dict[str, int]:
+        """The sizes of the files that `empty` would remove."""
+        sizes = self.workspace.storage.sizes(self.name)
+        return {name: size for name, size in sizes.items() if name != f"{self.name}/{_MANIFEST}"}
+
+    def empty(self) -> bool:
+        """Removes all but the manifest, which still gives its scores and names the next stage. Not if it is in use."""
+        storage = self.workspace.storage
+        with self.workspace.try_lock(self._lock_name) as held:
+            if held:
+                if manifest := self._manifest():
+                    storage.write(f"{self.name}/{_MANIFEST}", _to_json(manifest | {"emptied": True}))
+                storage.delete(self.removable())
+            return held
+
+    @property
+    def _lock_name(self) -> str:
+        return f"{self.kind}-{self.key}"
+
+    def _manifest(self) -> dict[str, Any] | None:
+        with suppress(KeyError, TypeError, ValueError):
+            manifest: dict[str, Any] = json.loads(self.workspace.storage.read(f"{self.name}/{_MANIFEST}") or "")
+            check_format_version(manifest["format_version"], FORMAT_VERSION, self.location)
+            return manifest if manifest.keys() >= {"files", "summary"} else None
+        return None
+
+
+@dataclass(frozen=True)
+class Workspace:
+    storage: Storage
+
+    @classmethod
+    def at(cls, location: str | os.PathLike[str] | None) -> "Workspace":
+        location = os.fspath(location or os.environ.get("RERANKNER_WORKSPACE") or "rerankner-workspace")
+        if s3.is_s3(location):
+            s3.split(location)
+            return cls(Bucket(location.rstrip("/")))
+        if "://" in location:
+            raise InputError(f"The workspace {location} has to be a local folder or an s3:// address.")
+        root = Path(location).expanduser().resolve()
+        nearest = next(path for path in (root, *root.parents) if path.exists())
+        if not nearest.is_dir():
+            raise InputError(f"The workspace {location} has to be a folder, but {nearest} is a file.")
+        return cls(Disk(root))
+
+    @property
+    def location(self) -> str:
+        return self.storage.location
+
+    @property
+    def root(self) -> Path | None:
+        """None unless it is a local folder."""
+        return self.storage.root if isinstance(self.storage, Disk) else None
+
+    def folder(self, kind: str, revision: int, **inputs: Any) -> Folder:
+        """Raise `revision` whenever a change to the code alters what the same inputs give."""
+        inputs = {"revision": revision, **inputs}
+        return Folder(self, kind, fingerprint(inputs), inputs)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[Lock]:
+        lock, tries = self.storage.lock(name), 0
+        try:
+            while not lock.acquire():
+                if (tries := tries + 1) == 2 * _SECONDS_OF_SILENT_WAITING:
+                    _log.warning("Waiting for another process, which is working on %s.", name)
+                time.sleep(0.5)
+            yield lock
+        finally:
+            lock.release()
+
+    @contextmanager
+    def try_lock(self, name: str) -> Iterator[bool]:
+        """Says whether it got the lock, and never waits."""
+        lock = self.storage.lock(name)
+        try:
+            yield lock.acquire()
+        finally:
+            lock.release()
+
+
+def _files_at(path: Path) -> list[Path]:
+    return [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
+
+
+def _to_json(content: object) -> bytes:
+    return (json.dumps(content, indent=2) + "\n").encode()

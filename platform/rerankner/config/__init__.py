@@ -1,0 +1,1 @@
+"""Job files, presets, search spaces and schedules. Each setting is declared here, once."""

@@ -1,0 +1,80 @@
+"""Search spaces: the settings of a calibration trial, and the order in which they are tried."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt
+
+from rerankner._errors import InputError
+from rerankner._settings import Strict, validate
+from rerankner.config.trial import ONLY_FOR, Point, TrialSettings
+from rerankner.config.yaml_files import find_yaml, read_yaml
+
+_MAX_GRID = 100_000
+
+
+class _Interval(Strict):
+    low: int | float
+    high: int | float
+    start: int | float
+    log: bool = False
+
+
+class _SpaceFile(Strict):
+    search: Literal["grid", "random", "optuna"] = "grid"
+    settings: dict[str, Any] = Field(default_factory=dict)
+    average: NonNegativeInt = 0
+
+
+@dataclass(frozen=True)
+class Space:
+    search: str
+    settings: dict[str, list[Any] | dict[str, Any]]  # choices, or an interval
+    average: int = 0  # how many of the best trials are averaged with the base
+
+    @property
+    def start(self) -> Point:
+        return {name: v[0] if isinstance(v, list) else v["start"] for name, v in self.settings.items()}
+
+    @property
+    def size(self) -> float:
+        return math.prod(len(v) if isinstance(v, list) else math.inf for v in self.settings.values())
+
+
+def read_space(reference: str, overrides: Mapping[str, Any]) -> Space:
+    """Every value is tried as a setting here, so that none can fail after hours of training."""
+    path = find_yaml(reference, "tune_spaces")
+    file = validate(_SpaceFile, read_yaml(path), str(path))
+    settings: dict[str, list[Any] | dict[str, Any]] = {}
+    for name, given in {**file.settings, **overrides}.items():
+        where = "calibrate.settings" if name in overrides else str(path)
+        if isinstance(given, dict):
+            interval = validate(_Interval, given, f"{where}, the interval of {name}")
+            if file.search == "grid":
+                raise InputError(
+                    f"{where}: {name} is an interval, which a grid cannot try. List values, or use `search: optuna`."
+                )
+            if not interval.low <= interval.start <= interval.high or (interval.log and interval.low <= 0):
+                raise InputError(f"{where}: {name} needs low <= start <= high, and low > 0 with log, but is {given}.")
+            values, settings[name] = [interval.low, interval.high, interval.start], interval.model_dump()
+        else:
+            values = settings[name] = given if isinstance(given, list) else [given]
+            if not values or any(values.count(value) > 1 for value in values):
+                raise InputError(f"{where}: {name} needs at least one value, and each only once, but has {values}.")
+        for value in values:
+            validate(TrialSettings, {name: value}, where)
+    for objective, names in ONLY_FOR.items():
+        if objective not in settings.get("objective", ["margins"]) and (idle := sorted(names & settings.keys())):
+            raise InputError(
+                f"{'calibrate.settings' if idle[0] in overrides else path}: {idle[0]} would have no effect, since no "
+                f"trial of the space {reference!r} has `objective: {objective}`. "
+                "Set that too, or name another calibrate.space."
+            )
+    space = Space(file.search, settings, file.average)
+    if space.search == "grid" and space.size > _MAX_GRID:
+        raise InputError(
+            f"{path}: a grid of {space.size} points is over the limit of {_MAX_GRID}. Use `search: optuna`."
+        )
+    return space

@@ -1,0 +1,1 @@
+"""From a location to documents: finding files, decoding them, and telling their format."""

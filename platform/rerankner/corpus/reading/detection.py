@@ -1,0 +1,134 @@
+"""Tells a file's format from its content, and which of a folder's files are its corpus."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from rerankner._errors import InputError, quote, suggest
+from rerankner.corpus.formats import (
+    ace,
+    bioc,
+    brat,
+    columns,
+    conll2012,
+    doccano,
+    document_json,
+    genia,
+    inline,
+    jsonl,
+    knowtator,
+    label_studio,
+    ontonotes_coref,
+    pubtator,
+    sentence_json,
+    share,
+    spreadsheet,
+)
+from rerankner.corpus.formats.format import Format
+from rerankner.corpus.reading.files import ARCHIVES
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.records import first_keys
+from rerankner.corpus.reading.source import Source
+
+# The first that recognises a file reads it, so the less particular come last.
+_DETECTED = (
+    brat.BRAT,
+    *(ontonotes_coref.ONTONOTES_COREF, ace.ACE, bioc.BIOC, genia.GENIA, knowtator.KNOWTATOR),
+    *(sentence_json.W2NER, sentence_json.LOCATE_AND_LABEL, sentence_json.CNN_NESTED, sentence_json.HUGGING_FACE),
+    *(document_json.BARTNER, document_json.DYGIE, document_json.E2E_COREF),
+    *(label_studio.LABEL_STUDIO, doccano.DOCCANO, jsonl.DOCUMENTS),
+    *(conll2012.CONLL2012, pubtator.PUBTATOR, share.SHARE),
+    *(inline.DAI, inline.SHIBUYA, inline.DAI_OR_SHIBUYA, inline.STATNLP),
+    *(spreadsheet.SPREADSHEET, columns.COLUMNS),
+)
+FORMATS = {format.name: format for format in _DETECTED if format is not inline.DAI_OR_SHIBUYA}
+
+_LOOKALIKES = {"dai", "shibuya", inline.DAI_OR_SHIBUYA.name}
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e|copying|changelog|citation)(\.\w+)?|thumbs\.db|desktop\.ini"
+    r"|.*\.(conf|copyright|css|dtd|html?|ids?|md|pdf|py|sh|xsd|xsl|ya?ml)",
+    re.IGNORECASE,
+)
+
+
+def is_data(file_name: str) -> bool:
+    return file_name.lower().endswith(".ann") or not _NOT_DATA.fullmatch(file_name)
+
+
+def format_of(source: Source, options: ReadOptions) -> Format:
+    if options.format:
+        return _named(options.format)
+    if format := detect(source, options):
+        return format
+    if not source.head:
+        return jsonl.DOCUMENTS
+    raise _unknown(source)
+
+
+def annotations_of(source: Source, options: ReadOptions) -> Source:
+    """A text that is named on its own stands for the annotations beside it."""
+    stem, _, suffix = source.file_name.rpartition(".")
+    if suffix.lower() not in ("txt", "sgm") or detect(source, options):
+        return source
+    found = source.find([f"{stem}.ann", f"{stem}.txt.knowtator.xml", f"{stem}.apf.xml", f"{stem}.pipe.txt"])
+    return found if found and (not options.format or _named(options.format).text_suffixes) else source
+
+
+def choose_files(location: str, sources: Sequence[Source], options: ReadOptions) -> tuple[Format, list[Source]]:
+    """The one format of a folder's files, and the files to read in it."""
+    data = [source for source in sources if is_data(source.file_name)]
+    stems = {source.file_name.lower().removesuffix(".ann") for source in data if brat.BRAT.recognises(source)}
+    by_format: dict[Format | None, list[Source]] = defaultdict(list)
+    for source in data:
+        # What has annotations beside it is text, whatever it looks like.
+        is_text = source.file_name.lower().removesuffix(".txt") in stems
+        by_format[None if is_text else detect(source, options)].append(source)
+    unknown = by_format.pop(None, [])
+    found = [format for format in by_format if format]
+    if options.format:
+        format = _named(options.format)
+        alike = [each for each in found if each is format or {each.name, format.name} <= _LOOKALIKES]
+        chosen = [source for each in alike for source in by_format[each]]
+    else:
+        found = [format for format in found if format.text_suffixes] or found
+        if len(found) == 2 and inline.DAI_OR_SHIBUYA in found and {format.name for format in found} <= _LOOKALIKES:
+            found.remove(inline.DAI_OR_SHIBUYA)  # another file of the folder has shown which
+            by_format[found[0]] += by_format[inline.DAI_OR_SHIBUYA]
+        if len(found) > 1:
+            kinds = " and ".join(f"{format.name} ({by_format[format][0].file_name})" for format in found)
+            raise InputError(f"{location} holds {kinds}. Choose one with --format or data.format, or name the files.")
+        if not found:
+            raise _unknown(unknown[0]) if unknown else InputError(f"{location} holds no corpus files.")
+        format, chosen = found[0], by_format[found[0]]
+    if not format.text_suffixes:
+        # A file that shows too little of itself to be recognised is read like the rest, and fails if it is not.
+        chosen += [source for source in unknown if not source.file_name.lower().endswith(ARCHIVES)]
+    if not chosen:
+        raise InputError(f"{location} holds no {format.name} files.")
+    chosen_set = set(chosen)
+    return format, [source for source in sources if source in chosen_set]
+
+
+def detect(source: Source, options: ReadOptions) -> Format | None:
+    format = next((format for format in _DETECTED if format.recognises(source)), None)
+    # Where only the text is wanted, a key such as `label` is the user's own and has to pass through.
+    is_exported = format in (doccano.DOCCANO, label_studio.LABEL_STUDIO) or options.text_field != "text"
+    if not options.annotated and is_exported and options.text_field in (first_keys(source) or ()):
+        return jsonl.DOCUMENTS
+    return format
+
+
+def _named(name: str) -> Format:
+    if name not in FORMATS:
+        raise InputError(f"There is no format {name!r}. {suggest(name, FORMATS)}")
+    return FORMATS[name]
+
+
+def _unknown(source: Source) -> InputError:
+    if source.file_name.lower().endswith((*ARCHIVES, ".gz")):
+        return InputError(f"{source.name} is packed. Name an archive on its own, or unpack it.")
+    if source.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return InputError(f"{source.name} is an office document. Save it as CSV.")
+    number, line = next(((number, line) for number, line in source.lines() if line.strip()), (1, ""))
+    advice = f"Name it with --format or data.format: {', '.join(FORMATS)}."
+    return source.error(number, f"cannot tell the format of a file that starts {quote(line)}. {advice}")

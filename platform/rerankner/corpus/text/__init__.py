@@ -1,0 +1,1 @@
+"""Raw text: its sentences and words, and offsets into it."""

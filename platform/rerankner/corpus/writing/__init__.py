@@ -1,0 +1,1 @@
+"""Documents to files, in the formats that `data convert` writes."""

@@ -1,0 +1,149 @@
+"""Writes documents as the document format, brat, tag columns, CoNLL-2012 or W2NER JSON, whole or not at all."""
+
+import json
+import re
+import tempfile
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rerankner._errors import InputError, quote, suggest
+from rerankner.corpus.document import Document, Mention, word_indices
+from rerankner.corpus.formats.jsonl import to_line
+from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.text.segmentation import segment
+from rerankner.corpus.writing.chain_columns import Lose, write_chains
+
+_Sentence = tuple[list[str], dict[Mention, list[int]]]
+
+
+def write_corpus(
+    documents: Sequence[Document], path: Path, format: str | None, notes: Notes, *, allow_loss: bool
+) -> str:
+    """Returns the format, which the path's suffix gives if it is None."""
+    chained = [mention for document in documents for mention in document.mentions or () if mention.cluster is not None]
+    is_conll = chained and path.suffix.lower().endswith("conll")
+    format = format or ("conll2012" if is_conll else _BY_SUFFIX.get(path.suffix.lower()))
+    if format not in _WRITERS:
+        hint = suggest(format, _WRITERS) if format else f"The choices are: {', '.join(_WRITERS)}."
+        raise InputError(f"Say which format to write to {path}, with --to. {hint}")
+    if not path.absolute().parent.is_dir():
+        raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
+    if path.exists() and not (path.is_dir() and not any(path.iterdir()) if format == "brat" else path.is_file()):
+        raise InputError(
+            f"{path} is in the way: {format} is written to {'a new or empty folder' if format == 'brat' else 'a file'}."
+        )
+
+    losses = Notes()
+
+    def lose(document: Document, mention: Mention, why: str) -> None:
+        where = f"{mention.label} {quote(mention.text)}" + (f" in document {document.id}" if document.id else "")
+        for record in (losses, notes):
+            record.add(f"Mentions that the {format} format cannot hold, because {why}", where)
+
+    for mention in chained if format not in ("documents", "conll2012") else ():
+        for record in (losses, notes):
+            record.add(f"Mentions whose cluster the {format} format cannot hold", quote(mention.text))
+    try:
+        with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".draft-") as scratch:
+            draft = Path(scratch) / "draft"
+            _WRITERS[format](documents, draft, lose)
+            if losses.warnings() and not allow_loss:
+                raise InputError(f"{'. '.join(losses.warnings())}. Write .jsonl, or leave them out with --allow-loss.")
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    return format
+
+
+def _documents(documents: Sequence[Document], path: Path, lose: Lose) -> None:
+    with path.open("wb") as file:
+        file.writelines(map(to_line, documents))
+
+
+def _brat(documents: Sequence[Document], folder: Path, lose: Lose) -> None:
+    folder.mkdir()
+    taken: set[str] = set()
+    for number, document in enumerate(documents, start=1):
+        # An id is the user's text, and must not choose where a file goes.
+        name = re.sub(r"^\.|[^\w.+-]", "_", str(document.id))[:60] if document.id not in (None, "") else ""
+        while not name or name.lower() in taken:
+            name = f"{name}-{number:06}".lstrip("-")
+        taken.add(name.lower())
+        lines: list[str] = []
+        for mention in document.mentions or ():
+            if re.search(r"\s", mention.label):
+                lose(document, mention, "their label has a space (see `rename`)")
+            else:
+                spans = ";".join(f"{start} {end}" for start, end in mention.spans)
+                quoted = re.sub(r"\s", " ", mention.text)
+                lines.append(f"T{len(lines) + 1}\t{mention.label} {spans}\t{quoted}\n")
+        # A text that starts with U+FEFF needs a byte order mark before that, or it would be taken for one.
+        (folder / f"{name}.txt").write_bytes(
+            document.text.encode("utf-8-sig" if document.text[:1] == "\ufeff" else "utf-8")
+        )
+        (folder / f"{name}.ann").write_bytes("".join(lines).encode())
+
+
+def _sentences(document: Document, lose: Lose) -> Iterator[_Sentence]:
+    mentions = sorted(document.mentions or ())
+    starts, left = [mention.spans[0][0] for mention in mentions], set(mentions)
+    for words in segment(document, mentions):
+        near = mentions[bisect_left(starts, words[0][0]) : bisect_right(starts, words[-1][1])]
+        found = {mention: indices for mention in near if (indices := word_indices(words, mention))}
+        left -= found.keys()
+        yield [document.text[start:end] for start, end in words], found
+    for mention in sorted(left):
+        lose(document, mention, "they reach outside the document's own tokens")
+
+
+def _w2ner(documents: Sequence[Document], path: Path, lose: Lose) -> None:
+    records = [
+        json.dumps(
+            {"sentence": words, "ner": [{"index": found[m], "type": m.label} for m in found]}, ensure_ascii=False
+        )
+        for document in documents
+        for words, found in _sentences(document, lose)
+    ]
+    path.write_bytes(("[\n" + ",\n".join(records) + "\n]\n").encode())
+
+
+def _columns(documents: Sequence[Document], path: Path, lose: Lose) -> None:
+    """IOB2, with as many layers as the deepest nesting needs."""
+    tagged = [[(words, _layers(d, len(words), found, lose)) for words, found in _sentences(d, lose)] for d in documents]
+    depth = max([1, *(len(layers) for sentences in tagged for _, layers in sentences)])
+    marks_documents = any(len(sentences) > 1 for sentences in tagged)
+    lines = []
+    for sentences in tagged:
+        lines += ["-DOCSTART-" + "\tO" * depth, ""] * marks_documents
+        for words, layers in sentences:
+            layers += [["O"] * len(words)] * (depth - len(layers))
+            lines += [
+                "\t".join([" ".join(word.split()), *tags]) for word, *tags in zip(words, *layers, strict=True)
+            ] + [""]
+    text = "".join(f"{line}\n" for line in lines)
+    path.write_bytes(text.encode("utf-8-sig" if text[:1] == "\ufeff" else "utf-8"))
+
+
+def _layers(document: Document, words: int, found: dict[Mention, list[int]], lose: Lose) -> list[list[str]]:
+    layers: list[list[str]] = []
+    for mention, indices in sorted(found.items(), key=lambda item: -len(item[1])):
+        if len(indices) != indices[-1] - indices[0] + 1:
+            lose(document, mention, "they are discontinuous")
+        elif mention.label != " ".join(mention.label.split()):
+            lose(document, mention, "of the white space in their label")
+        else:
+            layer = next((layer for layer in layers if all(layer[index] == "O" for index in indices)), None)
+            if layer is None:
+                layers.append(layer := ["O"] * words)
+            for index in indices:
+                layer[index] = f"{'B' if index == indices[0] else 'I'}-{mention.label}"
+    return layers
+
+
+_WRITERS = {"documents": _documents, "brat": _brat, "columns": _columns, "conll2012": write_chains, "w2ner": _w2ner}
+_BY_SUFFIX = {
+    ".jsonl": "documents",
+    ".json": "w2ner",
+    **dict.fromkeys((".conll", ".tsv", ".iob2", ".iob", ".bio"), "columns"),
+}

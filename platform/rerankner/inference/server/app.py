@@ -1,0 +1,201 @@
+"""The HTTP routes: who may ask, how much, and what they get."""
+
+import asyncio
+import codecs
+import importlib.metadata
+import ipaddress
+import queue
+import secrets
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
+from starlette.requests import ClientDisconnect
+
+from rerankner._errors import InputError, quote, suggest
+from rerankner._settings import Strict
+from rerankner.corpus.document import Document
+from rerankner.corpus.formats import jsonl
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source
+from rerankner.inference.server import batcher
+from rerankner.reports import pages
+
+_DISCARDED_BYTES = 64 << 20  # a client that is cut off while it sends sees a reset, and not the reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    max_bytes: int
+    max_documents: int
+    max_queue: int
+
+
+_DOCUMENT = {
+    "description": "A line of the document format, whose other keys pass through; or just its text.",
+    "anyOf": [{"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}, {"type": "string"}],
+}
+
+
+class Question(Strict):
+    documents: list[Annotated[Any, WithJsonSchema(_DOCUMENT)]]
+    threshold: float | None = Field(None, ge=0, le=1, description="Keep the mentions with at least this confidence.")
+    nbest: int | None = Field(None, ge=1, description="Add whole readings of each sentence, as rerankner.readings.")
+
+
+class FoundMention(BaseModel):
+    label: str
+    spans: list[tuple[int, int]] = Field(description="Its fragments, in code points of the text; ends are exclusive.")
+    text: str
+    confidence: float
+
+
+class FoundDocument(BaseModel, extra="allow"):
+    text: str
+    mentions: list[FoundMention]
+
+
+class Answer(BaseModel):
+    model: str = Field(description="The version that answered.")
+    documents: list[FoundDocument]
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def create_app(worker: batcher.Batcher, limits: Limits, token: str | None) -> FastAPI:
+    # FastAPI's own page would fetch its script from a CDN, which many hospitals cannot reach.
+    app = FastAPIOffline(
+        title="RerankNER",
+        version=importlib.metadata.version("rerankner"),
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    guard = [Depends(_token_check(token) if token else _local_check)]
+    problems = {
+        400: "The body is not JSON.",
+        **({401: "The bearer token is missing or wrong."} if token else {403: "The Host is not this machine."}),
+        413: f"The body is over {limits.max_bytes} bytes, or holds over {limits.max_documents} documents.",
+        422: "A key or a type is wrong.",
+        429: f"{limits.max_queue} requests are waiting already. Try again after Retry-After.",
+    }
+    example = {"documents": [{"id": "n1", "text": "Pain in the left arm and leg."}]}
+    body = {
+        "required": True,
+        "content": {"application/json": {"schema": Question.model_json_schema(), "example": example}},
+    }
+
+    async def ask(request: Request) -> tuple[str, list[Document]]:
+        work = _parse(await _read(request, limits.max_bytes), limits.max_documents)
+        try:
+            worker.submit(work)
+            return await asyncio.wrap_future(work.answer)
+        except queue.Full:
+            raise HTTPException(429, problems[429], {"Retry-After": "1"}) from None
+        except InputError as error:
+            raise HTTPException(422, str(error)) from None
+
+    @app.post(
+        "/predict",
+        dependencies=guard,
+        response_model=Answer,
+        responses={status: {"model": Problem, "description": text} for status, text in problems.items()},
+        openapi_extra={"requestBody": body},
+    )
+    async def predict(request: Request) -> Response:
+        """Returns the documents in order, each with its mentions."""
+        model, documents = await ask(request)
+        answer = {"model": model, "documents": [jsonl.to_record(document) for document in documents]}
+        return Response(jsonl.to_json(answer), media_type="application/json")
+
+    @app.post("/draw", dependencies=guard, include_in_schema=False)
+    async def draw(request: Request) -> HTMLResponse:
+        model, documents = await ask(request)
+        return HTMLResponse(pages.drawing(documents, model), headers=pages.HEADERS)
+
+    @app.get("/health")
+    async def health() -> dict[str, Any]:
+        """Needs no token."""
+        return {"status": "ok", "model": worker.model.name, "waiting": worker.waiting, "limits": asdict(limits)}
+
+    @app.get("/", include_in_schema=False)
+    async def front_page() -> HTMLResponse:
+        return HTMLResponse(pages.front_page(needs_token=token is not None), headers=pages.HEADERS)
+
+    return app
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+async def _local_check(request: Request) -> None:
+    """A web page can point its own name at 127.0.0.1, and would then be let in as a local user."""
+    if not is_loopback(request.url.hostname or ""):
+        raise HTTPException(403, "With no token, only localhost is served. Behind a proxy, set RERANKNER_TOKEN.")
+
+
+def _token_check(token: str) -> Any:
+    async def check(
+        given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+    ) -> None:
+        if given is None or not secrets.compare_digest(given.credentials.encode(), token.encode()):
+            problem = "The token is wrong." if given else "Send the server's token, as `Authorization: Bearer TOKEN`."
+            raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
+
+    return check
+
+
+async def _read(request: Request, limit: int) -> bytes:
+    too_large = HTTPException(413, f"The body is over the limit of {limit} bytes. Send less at a time.")
+    if int(request.headers.get("content-length", 0)) > limit + _DISCARDED_BYTES:
+        raise too_large
+    body, size = bytearray(), 0
+    try:
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) <= limit:
+                body += chunk
+            elif size > limit + _DISCARDED_BYTES:
+                break
+    except ClientDisconnect:
+        raise HTTPException(400, "The body was cut short.") from None
+    if size > limit:
+        raise too_large
+    return bytes(body)
+
+
+def _parse(body: bytes, max_documents: int) -> batcher.Request:
+    try:
+        question = Question.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")  # a misspelling is the cause
+        if problem["type"] == "json_invalid":
+            raise HTTPException(400, f"{problem['msg']}.") from None
+        key = str(problem["loc"][0]) if problem["loc"] else "The body"
+        detail = f"{key}: {problem['msg']}."
+        if problem["type"] == "extra_forbidden":
+            detail = f"There is no key {quote(key)}. {suggest(key, Question.model_fields)}"
+        raise HTTPException(422, f'{detail} A request is {{"documents": [{{"text": "..."}}]}}.') from None
+    if (count := len(question.documents)) > max_documents:
+        raise HTTPException(
+            413, f"There are {count} documents, and the limit is {max_documents}. Send fewer at a time."
+        )
+
+    source, options, documents = Source("The request", b""), ReadOptions(annotated=False), []
+    try:
+        for index, given in enumerate(question.documents):
+            if not isinstance(given, dict | str):
+                raise source.error(f"documents[{index}]", f"expected an object or a string, but found {quote(given)}.")
+            record = {"text": given} if isinstance(given, str) else given
+            documents.append(jsonl.to_document(source, f"documents[{index}]", record, options))
+    except InputError as error:
+        raise HTTPException(422, str(error)) from None
+    return batcher.Request(documents, question.threshold, question.nbest)

@@ -1,0 +1,1 @@
+"""What training minimises: the likelihood, the calibration losses, and the noise that goes with them."""

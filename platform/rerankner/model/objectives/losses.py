@@ -1,0 +1,88 @@
+"""The losses: MLE, the paper's L_MLE + alpha L_Rank + alpha' L_Gold (its section 2.3), and L_MLE + alpha L_Risk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from rerankner.config.trial import LossSettings, MarginLoss, RiskLoss
+from rerankner.model.grammar import Example, Symbols
+from rerankner.model.network import Memory, PointerNetwork
+from rerankner.model.objectives.likelihood import log_likelihoods
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    symbols: Symbols
+    f1: float
+
+
+def rank_loss(scores: Tensor, f1: Tensor, present: Tensor, settings: MarginLoss) -> Tensor:
+    """The sum over i < j of max(0, S(Y_j) - S(Y_i) + margin).
+
+    Each argument is [sentence, candidate], with the candidates in order of falling F1.
+    """
+    place = torch.arange(scores.shape[1], device=scores.device)
+    distance = place[None, :] - place[:, None]  # [i, j] holds j - i
+    margin = settings.margin * distance if settings.margin_kind == "linear" else settings.margin
+    pairs = (distance > 0) & present[:, :, None] & present[:, None, :]
+    if settings.mask_ties:
+        pairs = pairs & (f1[:, :, None] != f1[:, None, :])
+    return ((scores[:, None, :] - scores[:, :, None] + margin).relu() * pairs).sum((1, 2))
+
+
+def gold_loss(gold: Tensor, scores: Tensor, wrong: Tensor, settings: MarginLoss) -> Tensor:
+    """The sum over wrong candidates of max(0, S(Y_i) - S(Y) + margin). `gold` is [sentence]."""
+    return ((scores - gold[:, None] + settings.margin).relu() * wrong).sum(1)
+
+
+def risk_loss(log_probs: Tensor, f1: Tensor, present: Tensor, temperature: float) -> Tensor:
+    """The expected 1 - F1, if one of these sequences is drawn by its tempered probability."""
+    return ((log_probs / temperature).masked_fill(~present, -torch.inf).softmax(1) * (1 - f1)).sum(1)
+
+
+def calibration_terms(log_probs: Tensor, lengths: Tensor, f1: Tensor, settings: LossSettings) -> dict[str, Tensor]:
+    """The loss and its terms, as means over sentences.
+
+    `log_probs` and `lengths` are [sentence, 1 + candidate] with the gold first; length 0 marks padding.
+    """
+    present = lengths[:, 1:] > 0
+    mle, wrong = -log_probs[:, 0].mean(), present & (f1 < 1)
+    if isinstance(settings, RiskLoss):  # the gold takes part once, whether the beam has it or not
+        with_gold = partial(pad, pad=(1, 0), value=1)
+        risk = risk_loss(log_probs, with_gold(f1), with_gold(wrong), settings.temperature).mean()
+        return {"loss": mle + settings.alpha * risk, "loss_mle": mle, "loss_risk": risk}
+    scores = log_probs / lengths.clamp(min=1) ** settings.length_power
+    rank = rank_loss(scores[:, 1:], f1, present, settings).mean()
+    gold = gold_loss(scores[:, 0], scores[:, 1:], wrong, settings).mean()
+    loss = mle + settings.alpha * rank + settings.gold_alpha * gold
+    return {"loss": loss, "loss_mle": mle, "loss_rank": rank, "loss_gold": gold}
+
+
+def mle_objective(network: PointerNetwork, examples: Sequence[Example]) -> dict[str, Tensor]:
+    mle = -log_likelihoods(network, examples, [[example.target] for example in examples]).mean()
+    return {"loss": mle, "loss_mle": mle}
+
+
+def candidate_terms(
+    network: PointerNetwork,
+    memory: Memory,
+    examples: Sequence[Example],
+    beams: Sequence[Sequence[Candidate]],
+    settings: LossSettings,
+) -> dict[str, Tensor]:
+    """`beams` holds each example's candidates in beam order, which the stable sort keeps among ties."""
+    by_f1 = [sorted(beam, key=lambda candidate: -candidate.f1) for beam in beams]
+    sequences = [[e.target, *(c.symbols for c in group)] for e, group in zip(examples, by_f1, strict=True)]
+    log_probs = log_likelihoods(network, examples, sequences, memory)
+
+    def padded(rows: list[list[float]]) -> Tensor:
+        width = max(map(len, rows))
+        return log_probs.new_tensor([row + [0] * (width - len(row)) for row in rows])
+
+    lengths = padded([[len(sequence) for sequence in group] for group in sequences])
+    f1 = padded([[candidate.f1 for candidate in group] for group in by_f1])
+    return calibration_terms(log_probs, lengths, f1, settings)

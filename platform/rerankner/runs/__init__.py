@@ -1,0 +1,1 @@
+"""What drives the stages: a job and its seeds, retraining, submitting, reporting and cleaning."""

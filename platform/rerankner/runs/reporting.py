@@ -1,0 +1,70 @@
+"""Gathers finished jobs into studies. Figures come from MLflow, and only the examples' text from the workspace."""
+
+import json
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+
+from rerankner._errors import InputError, suggest
+from rerankner.backends.mlflow.history import Recorded, finished_jobs, json_artifact
+from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.workspace.folders import Folder, LostFilesError, Workspace
+from rerankner.config.trial import TrialSettings
+from rerankner.reports.study import Seed, Study
+from rerankner.stages.evaluate import ANALYSIS, SENTENCES
+from rerankner.tasks import TASKS
+
+_log = logging.getLogger(__name__)
+
+
+def studies(workspace: Workspace, names: Sequence[str], *, with_text: bool) -> list[Study]:
+    """Of each job, the seeds that share the data and the settings of its latest run."""
+    tracker = Tracker.existing(workspace)
+    runs = finished_jobs(tracker)
+    known = sorted({run.tags["job"] for run in runs})
+    for name in set(names).difference(known):
+        raise InputError(f"No job called {name!r} has finished. {suggest(name, known)}")
+    if not known:
+        raise InputError(f"No job has finished in the workspace {workspace.location}.")
+    found = []
+    for name in dict.fromkeys(names) or known:
+        latest, *earlier = own = [run for run in runs if run.tags["job"] == name]
+        alike = {int(run.tags["seed"]): run for run in reversed(own) if _settings(run) == _settings(latest)}
+        if left_out := 1 + len(earlier) - len(alike):
+            _log.warning("%s: earlier runs with other data or settings, left out: %d", name, left_out)
+        seeds = [_seed(tracker, alike[seed], with_text) for seed in sorted(alike)]
+        found.append(Study(name, latest.tags, latest.params, seeds, TASKS[latest.tags["task"]].f1_of))
+    return found
+
+
+def _settings(run: Recorded) -> dict[str, str]:
+    """A backbone's folder may have been at another path, and is known by its revision."""
+    return {name: value for name, value in run.params.items() if name not in ("seed", "model.backbone")}
+
+
+def _seed(tracker: Tracker, run: Recorded, with_text: bool) -> Seed:
+    evaluation, trials = run.of_stage("evaluate")[0], run.of_stage("trial")
+    control = next(trial.metrics["dev_f1"] for trial in trials if trial.tags["arm"] == "control")
+    gains = [
+        (_searched(trial), trial.metrics["dev_f1"] - control) for trial in trials if trial.tags["arm"] == "calibrated"
+    ]
+    sentences = _sentences(Folder(tracker.workspace, "evaluate", evaluation.tags["fingerprint"])) if with_text else None
+    return Seed(int(run.tags["seed"]), json_artifact(tracker, evaluation, ANALYSIS), gains, sentences)
+
+
+def _searched(trial: Recorded) -> dict[str, str]:
+    """The gold term's weight follows alpha unless it is set, and the rate follows its scale."""
+    follows = {"learning_rate_scale"} | (
+        {"gold_alpha"} if trial.params.get("gold_alpha") == trial.params["alpha"] else set()
+    )
+    settings = {name: value for name, value in trial.params.items() if name in TrialSettings.model_fields}
+    return {name: value for name, value in settings.items() if name not in follows}
+
+
+def _sentences(folder: Folder) -> dict[str, list[str]] | None:
+    with suppress(LostFilesError):
+        if stored := folder.find():
+            with stored.open(SENTENCES) as file:
+                return dict(json.loads(file.read_bytes()))
+    _log.warning("%s is gone or has been cleaned, so its examples are left out.", folder.location)
+    return None

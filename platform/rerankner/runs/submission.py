@@ -1,0 +1,83 @@
+"""Packs jobs for a cluster that has none of this machine's files."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rerankner._errors import InputError
+from rerankner._files import link_folder
+from rerankner.backends import s3
+from rerankner.backends.failures import redacted
+from rerankner.backends.workspace.folders import Workspace
+from rerankner.config.job import Job
+from rerankner.config.spaces import read_space
+from rerankner.corpus.formats.jsonl import to_line
+from rerankner.corpus.reading.source import Notes
+from rerankner.model.backbone import find_backbone
+from rerankner.stages.data.gathering import gather
+
+JOBS = "jobs"
+
+_log = logging.getLogger(__name__)
+
+
+def variables(workspace: str | None) -> dict[str, str]:
+    """Where the results go. What is not given here is left to the cluster's own environment."""
+    given = {
+        "RERANKNER_WORKSPACE": workspace or os.environ.get("RERANKNER_WORKSPACE", ""),
+        "MLFLOW_TRACKING_URI": os.environ.get("MLFLOW_TRACKING_URI", ""),
+    }
+    location, tracking = given.values()
+    if not (s3.is_s3(location) or Path(location).is_absolute()):
+        raise InputError(
+            "A submitted job needs a workspace that outlives it: give --workspace an s3:// address, or the absolute "
+            "path of a folder that all nodes share."
+        )
+    Workspace.at(location)
+    if redacted(tracking) != tracking:
+        raise InputError(
+            "MLFLOW_TRACKING_URI holds a password, which Ray would store and show. Take it out, and set "
+            "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD on the cluster's head."
+        )
+    return {name: value for name, value in given.items() if value}
+
+
+def pack(jobs: Sequence[Job], folder: Path) -> None:
+    """Writes job files into `folder/jobs`, with all that they need beside them."""
+    (folder / JOBS).mkdir()
+    for number, job in enumerate(jobs):
+        (own := folder / f"inputs-{number}").mkdir()
+        settings = job.model_dump() | {"data": _data(job, own)}
+        space = read_space(job.calibrate.space, job.calibrate.settings)
+        _write(own / "space.yaml", {"search": space.search, "settings": space.settings})
+        settings["calibrate"] |= {"space": f"../{own.name}/space.yaml", "settings": {}}
+        if Path(job.backbone).is_absolute():
+            name = f"backbone-{find_backbone(job.backbone).revision[:16]}"
+            link_folder(Path(job.backbone), folder / name)
+            settings["model"]["backbone"] = f"../{name}"
+        _write(folder / JOBS / f"{number:03}.yaml", settings)
+
+
+def _data(job: Job, folder: Path) -> dict[str, Any]:
+    """Local data goes as the documents that were read, so that no file beside it is missed or sent by mistake."""
+    data = job.data
+    places = [*(data.train or [data.folder or ""]), *(data.dev or ()), *(data.test or ())]
+    if all(map(s3.is_s3, [*places, *data.ids.model_dump(exclude_none=True).values()])):
+        return data.model_dump()
+    notes = Notes()
+    settings = data.model_dump(include={"corpus", "name", "max_train", "seed"}) | {"offsets": "code-points"}
+    for split, documents in gather(job.reading, notes).documents.items():
+        (folder / f"{split}.jsonl").write_bytes(b"".join(to_line(replace(d, extra={})) for d in documents))
+        settings[split] = f"../{folder.name}/{split}.jsonl"
+    for warning in notes.warnings():
+        _log.warning("%s: %s", job.name, warning)
+    return settings
+
+
+def _write(path: Path, settings: object) -> None:
+    path.write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""A job's data: gathered into splits, checked, and stored as tables."""

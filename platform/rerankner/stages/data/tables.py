@@ -1,0 +1,79 @@
+"""The Parquet files that stages hand to one another."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rerankner._errors import check_format_version
+from rerankner.corpus.document import Document
+from rerankner.corpus.formats import jsonl
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source
+from rerankner.model.grammar import Example
+from rerankner.model.objectives.losses import Candidate
+from rerankner.tasks.task import Task
+
+FORMAT_VERSION = 1
+
+CandidateRow = tuple[str, int, Sequence[int], float, float]
+
+_SYMBOLS = pa.list_(pa.int32())
+_EXAMPLES = pa.schema(
+    {"sentence_id": pa.string(), "words": pa.list_(pa.string()), "given": _SYMBOLS, "target": _SYMBOLS}
+)
+_DOCUMENTS = pa.schema({"document": pa.string()})  # a line of the document format
+_CANDIDATES = pa.schema(
+    {"sentence_id": pa.string(), "rank": pa.int32(), "sequence": _SYMBOLS, "log_prob": pa.float64(), "f1": pa.float64()}
+)
+
+
+def write_examples(path: Path, examples: Iterable[Example]) -> None:
+    _write(path, _EXAMPLES, [(e.id, e.words, e.grammar.given, e.target) for e in examples])
+
+
+def read_examples(path: Path, task: Task) -> list[Example]:
+    return [
+        Example(id, tuple(words), task.grammar(words, given), tuple(target))
+        for id, words, given, target in _read(path, _EXAMPLES)
+    ]
+
+
+def write_documents(path: Path, documents: Iterable[Document]) -> None:
+    """Without their other keys, which nothing later needs and which may identify a patient."""
+    _write(path, _DOCUMENTS, [(jsonl.to_line(replace(document, extra={})).decode(),) for document in documents])
+
+
+def read_documents(path: Path) -> list[Document]:
+    lines = "".join(line for (line,) in _read(path, _DOCUMENTS))
+    return list(jsonl.read(Source(str(path), lines.encode()), ReadOptions(offsets="code-points")))
+
+
+def write_candidates(path: Path, rows: Sequence[CandidateRow]) -> None:
+    _write(path, _CANDIDATES, rows)
+
+
+def read_candidates(folder: Path) -> dict[str, list[Candidate]]:
+    """Each sentence's candidates in beam order."""
+    candidates = defaultdict(list)
+    for path in sorted(folder.glob("*.parquet")):
+        for id, _, sequence, _, f1 in _read(path, _CANDIDATES):
+            candidates[id].append(Candidate(tuple(sequence), f1))
+    return dict(candidates)
+
+
+def _write(path: Path, schema: pa.Schema, rows: Sequence[tuple[Any, ...]]) -> None:
+    columns = {name: [row[index] for row in rows] for index, name in enumerate(schema.names)}
+    with path.open("wb") as file:
+        pq.write_table(pa.table(columns, schema.with_metadata({"format_version": str(FORMAT_VERSION)})), file)
+
+
+def _read(path: Path, schema: pa.Schema) -> Iterable[tuple[Any, ...]]:
+    with path.open("rb") as file:
+        table = pq.ParquetFile(file).read(use_threads=False)
+    check_format_version(int(table.schema.metadata[b"format_version"]), FORMAT_VERSION, path)
+    return zip(*(table[name].to_pylist() for name in schema.names), strict=True)

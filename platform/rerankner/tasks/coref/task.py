@@ -1,0 +1,129 @@
+"""Coreference: a document is read a window at a time, and each window joins its mentions to the chains so far."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, ClassVar, Self
+
+from rerankner.config.traits import TRAITS
+from rerankner.corpus.chains import LABEL, chains
+from rerankner.corpus.document import Document
+from rerankner.corpus.reading.streams import in_groups
+from rerankner.corpus.text.joins import Joins, learn_joins
+from rerankner.corpus.text.segmentation import pieces
+from rerankner.model.grammar import Example, Symbols
+from rerankner.scoring.chain_report import count
+from rerankner.scoring.coreference import CONLL, Fractions, blanc, conll, pooled, tally
+from rerankner.tasks.coref.decoding import ChainsSoFar
+from rerankner.tasks.coref.discourse import Discourse, Preamble
+from rerankner.tasks.coref.grammar import ChainGrammar, Link
+from rerankner.tasks.coref.windows import annotated_windows, windows
+from rerankner.tasks.decoding import Decoder
+from rerankner.tasks.task import Coverage, Search
+
+_CHARACTERS_AT_ONCE, _CHARACTERS_A_DOCUMENT = 1 << 19, 64
+
+
+def _example(id: str, preamble: Preamble, words: Sequence[str]) -> Example:
+    return Example(id, (*preamble.words, *words), ChainGrammar(len(preamble.words) + len(words), preamble.owners))
+
+
+def _links(example: Example, symbols: Symbols) -> Iterator[Link]:
+    return ChainGrammar(len(example.words), example.grammar.given).to_links(symbols)
+
+
+@dataclass(frozen=True)
+class CorefTask:
+    singletons: bool = True  # whether a mention that is in no chain with another is reported
+    joins: Joins | None = None
+
+    traits: ClassVar = TRAITS["coref"]
+    labels: ClassVar[Sequence[str]] = (LABEL,)
+
+    @classmethod
+    def learn(cls, documents: Sequence[Document]) -> Self:
+        return cls(any(len(chain) == 1 for document in documents for chain in chains(document.mentions or ())))
+
+    def for_raw_text(self, examples: Sequence[Example]) -> Self:
+        texts = (" ".join(example.words[len(example.grammar.given) :]) for example in examples)
+        return replace(self, joins=learn_joins((text, pieces(text)) for text in texts))
+
+    def spec(self) -> dict[str, Any]:
+        return {"name": "coref", "singletons": self.singletons, **({"joins": dict(self.joins)} if self.joins else {})}
+
+    def grammar(self, words: Sequence[str], given: Sequence[int] = ()) -> ChainGrammar:
+        return ChainGrammar(len(words), tuple(given))
+
+    def examples(self, documents: Sequence[Document]) -> list[Example]:
+        examples = []
+        for number, document in enumerate(documents):
+            chain_of = {m: index for index, chain in enumerate(chains(document.mentions or ())) for m in chain}
+            discourse = Discourse()
+            for part, (window, gold) in enumerate(annotated_windows(document, training=True)):
+                words, preamble = [document.text[start:end] for start, end in window], discourse.preamble()
+                mentions = [(indices[0], indices[-1], chain_of[mention]) for mention, indices in gold.items()]
+                in_view = dict.fromkeys([*preamble.chains, *(chain for _, _, chain in mentions)])
+                local, shift = {chain: n for n, chain in enumerate(in_view, start=1)}, len(preamble.words)
+                links = [Link(shift + first, shift + last, local[chain]) for first, last, chain in mentions]
+                target = ChainGrammar(shift + len(words), preamble.owners).to_symbols(links)
+                examples.append(replace(_example(f"{number}.{part}", preamble, words), target=target))
+                discourse.read(words, mentions)
+        return examples
+
+    def swapper(self, examples: Sequence[Example]) -> None:
+        """Another name or pronoun would change what refers to what."""
+
+    def reward(self, example: Example, symbols: Symbols) -> float:
+        """The window's CoNLL F1. A chain from before it is one more mention, if either side has joined it."""
+        if symbols == example.target:
+            return 1.0
+        sides = [list(_links(example, each)) for each in (example.target, symbols)]
+        joined = {link.chain for links in sides for link in links}.intersection(example.grammar.given)
+        partitions = []
+        for links in sides:
+            members: dict[int, list[Hashable]] = defaultdict(list, {chain: [chain] for chain in sorted(joined)})
+            for first, last, chain in links:
+                members[chain].append((first, last))
+            partitions.append([*members.values()])
+        counts = tally(*partitions)
+        return fmean(counts[name].scores()["f1"] for name in CONLL if counts[name].key or counts[name].response)
+
+    def coverage(self, documents: Sequence[Document], *, training: bool) -> Coverage:
+        examples, mentions, out_of_reach = 0, 0, []
+        for document in documents:
+            left = set(document.mentions or ())
+            mentions += len(left)
+            for _, gold in annotated_windows(document, training):
+                examples += 1
+                left -= gold.keys()
+            out_of_reach += [f"{m.text[:60]!r} in document {document.id}" for m in sorted(left)]
+        return Coverage(examples, mentions, out_of_reach)
+
+    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
+        """A window depends on the one before it, so a batch is the next window of each of several documents."""
+        for group in in_groups(documents, lambda d: len(d.text) + _CHARACTERS_A_DOCUMENT, _CHARACTERS_AT_ONCE):
+            readers = [ChainsSoFar(document, windows(document, joins=self.joins)) for document in group]
+            while batch := [(r, window, r.discourse.preamble()) for r in readers if (window := next(r.windows, None))]:
+                beams = search([_example("", preamble, reader.words(window)) for reader, window, preamble in batch])
+                for (reader, window, preamble), beam in zip(batch, beams, strict=True):
+                    reader.take(window, preamble, beam, decoder)
+            for reader in readers:
+                sizes = Counter(mention.cluster for mention in reader.mentions)
+                mentions = tuple(m for m in reader.mentions if self.singletons or sizes[m.cluster] > 1)
+                yield replace(
+                    reader.document, mentions=mentions, readings=(*reader.readings,) if decoder.nbest else None
+                )
+
+    def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
+        counts = pooled(count(g, p) for g, p in zip(gold, predicted, strict=True))
+        parts = {f"{name}_f1": counts[name].scores()["f1"] for name in ("mentions", *CONLL, "lea")}
+        return conll(counts) | parts | {"blanc_f1": blanc(counts)["f1"]}
+
+    def tallies(self, gold: Sequence[Document], predicted: Sequence[Document]) -> list[Sequence[float]]:
+        each = (count(g, p) for g, p in zip(gold, predicted, strict=True))
+        return [[number for name in CONLL for number in counts[name]] for counts in each]
+
+    @staticmethod
+    def f1_of(total: Sequence[float]) -> float:
+        return conll({name: Fractions(*total[4 * i : 4 * i + 4]) for i, name in enumerate(CONLL)})["f1"]

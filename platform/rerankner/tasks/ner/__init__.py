@@ -1,0 +1,1 @@
+"""Flat, nested and discontinuous entities."""

@@ -1,0 +1,56 @@
+import os
+from functools import partial
+
+import pytest
+import torch
+
+from rerankner import InputError
+from rerankner.backends.ray.capacity import Machines, Workers, plan_workers
+from rerankner.backends.ray.cluster import Cluster
+from rerankner.backends.ray.runtime import Ray
+
+
+@pytest.mark.parametrize(
+    ("machine", "wanted", "expected"),
+    [
+        ((8, 0), (1, None), Workers(8, 1, 0)),
+        ((8, 0), (3, None), Workers(2, 3, 0)),
+        ((8, 2), (1, None), Workers(2, 1, 1)),
+        ((8, 2), (1, 0.5), Workers(4, 1, 0.5)),
+        ((8, 2), (1, 0), Workers(8, 1, 0)),
+    ],
+)
+def test_workers_fill_the_machine(machine, wanted, expected):
+    assert plan_workers([Machines(*machine)], None, *wanted) == expected
+
+
+def test_a_worker_cannot_span_machines_and_a_limit_counts_all_of_them():
+    machines = [Machines(0, 0), Machines(3, 0, number=2), Machines(4, 1)]
+    assert [plan_workers(machines, cpus, 2, 0).count for cpus in (None, 5)] == [4, 2]
+    assert plan_workers(machines, None, 0.5, 0.25) == Workers(4, 0.5, 0.25)
+    with pytest.raises(InputError, match=r"cpus_per_worker is 5, but no worker can have more than 4"):
+        plan_workers(machines, None, 5, 0)
+
+
+def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_errors_on(tmp_path, monkeypatch, capfd):
+    def prepare(folder):
+        with (folder / f"prepared-{os.getpid()}").open("x"):
+            return partial(work, folder)
+
+    def work(folder, item):
+        if item == 3 and not (folder / "crashed").exists():
+            (folder / "crashed").touch()
+            os._exit(1)
+        if item < 0:
+            raise InputError("said plainly")
+        return item, torch.get_num_threads()
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    with Ray() as ray:
+        cluster = Cluster(ray, cpus=1, cpus_per_worker=1, gpus_per_worker=0)
+        assert sorted(cluster.map(partial(prepare, tmp_path), range(6))) == [(item, 1) for item in range(6)]
+        assert len(list(tmp_path.glob("prepared-*"))) == 2
+        with pytest.raises(InputError, match=r"^said plainly$"):
+            list(cluster.map(partial(prepare, tmp_path), [-1]))
+    printed = capfd.readouterr()
+    assert (printed.out, "A worker died" in printed.err) == ("", True)

@@ -1,0 +1,108 @@
+"""Judging, on a real registry whose versions share no label: the gold decides which of them is right."""
+
+from types import SimpleNamespace
+
+import pytest
+
+import rerankner
+from rerankner import Document
+from rerankner.backends.mlflow.registry import Registry
+from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.ray.cluster import Cluster
+from rerankner.backends.ray.runtime import Ray
+from rerankner.backends.workspace.folders import Workspace
+from rerankner.config.job import Job
+from rerankner.runs import retraining
+from rerankner.stages.data import seen_text
+from rerankner.tasks.ner.task import NerTask
+
+NEW = [f"knee pain {number}" for number in range(12)]
+
+
+@pytest.fixture
+def tracker(workspace):
+    return Tracker(Workspace.at(workspace))
+
+
+@pytest.fixture
+def decide(tracker, workspace):
+    def decide(texts_by_version, **promotion):
+        dev = [
+            document
+            for version, texts in texts_by_version.items()
+            for document in rerankner.load(f"notes/{version}", workspace=workspace).predict(texts)
+        ]
+        splits = SimpleNamespace(task=NerTask([]), dev=dev, checksums={"dev": str(texts_by_version)})
+        job = Job.model_validate({"name": "notes", "data": {"train": "unused"}, "promotion": promotion})
+        return retraining.decide(job, splits, tracker, Cluster(Ray(), None, 1, 0), had_champion=True)
+
+    return decide
+
+
+@pytest.mark.parametrize(
+    ("right", "decision", "champion"), [(3, "promoted", 3), (2, "promoted", 3), (1, "rejected", 1)]
+)
+def test_a_challenger_that_is_no_worse_is_promoted_and_each_is_judged_once(decide, tracker, right, decision, champion):
+    result = decide({right: NEW})
+    assert (result.decision, result.champion) == (decision, f"notes/{champion}")
+    tags = tracker.client.get_model_version("notes", "3").tags
+    [run] = tracker.client.search_runs(["1"], "tags.stage = 'judge'")
+    assert [(each["decision"], each["reason"]) for each in (tags, run.data.tags)] == [(decision, result.reason)] * 2
+    assert run.data.metrics == {"documents": 12, "champion_f1": right == 1, "challenger_f1": right == 3}
+    assert decide({3: NEW}).decision == "unchanged"
+
+
+def test_no_document_that_either_was_trained_on_counts(decide):
+    known = [f"Known to version {version}. {ending}" for version in (1, 3) for ending in ("Yes.", "No.")] * 9
+    result = decide({3: NEW, 1: known})
+    assert result.decision == "promoted"
+    assert result.reason.startswith("On 12 dev documents new to both, notes/3 has F1 100.00%")
+
+
+def test_too_few_documents_are_refused_until_there_are_more(decide):
+    result = decide({3: [*NEW[:9], "Known to version 1. Yes.", ""]})
+    assert (result.decision, result.champion) == ("rejected", "notes/1")
+    assert "of the 11 in dev, 9 have mentions and are new to both" in result.reason
+    assert decide({3: NEW}).decision == "promoted"
+
+
+def test_a_model_with_no_record_of_its_training_is_not_judged(decide, workspace):
+    for record in workspace.rglob(seen_text.FILE):
+        record.unlink()
+    assert "no record of what notes/1 was trained on" in decide({3: NEW}).reason
+
+
+@pytest.mark.parametrize(("ahead", "decision"), [(7, "rejected"), (11, "promoted")])
+def test_the_stricter_rule_wants_more_than_luck(decide, ahead, decision):
+    assert decide({3: NEW[:ahead], 1: NEW[ahead:]}, rule="bootstrap").decision == decision
+
+
+def test_a_champion_that_changes_during_judging_is_left_alone(decide, tracker, monkeypatch):
+    def judge(*arguments, real=retraining.judge):
+        tracker.client.set_registered_model_alias("notes", "champion", "2")
+        return real(*arguments)
+
+    monkeypatch.setattr(retraining, "judge", judge)
+    result = decide({3: NEW})
+    assert (result.decision, result.champion, Registry(tracker).is_decided("notes/3")) == ("busy", "notes/2", False)
+
+
+def test_a_version_that_was_rolled_back_does_not_challenge_again(tracker, decide):
+    registry = Registry(tracker)
+    registry.promote("notes", lambda folder: None)
+    registry.rollback("notes", lambda folder: None)
+    assert registry.nominate("notes", "3") is None
+    assert (decide({3: NEW}).decision, registry.holder("notes", "champion")) == ("unchanged", "notes/1")
+
+
+@pytest.mark.parametrize(
+    ("text", "seen"),
+    [
+        ("Knee  pain since May.\r\nNo allergies .", True),
+        ("Knee pain since May. No allergies. Seen again.", True),
+        ("A rash on both of the arms. No allergies.", False),
+    ],
+)
+def test_an_edited_note_was_seen_but_a_stock_phrase_makes_no_note_so(text, seen):
+    known = seen_text.digests([Document(text="Knee pain since May. No allergies.")])
+    assert seen_text.was_seen(Document(text=text), known) is seen

@@ -1,0 +1,352 @@
+"""Whole jobs on real Ray, Tune and MLflow. One finished workspace is copied for the tests that change it."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from functools import partial
+from types import SimpleNamespace
+
+import pyarrow.parquet as pq
+import pytest
+import ray
+import torch
+import yaml
+from mlflow import MlflowClient
+from safetensors.torch import load_file
+
+import rerankner
+from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.workspace.folders import Workspace
+from rerankner.scoring.confidence import confidence_scores, judge
+from rerankner.scoring.entities import entity_scores
+from rerankner.stages import calibrate, evaluate, select
+
+STAGES = ["prepare", "train", "generate", "calibrate", "select", "evaluate", "register"]
+ARMS = ["base", "control", "calibrated"]
+
+
+def run(job, workspace, **overrides):
+    overrides = {"resources.cpus": 2, **{key.replace("__", "."): value for key, value in overrides.items()}}
+    return rerankner.run(job, workspace=workspace, overrides=overrides, quiet=True).jobs
+
+
+def ran(result):
+    return [stage for stage, state in result.stages.items() if state != "cached"]
+
+
+def client(workspace):
+    return Tracker(Workspace.at(workspace)).client
+
+
+def runs(workspace, parent=None):
+    mlflow = client(workspace)
+    found = mlflow.search_runs([mlflow.get_experiment_by_name("tiny").experiment_id])
+    return [each for each in found if parent in (None, each.data.tags.get("mlflow.parentRunId"))]
+
+
+def by_name(workspace, parent):
+    return {each.info.run_name.removeprefix("tiny seed 0: "): each for each in runs(workspace, parent)}
+
+
+@pytest.fixture(scope="module")
+def first(write_job, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    job, workspace = write_job(folder), folder / "work space?#%41"
+    [result] = run(job, workspace)
+    return SimpleNamespace(job=job, workspace=workspace, result=result)
+
+
+@pytest.fixture
+def copy(first, tmp_path):
+    return shutil.copytree(first.workspace, tmp_path / "copy")
+
+
+def test_a_job_runs_every_stage_learns_and_selects_on_dev(first):
+    result = first.result
+    assert (ran(result), result.model, result.alias) == (STAGES, "tiny/1", "champion")
+    assert list(result.dev) == list(result.test) == ARMS
+    assert result.dev["base"]["f1"] > 0.2
+    assert result.dev[result.selected]["f1"] == max(scores["f1"] for scores in result.dev.values())
+    assert not ray.is_initialized()
+    assert not list(first.workspace.glob("stages/*/*/partial"))
+
+
+@pytest.mark.parametrize(("dev", "expected"), [((1, 1, 1), "base"), ((1, 2, 2), "control"), ((2, 1, 3), "calibrated")])
+def test_a_tie_goes_to_the_simpler_arm(monkeypatch, dev, expected):
+    arms = {name: select.Arm("", {"f1": f1}, "sum") for name, f1 in zip(ARMS, dev, strict=True)}
+    monkeypatch.setattr(select, "arms", lambda context: arms)
+    assert select.selected(None) == expected
+
+
+def test_two_points_that_are_one_trial_count_once_and_keep_their_weights():
+    emptied = []
+    good, fair, poor = (
+        SimpleNamespace(folder=SimpleNamespace(empty=partial(emptied.append, f1)), summary={"dev": {"f1": f1}})
+        for f1 in (0.9, 0.8, 0.7)
+    )
+    results = {number: ({}, trial) for number, trial in ((3, good), (2, poor), (1, good), (4, fair))}
+    driver = SimpleNamespace(results=results, leaders=[], _context=SimpleNamespace(space=SimpleNamespace(average=2)))
+    for number in results:
+        calibrate._Driver._drop_loser(driver, number)
+    assert (driver.leaders, emptied) == ([1, 4], [0.7])
+
+
+@pytest.mark.parametrize("reference", ["tiny", "tiny@champion", "tiny/1"])
+def test_the_registered_model_gives_the_reported_scores(first, easy, reference):
+    model = rerankner.load(reference, workspace=first.workspace)
+    for split, reported in (("dev", first.result.dev), ("test", first.result.test)):
+        gold = easy[split]
+        predicted = model.predict([d.text for d in gold])
+        scores = entity_scores(gold, predicted) | confidence_scores(judge(gold, predicted))
+        assert scores == pytest.approx(reported[first.result.selected])
+    assert model.name == "tiny/1"
+
+
+@pytest.mark.parametrize(
+    ("reference", "message"),
+    [
+        ("tinny", "Did you mean 'tiny'"),
+        ("tiny@best", "no alias 'best'"),
+        ("tiny/7", "latest is 1"),
+        ("a/b", "is not NAME"),
+    ],
+)
+def test_an_unknown_model_is_named(first, reference, message):
+    with pytest.raises(rerankner.InputError, match=message):
+        rerankner.load(reference, workspace=first.workspace)
+
+
+def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
+    parent = client(first.workspace).get_run(first.result.run_id)
+    children = by_name(first.workspace, first.result.run_id)
+    assert set(children) == {*STAGES, "control", "trial 1", "trial 2", *(f"{arm} scores" for arm in ARMS)}
+    assert {each.info.status for each in runs(first.workspace)} == {"FINISHED"}
+
+    f1 = {name: each.data.metrics.get("dev_f1") for name, each in children.items()}
+    assert [f1[f"{arm} scores"] for arm in ARMS] == [first.result.dev[arm]["f1"] for arm in ARMS]
+    by_decoder = {name: value for name, value in children["select"].data.metrics.items() if "_by_" in name}
+    assert (len(by_decoder), max(by_decoder.values())) == (7, f1["select"])
+    for stage, more in (("select", []), ("evaluate", ["analysis.json"])):
+        files = client(first.workspace).list_artifacts(children[stage].info.run_id)
+        assert [file.path for file in files] == [*more, "reliability.png"]
+    in_beam = children["base scores"].data.metrics
+    assert 0 < in_beam["test_oracle_f1_at_1"] <= in_beam["test_oracle_f1_at_5"]
+    assert {"test_hit_at_3", "test_rank_correlation", "test_f1_by_likelihood"} <= set(in_beam)
+    assert not any(b"naproxen caused" in file.read_bytes() for file in first.workspace.glob("mlflow/**/*.json"))
+    assert parent.data.metrics["test_ece"] == first.result.test[first.result.selected]["ece"]
+    assert parent.data.metrics["test_f1"] == first.result.test[first.result.selected]["f1"]
+    assert [children[f"trial {n}"].data.params["alpha"] for n in (1, 2)] == ["1.0", "5.0"]
+    assert children["trial 1"].data.metrics["epoch_loss_rank"] > 0
+    assert "epoch_loss_rank" not in children["control"].data.metrics
+    for setting in ("epochs", "learning_rate", "batch_size"):
+        assert children["control"].data.params[setting] == children["trial 1"].data.params[setting]
+    curve = client(first.workspace).get_metric_history(children["train"].info.run_id, "epoch_dev_f1")
+    assert sorted(point.step for point in curve) == [1, 2, 3]
+    assert {i.dataset.digest for i in parent.inputs.dataset_inputs} == {
+        parent.data.params[f"data.{split}"] for split in ("train", "dev", "test")
+    }
+
+
+def test_without_consensus_each_arm_scores_what_it_did_in_training(first, copy):
+    [result] = run(first.job, copy, model__consensus=False)
+    assert ran(result)[0] == "select"
+    assert set(result.decoders.values()) <= {"sum", "mean"}
+    f1 = {name: each.data.metrics.get("dev_f1") for name, each in by_name(copy, result.run_id).items()}
+    assert [f1["train"], f1["control"], max(f1["trial 1"], f1["trial 2"])] == [result.dev[a]["f1"] for a in ARMS]
+
+
+def test_the_logged_job_file_runs_the_same_job(first):
+    [logged] = first.workspace.glob("mlflow/artifacts/*/artifacts/job.yaml")
+    assert yaml.safe_load(logged.read_text())["train"]["warmup"] == 0.06
+    [result] = run(logged, first.workspace)
+    assert (ran(result), result.run_id) == ([], first.result.run_id)
+
+
+def test_the_pyfunc_loads_in_a_new_process_with_its_own_code_and_no_pickle(first, copy):
+    texts = ["naproxen caused knee pain.", ""]
+    script = f"""
+import json, os, sys
+os.environ["MLFLOW_ALLOW_PICKLE_DESERIALIZATION"] = "false"
+sys.path = [entry for entry in sys.path if not entry.endswith("platform")]
+import mlflow, pandas
+mlflow.set_tracking_uri({client(copy).tracking_uri!r})
+found = mlflow.pyfunc.load_model("models:/tiny@champion").predict(pandas.DataFrame({{"text": {texts!r}}}))
+print(json.dumps([sys.modules["rerankner"].__file__, found["mentions"].tolist()]))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    code, mentions = json.loads(done.stdout)
+    expected = rerankner.load("tiny", workspace=first.workspace).predict(texts)
+    assert "/code/rerankner/" in code
+    assert expected[0].mentions
+    assert [[m["text"] for m in row] for row in mentions] == [[m.text for m in d.mentions] for d in expected]
+
+
+def test_a_second_run_reuses_everything_even_from_another_place(first, copy, write_job, tmp_path, monkeypatch):
+    monkeypatch.setattr(ray, "init", lambda **_: pytest.fail("Ray was started"))
+    [result] = run(write_job(tmp_path / "elsewhere"), copy, resources__cpus=1)
+    assert (ran(result), result.run_id, result.model) == ([], first.result.run_id, "tiny/1")
+    assert (result.dev, result.test) == (first.result.dev, first.result.test)
+    assert len(runs(copy)) == len(runs(first.workspace))
+    assert client(copy).get_model_version("tiny", "1").source.startswith(copy.as_uri())
+
+
+def test_a_dry_run_says_what_would_run_and_stores_nothing(first, tmp_path):
+    def plan(workspace, **overrides):
+        return ran(rerankner.run(first.job, workspace=workspace, overrides=overrides, dry_run=True).jobs[0])
+
+    assert plan(tmp_path / "new") == STAGES
+    assert not (tmp_path / "new").exists()
+    assert plan(first.workspace) == []
+    assert plan(first.workspace, **{"calibrate.trials": 3}) == STAGES[3:]
+    assert plan(first.workspace, **{"candidates.beams": 3}) == STAGES[2:]
+    assert plan(first.workspace, **{"train.epochs": 2}) == STAGES[1:]
+    assert plan(first.workspace, **{"data.test": None}) == ["prepare", "evaluate", "register"]
+
+
+@pytest.mark.parametrize("test_file", ["train.jsonl", None])
+def test_the_test_split_takes_no_part_in_training_or_choosing(first, copy, test_file):
+    [result] = run(first.job, copy, data__test=test_file and str(first.job.with_name(test_file)))
+    assert (ran(result), result.model, result.selected) == (["prepare", "evaluate"], "tiny/1", first.result.selected)
+    assert len(list(copy.glob("stages/evaluate/*"))) == 2
+    assert (result.test is None) == (test_file is None)
+
+
+def test_a_new_registry_is_filled_from_the_cache(first, copy, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/other.db")
+    [result] = run(first.job, copy)
+    assert ran(result) == ["register"]
+    assert (
+        MlflowClient(f"sqlite:///{tmp_path}/other.db").get_model_version_by_alias("tiny", "champion").run_id
+        == result.run_id
+    )
+    there = {name: each.data.metrics for name, each in by_name(copy, result.run_id).items()}
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    assert there == {name: each.data.metrics for name, each in by_name(copy, first.result.run_id).items()}
+
+
+def test_one_actor_writes_what_two_did_and_a_larger_search_trains_only_its_new_trial(first, copy):
+    [shards] = copy.glob("stages/generate/*/shards")
+    by_two = {file.name: file.read_bytes() for file in shards.iterdir()}
+    (shards / "00001.parquet").write_bytes(b"damaged")
+    trials = list(copy.glob("stages/trial/*"))
+    assert len(list(copy.glob("stages/trial/*/model"))) == 2  # the control, and the better trial
+    made = {path.parent: path.stat().st_mtime_ns for path in copy.glob("stages/trial/*/model/weights.safetensors")}
+
+    [result] = run(first.job, copy, resources__cpus=1, calibrate__trials=3)
+    assert ran(result)[:2] == ["generate", "calibrate"]
+    assert {file.name: file.read_bytes() for file in shards.iterdir()} == by_two
+    assert len(by_two) == 4
+    assert {path.stat().st_mtime_ns for folder in made for path in folder.glob("*.safetensors")} <= {*made.values()}
+    assert len(list(copy.glob("stages/trial/*/model"))) == 2
+    assert len(list(copy.glob("stages/trial/*"))) == len(trials) + 1 == 4
+
+    rows = pq.read_table(shards).to_pylist()
+    assert list(rows[0]) == ["sentence_id", "rank", "sequence", "log_prob", "f1"]
+    assert Counter(row["rank"] for row in rows)[0] == 120
+    assert {row["rank"] for row in rows} == {0, 1, 2, 3, 4}
+
+
+def test_the_default_space_trains_on_noise_and_offers_the_average_of_its_best_trials(first, copy, cli):
+    [result] = run(first.job, copy, calibrate={"trials": 3}, model__consensus=False)
+    children = by_name(copy, result.run_id)
+    metrics = {name: each.data.metrics for name, each in children.items()}
+    leaders = sorted(sorted((1, 2, 3), key=lambda n: -metrics[f"trial {n}"]["dev_f1"])[:2])
+    assert children["average"].data.params["trials"] == str(leaders)
+    assert result.dev["calibrated"]["f1"] == max(
+        metrics[n]["dev_f1"] for n in ("average", f"trial {leaders[0]}", f"trial {leaders[1]}")
+    )
+    assert metrics["average"]["dev_f1_over_control"] == metrics["average"]["dev_f1"] - metrics["control"]["dev_f1"]
+    assert metrics["trial 1"]["epoch_loss_risk"] > 0
+    assert "margin" not in children["trial 1"].data.params
+    for setting in ("passes", "learning_rate"):
+        assert children["control"].data.params[setting] == children["trial 1"].data.params[setting]
+
+    def weights(name):
+        tags = children[name].data.tags
+        return load_file(copy / "stages" / tags["stage"] / tags["fingerprint"] / "model/weights.safetensors")
+
+    parts = [weights(name) for name in ("train", *(f"trial {n}" for n in leaders))]
+    torch.testing.assert_close(weights("average"), {name: sum(part[name] for part in parts) / 3 for name in parts[0]})
+    assert cli("report", "--workspace", copy, "--output", copy / "report.md").exit_code == 0
+    assert "| word\\_masking | 0.2 | 1 |" in (copy / "report.md").read_text()
+
+
+def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, copy, backbones, cli, caplog):
+    settings = {"model__preset": "paper", "model__backbone": str(backbones["bart"]), "train__epochs": 2}
+    results = run(first.job, copy, seeds=[1, 2], calibrate__space="wide", **settings)
+    assert [(result.seed, result.model) for result in results] == [(1, "tiny/2"), (2, "tiny/3")]
+    best = max(results, key=lambda result: result.dev[result.selected]["f1"])
+    aliases = {alias: f"tiny/{v}" for alias, v in client(copy).get_registered_model("tiny").aliases.items()}
+    assert aliases == {"champion": "tiny/1", "challenger": best.model}
+    assert [result.alias for result in results] == ["challenger" if r is best else None for r in results]
+
+    assert cli("report", "--workspace", copy, "--output", copy / "report.csv").exit_code == 0
+    rows = csv.DictReader((copy / "report.csv").read_text().splitlines())
+    assert [float(row["f1"]) for row in rows] == [result.test[arm]["f1"] for result in results for arm in ARMS]
+    assert "earlier runs with other data or settings, left out: 1" in caplog.text
+
+
+def test_a_report_has_the_corpuss_text_only_if_wanted(first, copy, cli, monkeypatch):
+    def report(*options):
+        done = cli("report", *options, "--workspace", copy, "--output", copy / "report.html")
+        return done.exception or (copy / "report.html").read_text()
+
+    shutil.rmtree(copy / "stages/evaluate")
+    # So short a calibration changes no sentence, and so all are taken for corrected.
+    monkeypatch.setattr(evaluate, "changes", lambda *arms: {"corrected": [*zip(*arms, strict=True)], "broken": []})
+    [result] = run(first.job, copy, data__test=str(first.job.with_name("dev.jsonl")))
+    [stored] = copy.glob("stages/evaluate/*/sentences.json")
+    sentences = [text for texts in json.loads(stored.read_text()).values() for text in texts]
+    whole, bare = report(), report("--no-text")
+    assert f"<td>{100 * result.test['control']['f1']:.2f}</td>" in bare
+    assert (whole.count('class="example"'), bare.count('class="example"')) == (len(sentences), 0)
+    assert [(text in whole, text in bare) for text in sentences] == [(True, False)] * len(sentences) != []
+    assert "Did you mean 'tiny'?" in str(report("tinny"))
+
+
+def test_a_trial_that_diverges_fails_the_job_and_registers_nothing(first, copy):
+    with pytest.raises(rerankner.RerankNERError, match=r"not finite.*trial 2"):
+        run(first.job, copy, calibrate__settings={"alpha": [1.0, 1e38]})
+    [parent] = [each for each in runs(copy) if each.info.status == "FAILED" and each.data.tags["stage"] == "job"]
+    states = {name: each.info.status for name, each in by_name(copy, parent.info.run_id).items()}
+    assert (states["generate"], states["calibrate"], states["trial 2"]) == ("FINISHED", "FAILED", "FAILED")
+    assert "RUNNING" not in states.values()
+    assert len(client(copy).search_model_versions()) == 1
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"model.preset": "paper"}, "needs a BART backbone"),
+        ({"resources.gpus_per_worker": 99}, "gpus_per_worker is 99"),
+    ],
+)
+def test_what_can_never_run_is_refused_at_once(first, tmp_path, overrides, message):
+    with pytest.raises(rerankner.InputError, match=message):
+        rerankner.run(first.job, workspace=tmp_path / "new", overrides=overrides)
+    assert not (tmp_path / "new").exists()
+
+
+def test_every_job_is_checked_before_any_is_trained(first, write_job, tmp_path):
+    broken = write_job(tmp_path, data={"test": "absent.jsonl"})
+    with pytest.raises(rerankner.InputError, match=r"data\.test: There is no file"):
+        rerankner.run(first.job, broken, workspace=tmp_path / "new")
+    assert not (tmp_path / "new").exists()
+
+
+def test_cleaning_frees_a_model_with_no_alias_and_causes_no_training(first, copy, cli, monkeypatch):
+    def clean(*options):
+        return len(json.loads(cli("clean", "--workspace", copy, "--json", *options).stdout)["folders"])
+
+    assert clean() == 0
+    client(copy).delete_registered_model_alias("tiny", "champion")
+    assert (clean("--dry-run"), clean(), clean()) == (8, 8, 0)
+    assert {path.name for path in copy.glob("stages/*/*/*")} == {"manifest.json"}
+    monkeypatch.setattr(ray, "init", lambda **_: pytest.fail("Ray was started"))
+    [result] = run(first.job, copy)
+    assert (ran(result), result.test) == ([], first.result.test)
+    assert rerankner.load("tiny/1", workspace=copy).predict(["naproxen caused knee pain."])[0].mentions
