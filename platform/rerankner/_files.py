@@ -1,33 +1,93 @@
-"""Writing, copying and checking local files."""
+"""Local files: the paths that users give, and writing so that nothing of theirs is lost or exposed."""
 
 import hashlib
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from rerankner._errors import InputError, quote, trying_to
+
+
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. Every path from a user comes through here, so that pathlib later raises nothing odd."""
+    text = os.fspath(given)
+    with trying_to(f"use the path {text if len(text) < 300 else quote(text)}"):
+        try:
+            # A file may really be called ~$notes.csv.
+            path = Path(text) if os.path.lexists(text) else Path(text).expanduser()
+            with suppress(FileNotFoundError, NotADirectoryError):
+                path.stat()
+        except RuntimeError:
+            raise InputError(f"Cannot use the path {quote(text)}: it starts with ~ and the name of no user.") from None
+        except ValueError:
+            raise InputError(f"Cannot use the path {quote(text)}: it holds a character that no path can.") from None
+    return path
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft that becomes `path` in one step, so that nobody ever reads half a file."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
-        draft = Path(folder) / path.name
+    """Yields a draft that becomes the file or folder in one step, so that nobody ever reads half of it.
+
+    As with a write in place, a symbolic link is followed and the permissions stay. A pipe or a device is its own draft.
+    """
+    with ExitStack() as stack:
+        with trying_to(f"write {path}"):
+            is_special = path.exists() and not (path.is_file() or path.is_dir())
+            target = draft = path if is_special else Path(os.path.realpath(path))
+            if not is_special:
+                draft = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=target.parent, prefix=".draft-")))
+                draft /= target.name
         yield draft
-        draft.replace(path)
+        with trying_to(f"write {path}"):
+            if not is_special:
+                if target.exists():
+                    _keep_permissions(target, draft)
+                draft.replace(target)
+
+
+def _keep_permissions(old: Path, new: Path) -> None:
+    before = old.stat()
+    for owner in (-1, before.st_uid):  # a member of the group can keep that, and only root the owner
+        with suppress(OSError):
+            os.chown(new, owner, before.st_gid)
+    with suppress(PermissionError):  # a file system that has no permissions
+        shutil.copystat(old, new)  # with any access control list
+        os.utime(new)
+        if new.stat().st_gid != before.st_gid:
+            new.chmod(stat.S_IMODE(before.st_mode) & ~stat.S_IRWXG)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as draft, trying_to(f"write {path}"):
+        draft.write_bytes(content)
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """At any depth, relative to the folder, without such as .git and .DS_Store."""
+    names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(name for name in names if not any(part.startswith(".") for part in name.parts))
+
+
+def copy_folder(source: Path, target: Path) -> None:
+    """The copies get the permissions of any new file."""
+    for name in visible_files(source):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / name, target / name)
 
 
 def link_folder(source: Path, target: Path) -> None:
-    """Copies a folder, as hard links where the file system has them, since weights are large."""
-    for copy in (os.link, shutil.copy2):
-        shutil.rmtree(target, ignore_errors=True)
+    """Copies a folder as hard links where the file system has them, since weights are large."""
+    shutil.rmtree(target, ignore_errors=True)
+    for name in visible_files(source):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
         try:
-            shutil.copytree(source, target, copy_function=copy)
-            return
-        except shutil.Error:
-            if copy is shutil.copy2:
-                raise
+            (target / name).hardlink_to((source / name).resolve())
+        except OSError:
+            shutil.copyfile(source / name, target / name)
 
 
 def read_folder(folder: Path) -> dict[Path, bytes]:

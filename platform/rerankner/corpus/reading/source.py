@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from rerankner._errors import InputError, quote
+from rerankner._errors import InputError, quote, visible
 
 HEAD_BYTES = 1 << 16
 NOT_UTF8 = "Files that are not UTF-8, read as Windows-1252"
@@ -42,7 +42,7 @@ class Notes:
         self._first = {kind: change(where) for kind, where in self._first.items()}
 
     def warnings(self) -> list[str]:
-        return [f"{kind}: {count} (first: {self._first[kind]})" for kind, count in self._counts.items()]
+        return [visible(f"{kind}: {count} (first: {self._first[kind]})") for kind, count in self._counts.items()]
 
 
 @dataclass(frozen=True, eq=False)
