@@ -7,11 +7,13 @@ from typing import Annotated
 
 import typer
 
-from rerankner._errors import InputError
+from rerankner._errors import InputError, visible
+from rerankner._files import user_path
 from rerankner.cli.options import FormatOption, JsonOption, ReadingOption, reading_settings, warn
 from rerankner.cli.tables import print_statistics
 from rerankner.corpus.checks import find_problems, statistics
 from rerankner.corpus.reading.options import ReadSettings
+from rerankner.corpus.reading.overwrites import refuse_folder_in_input, refuse_overwrite
 from rerankner.corpus.reading.read import Corpus, read_corpus
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.writing.write import write_corpus
@@ -58,11 +60,12 @@ def convert(
     settings: ReadingOption = None,
 ) -> None:
     """Write a corpus in another format."""
-    notes = Notes()
+    notes, target = Notes(), user_path(target)
+    (refuse_folder_in_input if to == "brat" else refuse_overwrite)(target, source)
     documents = read_filled(source, reading_settings(format, settings), notes).documents
     written = write_corpus(documents, target, to, notes, allow_loss=allow_loss)
     warn(notes)
-    print(f"Wrote {len(documents)} documents to {target} as {written}.")
+    print(visible(f"Wrote {len(documents)} documents to {target} as {written}."))
 
 
 def read_filled(location: str, settings: ReadSettings, notes: Notes) -> Corpus:

@@ -16,8 +16,9 @@ from rerankner._errors import InputError
 from rerankner.corpus.catalogue.entries import Download, Entry
 from rerankner.corpus.checks import statistics
 from rerankner.corpus.document import Document
+from rerankner.corpus.reading.archives import ARCHIVES
 from rerankner.corpus.reading.detection import is_data
-from rerankner.corpus.reading.files import ARCHIVES, MAX_BYTES, Files, open_location
+from rerankner.corpus.reading.files import MAX_BYTES, Files, open_location
 from rerankner.corpus.reading.source import Notes
 
 _SPLIT_WORDS = {

@@ -25,7 +25,7 @@ from rerankner.corpus.formats import (
     spreadsheet,
 )
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.reading.files import ARCHIVES
+from rerankner.corpus.reading.archives import ARCHIVES
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import first_keys
 from rerankner.corpus.reading.source import Source
@@ -67,11 +67,16 @@ def format_of(source: Source, options: ReadOptions) -> Format:
 
 def annotations_of(source: Source, options: ReadOptions) -> Source:
     """A text that is named on its own stands for the annotations beside it."""
-    stem, _, suffix = source.file_name.rpartition(".")
-    if suffix.lower() not in ("txt", "sgm") or detect(source, options):
+    if not (names := annotation_names(source.file_name)) or detect(source, options):
         return source
-    found = source.find([f"{stem}.ann", f"{stem}.txt.knowtator.xml", f"{stem}.apf.xml", f"{stem}.pipe.txt"])
+    found = source.find(names)
     return found if found and (not options.format or _named(options.format).text_suffixes) else source
+
+
+def annotation_names(text_name: str) -> list[str]:
+    stem, _, suffix = text_name.rpartition(".")
+    ends = (".ann", ".txt.knowtator.xml", ".apf.xml", ".pipe.txt")
+    return [stem + end for end in ends if suffix.lower() in ("txt", "sgm")]
 
 
 def choose_files(location: str, sources: Sequence[Source], options: ReadOptions) -> tuple[Format, list[Source]]:

@@ -1,29 +1,28 @@
-"""The files at a location: a file, a folder, a glob, or an archive with an optional `::folder`.
-
-Archives are read into memory and never unpacked, so nothing in one can be written anywhere.
-"""
+"""The files at a location: a file, a folder, a glob, or an archive with an optional `::folder`."""
 
 import copy
 import glob
 import hashlib
 import io
-import tarfile
-import zipfile
-import zlib
+import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cached_property, partial
-from lzma import LZMAError
+from functools import partial
+from operator import attrgetter
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from rerankner._errors import InputError, suggest
+from rerankner._errors import InputError, suggest, trying_to
+from rerankner._files import user_path
+from rerankner.corpus.reading.archives import ARCHIVES, Archive, is_archive, is_hidden_name
 from rerankner.corpus.reading.source import Notes, Source
 
-MAX_BYTES = 1 << 30  # of a file, and of all that is in an archive
-MAX_MEMBERS = 200_000
-ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+MAX_BYTES = 512 << 20  # of a file that is read whole, and of a corpus's files together
+
+# What is in a folder, at a depth of 1, or in its folders, at a depth of 2.
+_Listing = Callable[[PurePosixPath, int], Iterable[PurePosixPath]]
 
 
 class Files:
@@ -34,19 +33,24 @@ class Files:
         location: str,
         selected: Iterable[PurePosixPath],
         open: Callable[[PurePosixPath], IO[bytes]],
-        around: Callable[[PurePosixPath], Iterable[PurePosixPath]],
+        listing: _Listing,
         notes: Notes,
         prefix: str = "",
     ) -> None:
-        self.location, self.selected = location, sorted(selected)
-        self.companions: set[Source] = set()
-        self.open, self._around, self._notes, self._prefix = open, around, notes, prefix
+        self.location, self.selected = location, sorted(selected, key=attrgetter("parts"))
+        self.companions: set[str] = set()
+        self.open, self._listing, self._notes, self._prefix = open, listing, notes, prefix
         self._sources: dict[PurePosixPath, Source] = {}
-        self._neighbours: dict[PurePosixPath, dict[str, list[PurePosixPath]]] = {}
+        self._bytes = 0
+        self._by_name: dict[tuple[PurePosixPath, int], dict[str, list[PurePosixPath]]] = {}
 
     def source(self, path: PurePosixPath) -> Source:
         if path not in self._sources:
-            self._sources[path] = Source(self.name(path), self.read(path), self._notes, partial(self._find, path))
+            data = self.read(path)
+            self._bytes += len(data)
+            if self._bytes > MAX_BYTES:
+                raise too_many_bytes(self.location)
+            self._sources[path] = Source(self.name(path), data, self._notes, partial(self._find, path))
         return self._sources[path]
 
     def name(self, path: PurePosixPath) -> str:
@@ -70,41 +74,70 @@ class Files:
         digests = sorted(f"{hashlib.sha256(self.read(path)).hexdigest()}  {path.name}\n" for path in self.selected)
         return hashlib.sha256("".join(digests).encode()).hexdigest()
 
-    def _find(self, path: PurePosixPath, names: Sequence[str]) -> Source | None:
+    def nearest(self, path: PurePosixPath, names: Sequence[str]) -> list[PurePosixPath]:
+        """The other file with one of these names in the same folder, or else all of them in the folders beside it."""
         folder = path.parent
-        if folder not in self._neighbours:
-            self._neighbours[folder] = defaultdict(list)
-            for other in self._around(folder):
-                self._neighbours[folder][other.name.lower()].append(other)
-        matches = [other for name in names for other in self._neighbours[folder].get(name.lower(), ()) if other != path]
-        matches = [other for other in matches if other.parent == folder][:1] or matches
+        if beside := [other for other in self._named(folder, 1, names) if other != path]:
+            return beside[:1]
+        above = folder / ".." if folder.name in ("", "..") and not self._prefix else folder.parent
+        return [other for other in self._named(above, 2, names) if not self._is_same_folder(other.parent, folder)]
+
+    def _is_same_folder(self, one: PurePosixPath, other: PurePosixPath) -> bool:
+        return one == other or (not self._prefix and Path(one).samefile(other))
+
+    def _named(self, folder: PurePosixPath, depth: int, names: Sequence[str]) -> list[PurePosixPath]:
+        if (folder, depth) not in self._by_name:
+            self._by_name[folder, depth] = defaultdict(list)
+            for path in self._listing(folder, depth):
+                self._by_name[folder, depth][path.name.lower()].append(path)
+        return [path for name in names for path in self._by_name[folder, depth].get(name.lower(), ())]
+
+    def _find(self, path: PurePosixPath, names: Sequence[str]) -> Source | None:
+        matches = self.nearest(path, names)
         if len({self.source(other).data for other in matches}) > 1:
             raise InputError(
                 f"{self.name(path)} could belong to {matches[0]} or to {matches[1]}. Put it beside its own."
             )
-        self.companions.update(map(self.source, matches))
+        self.companions.update(map(self.name, matches))
         return self.source(matches[0]) if matches else None
 
 
 def open_location(location: str, notes: Notes) -> Files:
     if "://" in location:
         raise InputError(f"{location} is an address, and only local files can be read. Copy the data here first.")
-    outer, _, inner = (location, "", "") if Path(location).exists() else location.partition("::")
-    if outer.lower().endswith(ARCHIVES) and Path(outer).is_file():
-        return _Archive(Path(outer)).select(inner, notes)
-    paths = _on_disk(outer)
+    path, inner = split_location(location)
+    with trying_to(f"read {location}"):
+        if is_archive(path):
+            archive, name = Archive(path), f"{path}::{inner}".removesuffix("::")
+            return Files(name, archive.select(inner), archive.open, archive.listing, notes, f"{path}::")
+        paths = _on_disk(path)
     if inner:
         raise InputError(
-            f"{location}: `::` selects a folder in an archive, and {outer} is not one of {', '.join(ARCHIVES)}."
+            f"{location}: `::` selects a folder in an archive, and {path} is not one of {', '.join(ARCHIVES)}."
         )
-    return Files(location, map(PurePosixPath, paths), lambda path: open_file(Path(path)), _around_on_disk, notes)
+    name = str(path) if location.startswith("~") else location
+    return Files(name, paths, lambda path: _open(Path(path)), _listing_on_disk, notes)
+
+
+def split_location(location: str) -> tuple[Path, str]:
+    """The path or glob, and what follows `::`."""
+    outer, _, inner = (location, "", "") if os.path.lexists(location) else location.partition("::")
+    return user_path(outer), inner
+
+
+def split_glob(path: Path) -> tuple[Path, Path]:
+    """The folders that exist, which are taken as they are spelt, brackets and all, and the pattern under them."""
+    base = next(parent for parent in path.absolute().parents if parent.is_dir())
+    return base, path.absolute().relative_to(base)
 
 
 def open_file(path: Path) -> IO[bytes]:
-    try:
+    return _open(user_path(path))
+
+
+def _open(path: Path) -> IO[bytes]:
+    with trying_to(f"read {path}"):
         return path.open("rb")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def read_file(path: Path) -> bytes:
@@ -113,118 +146,49 @@ def read_file(path: Path) -> bytes:
 
 
 def read_whole(file: IO[bytes], name: str) -> bytes:
-    if file.seekable():
-        if file.seek(0, io.SEEK_END) > MAX_BYTES:
-            raise InputError(f"{name} is over the limit of {MAX_BYTES >> 20} MiB for one file. Split it.")
-        file.seek(0)
-    return file.read()
+    with trying_to(f"read {name}"):
+        size = 0
+        if file.seekable():
+            if (size := file.seek(0, io.SEEK_END)) > MAX_BYTES:
+                raise too_many_bytes(name)
+            file.seek(0)
+        data = file.read(size + 1)
+        if len(data) > size:  # a pipe or a device, which states no size
+            data += file.read(MAX_BYTES - size)
+    if len(data) > MAX_BYTES:
+        raise too_many_bytes(name)
+    return data
 
 
-def _is_hidden(path: Path | PurePosixPath) -> bool:
-    return any((part.startswith(".") and part != "..") or part == "__MACOSX" for part in path.parts)
+def too_many_bytes(name: str) -> InputError:
+    return InputError(f"{name} is over the limit of {MAX_BYTES >> 20} MiB for what is read whole. Use a part of it.")
 
 
-def _on_disk(location: str) -> list[Path]:
-    path = Path(location)
+def _on_disk(path: Path) -> list[PurePosixPath]:
     if path.is_dir():
-        if files := [file for file in path.rglob("*") if not file.is_dir() and not _is_hidden(file.relative_to(path))]:
+        if files := list(_walk(PurePosixPath(path))):
             return files
-        raise InputError(f"The folder {location} holds no files.")
+        raise InputError(f"The folder {path} holds no files.")
     if path.exists():
-        return [path]
-    # The folders that exist are taken as they are spelt, brackets and all.
-    base = next(parent for parent in path.absolute().parents if parent.is_dir())
-    matches = glob.glob(str(path.absolute().relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
-    if files := [base / match for match in matches if (base / match).is_file()]:
+        return [PurePosixPath(path)]
+    base, pattern = split_glob(path)
+    matches = glob.glob(str(pattern), root_dir=base, recursive=True)  # noqa: PTH207
+    if files := [PurePosixPath(base / match) for match in matches if (base / match).is_file()]:
         return files
     hint = suggest(path.name, [file.name for file in base.iterdir()]) if base == path.absolute().parent else ""
-    raise InputError(f"There is no file {location}. {hint if hint.endswith('?') else 'Check the path.'}")
+    raise InputError(f"There is no file {path}. {hint if hint.endswith('?') else 'Check the path.'}")
 
 
-def _around_on_disk(folder: PurePosixPath) -> Iterable[PurePosixPath]:
-    """The files in a folder and in its siblings."""
-    parent = folder / ".." if folder.name in ("", "..") else folder.parent
-    here = Path(folder).resolve()
-    for sibling in (Path(folder), *(other for other in Path(parent).glob("*/") if other.resolve() != here)):
-        yield from map(PurePosixPath, sibling.glob("*"))
+def _walk(top: PurePosixPath) -> Iterator[PurePosixPath]:
+    """Links to folders are not followed."""
+    for name, folders, files in os.walk(top):
+        folders[:] = [folder for folder in folders if not is_hidden_name(folder)]
+        folder = PurePosixPath(name)
+        yield from (folder / file for file in files if not is_hidden_name(file))
 
 
-class _Archive:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._members: dict[PurePosixPath, bytes] = {}
-        self._count = self._bytes = 0
-        try:
-            self._read_zip() if zipfile.is_zipfile(path) else self._read_tar()
-        except (OSError, EOFError, RuntimeError, LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"Cannot read the archive {path}: {str(error).splitlines()[0].rstrip(':')}.") from None
-
-    def select(self, inner: str, notes: Notes) -> Files:
-        """`inner` is a file or a folder. Its leading folders may be left out if it is still the only one."""
-        selected = list(self._members)
-        if wanted := PurePosixPath(inner.strip("/")).parts:
-            places = {place for path in selected for place in (path, *path.parents)}
-            found = [p for p in places if p.parts == wanted] or sorted(
-                p for p in places if p.parts[-len(wanted) :] == wanted
-            )
-            if not found:
-                folders = {str(folder) for folder in self._by_folder if folder.name}
-                raise InputError(
-                    f"There is no {inner!r} in {self._path}. {suggest(inner, folders or map(str, selected))}"
-                )
-            if len(found) > 1:
-                raise InputError(f"{inner!r} in {self._path} could be {found[0]} or {found[1]}. Give more of its path.")
-            selected = [path for path in selected if path.is_relative_to(found[0])]
-        if not selected:
-            raise InputError(f"The archive {self._path} holds no files.")
-        return Files(
-            f"{self._path}::{inner}".removesuffix("::"),
-            selected,
-            lambda path: io.BytesIO(self._members[path]),
-            self._around,
-            notes,
-            f"{self._path}::",
-        )
-
-    @cached_property
-    def _by_folder(self) -> dict[PurePosixPath, list[PurePosixPath]]:
-        folders = defaultdict(list)
-        for path in self._members:
-            folders[path.parent].append(path)
-        return folders
-
-    def _around(self, folder: PurePosixPath) -> Iterable[PurePosixPath]:
-        return (path for other, paths in self._by_folder.items() if other.parent == folder.parent for path in paths)
-
-    def _read_zip(self) -> None:
-        with zipfile.ZipFile(self._path) as archive:
-            # Every size is checked before anything is inflated, and no member is read past its stated size.
-            members = [(self._admit(m.filename, m.file_size), m) for m in archive.infolist()]
-            for path, member in members:
-                if not member.is_dir() and not _is_hidden(path):
-                    with archive.open(member) as file:
-                        self._members[path] = file.read(member.file_size)
-
-    def _read_tar(self) -> None:
-        with tarfile.open(self._path) as archive:
-            for member in archive:
-                path = self._admit(member.name, member.size)
-                if member.isdir() or _is_hidden(path):
-                    continue
-                if not member.isfile() or (file := archive.extractfile(member)) is None:
-                    raise InputError(
-                        f"{self._path} holds {member.name}, which is a link or a device. Pack plain files only."
-                    )
-                self._members[path] = file.read()
-
-    def _admit(self, name: str, size: int) -> PurePosixPath:
-        path = PurePosixPath(name.replace("\\", "/"))
-        self._count, self._bytes = self._count + 1, self._bytes + size
-        if path.is_absolute() or ".." in path.parts:
-            raise InputError(f"{self._path} holds {name!r}, a path that leads outside the archive.")
-        if self._count > MAX_MEMBERS or self._bytes > MAX_BYTES:
-            raise InputError(
-                f"{self._path} is over the limit of {MAX_MEMBERS} files or {MAX_BYTES >> 20} MiB unpacked. "
-                "If you trust it, unpack it and give the folder."
-            )
-        return path
+def _listing_on_disk(folder: PurePosixPath, depth: int) -> list[PurePosixPath]:
+    paths = []
+    with suppress(OSError):  # not a folder, or not one that we may look in
+        paths = [folder / name for name in os.listdir(folder)]  # noqa: PTH208
+    return paths if depth == 1 else [inner for path in paths for inner in _listing_on_disk(path, 1)]

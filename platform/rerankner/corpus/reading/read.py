@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from rerankner._errors import InputError
 from rerankner.corpus.chains import as_coreference
@@ -52,7 +53,7 @@ def read_source(source: Source, options: ReadOptions) -> Iterator[Document]:
 
 
 def _account_for(unread: Iterable[Source], files: Files, format: Format, options: ReadOptions) -> None:
-    for source in sorted(set(unread) - files.companions, key=lambda source: source.name):
+    for source in sorted((each for each in unread if each.name not in files.companions), key=attrgetter("name")):
         is_text = source.file_name.lower().endswith(format.text_suffixes) and is_data(source.file_name)
         if not is_text or not source.head:
             source.notes.add(f"Files that are not {format.name} annotations or their texts, passed over", source.name)

@@ -1,0 +1,151 @@
+"""Refuses an output that is one of the inputs, or that a second run would take for one."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from rerankner._errors import InputError, trying_to
+from rerankner._files import user_path
+from rerankner.corpus.formats.knowtator import KNOWTATOR
+from rerankner.corpus.formats.share import SHARE
+from rerankner.corpus.reading.archives import is_archive, is_hidden
+from rerankner.corpus.reading.detection import annotation_names, is_data
+from rerankner.corpus.reading.files import Files, open_location, split_glob, split_location
+from rerankner.corpus.reading.source import HEAD_BYTES, Notes, Source
+
+_ANY_NAME = "\0"  # which no file has
+_TEXT_SOURCE = re.compile(r"""textSource\s*=\s*(["'])(.*?)\1""")
+
+
+def refuse_overwrite(output: Path, location: str) -> None:
+    """Reads no file whole. A location that cannot be read is left for the reader to report."""
+    output = user_path(output)
+    if "://" in location or (output.exists() and not output.is_file()):  # a pipe or a device keeps nothing to lose
+        return
+    path, _ = split_location(location)
+    with trying_to(f"compare {output} with {location}"):
+        if _is_same(output, path):
+            raise InputError(f"Cannot write {output}: it is the input {path}, which would be lost. Write elsewhere.")
+        if is_archive(path):
+            return
+        try:
+            files = open_location(location, Notes())
+        except InputError:
+            return
+        # Names such as page.html are passed over, unless there is nothing else to read.
+        data = [each for each in files.selected if is_data(each.name)]
+        inputs, target = data or files.selected, _real(output)
+        for each in inputs if output.exists() else ():
+            if _is_same(output, each):
+                raise InputError(
+                    f"Cannot write {output}: it is the input {each}, which would be lost. Write outside {location}."
+                )
+        if (is_data(target.name) or not data) and _takes_in(path, target):
+            raise _inside(output, location)
+        for each in inputs:
+            if _is_companion(target, each, files):
+                raise InputError(
+                    f"Cannot write {output}: a file of that name is read as part of the input {each}. Write elsewhere."
+                )
+
+
+def refuse_folder_in_input(output: Path, location: str) -> None:
+    """For an output that is a new or empty folder, to be filled with data."""
+    if "://" not in location:
+        with trying_to(f"compare {output} with {location}"):
+            if _takes_in(split_location(location)[0], _real(user_path(output)) / _ANY_NAME):
+                raise _inside(output, location)
+
+
+def _inside(output: Path, location: str) -> InputError:
+    return InputError(
+        f"Cannot write {output}: it is inside the input {location}, so a second run would read it. Write elsewhere."
+    )
+
+
+def _real(path: Path | PurePosixPath) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _is_same(one: Path, other: Path | PurePosixPath) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:
+        return False
+
+
+def _takes_in(location: Path, target: Path) -> bool:
+    """Whether a folder or a glob would select the file, once it exists."""
+    if location.exists():
+        return any(
+            _is_same(folder, location) and not is_hidden(target.relative_to(folder)) for folder in target.parents
+        )
+    base, pattern = split_glob(location)
+    folder, new = split_glob(target)
+    for cut, part in enumerate(pattern.parts):
+        if _matches(new.parts, pattern.parts[cut:]):
+            above = Path(*pattern.parts[: cut + (part == "**")])
+            found = glob.iglob(f"{above}/", root_dir=base, recursive=True)  # noqa: PTH207
+            if any(_is_same(folder, base / each) for each in found) or (
+                set(above.parts) == {"**"} and _is_same(folder, base)
+            ):
+                return True
+    return False
+
+
+def _matches(names: Sequence[str], pattern: Sequence[str]) -> bool:
+    """As `glob` does: ** is any number of folders, and only a dot matches a leading dot."""
+    if not names or not pattern:
+        return not names and list(pattern) in ([], ["**"])
+    is_open = not names[0].startswith(".") or pattern[0].startswith(".")
+    if pattern[0] == "**":
+        return _matches(names, pattern[1:]) or (is_open and _matches(names[1:], pattern))
+    fits = names[0] == _ANY_NAME or (is_open and fnmatchcase(names[0], pattern[0]))
+    return fits and _matches(names[1:], pattern[1:]) and (len(names) > 1 or len(pattern) == 1)
+
+
+def _is_companion(target: Path, path: PurePosixPath, files: Files) -> bool:
+    for names in _companion_names(target, path, files):
+        nearest = files.nearest(path, names)
+        if any(_is_same(target, other) for other in nearest):
+            return True
+        if target.name.lower() in map(str.lower, names):
+            has_its_own = any(other.parent == path.parent for other in nearest)
+            if _is_same(target.parent, path.parent) or (
+                not has_its_own and target.parent.parent in (_real(path.parent).parent, _real(path.parent.parent))
+            ):
+                return True
+    return False
+
+
+def _companion_names(target: Path, path: PurePosixPath, files: Files) -> Iterator[list[str]]:
+    """For each file that a reader may look for on this one's account, the names that it may have."""
+    name = path.name.lower()
+    if len(files.selected) == 1 and (names := annotation_names(name)):
+        yield names
+    if name.endswith(".ann"):
+        yield [f"{name.removesuffix('.ann')}.txt"]
+    elif name.endswith(".xml"):
+        yield [re.sub(r"([._]apf)?\.xml$", ".sgm", name)]
+    # Two formats name their text inside. A look into each of a million files is worth it only to save a text.
+    is_at_risk = name.endswith(".xml") or ".pipe" in name or target.suffix.lower() in SHARE.text_suffixes
+    if is_at_risk and target.exists() and Path(path).is_file():
+        yield from _named_inside(path, files)
+
+
+def _named_inside(path: PurePosixPath, files: Files) -> Iterator[list[str]]:
+    with files.open(path) as file:
+        head = Source(path.name, file.read(HEAD_BYTES))
+        if KNOWTATOR.recognises(head):
+            stated = _TEXT_SOURCE.search(head.head)
+            name = PurePosixPath((stated and stated[2]) or path.name.removesuffix(".knowtator.xml")).name
+            yield [name, f"{name}.txt"]
+        elif SHARE.recognises(head):
+            file.seek(0)
+            reports = {line.partition(b"|")[0].decode("utf-8-sig", "replace").strip() for line in file}
+            for report in reports | {path.name.partition(".pipe")[0]}:
+                stem = re.sub(r"\.te?xt$", "", report)
+                yield [stem + suffix for suffix in SHARE.text_suffixes]
