@@ -33,6 +33,7 @@ from typer.testing import CliRunner
 
 from rerankner.backends.mlflow.registry import Registry
 from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.cli.main import app
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
@@ -41,6 +42,7 @@ from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.read import read_corpus, read_source
 from rerankner.corpus.reading.source import Notes, Source
 from rerankner.model.backbone import find_backbone, load_backbone
+from rerankner.reports.analysis import Analysis
 from rerankner.reports.study import Seed, Study
 from rerankner.stages.data import seen_text
 from rerankner.tasks.ner.task import NerTask
@@ -59,7 +61,7 @@ hypothesis.settings.load_profile("seeded")
 KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_DEFAULT_REGION": "us-east-1"}
 SAMPLE = Path(__file__).parents[1] / "jobs" / "sample"
 
-SLOWEST = ["test_paper_jobs", "test_job", "test_run", "test_loopback", "test_bulk", "test_serve", "test_retrain"]
+SLOWEST = ["test_release", "test_running", "test_run", "test_paper_jobs", "test_loopback", "test_bulk", "test_serve"]
 
 
 def pytest_collection_modifyitems(items):
@@ -143,7 +145,7 @@ def three_versions(eager_model, tmp_path_factory):
                 seen_text.FILE, "\n".join(seen_text.digests([Document(text=f"Known to version {number}. Yes.")]))
             )
             tags = {"arm": "base", "seed": "0", "dev_f1": f"0.{number}"}
-            registry.nominate("notes", registry.register("notes", folder / number, number, run, tags)[0])
+            registry.nominate("notes", registry.register("notes", folder / number, run, tags)[0])
     return folder / "workspace"
 
 
@@ -194,6 +196,14 @@ def s3_server(tmp_path_factory, free_port):
         finally:
             server.kill()
             server.wait()
+
+
+@pytest.fixture(scope="module")
+def shared_ray():
+    """One Ray for all of a file's jobs, which otherwise each start their own."""
+    with Ray() as ray:
+        ray.start(2)
+        yield
 
 
 @pytest.fixture(params=sorted(NETWORKS))
@@ -262,7 +272,7 @@ def study():
             "examples": {"corrected": [example], "broken": []},
         }
         trials = [({"alpha": "1.0", "margin": "0.1"}, 0.01), ({"alpha": "5.0", "margin": "0.1"}, -0.02)]
-        return Seed(number, analysis, trials, {"corrected": ["Knee and pain"]})
+        return Seed(number, Analysis(**analysis), trials, {"corrected": ["Knee and pain"]})
 
     tags = {"dataset": "genia", "corpus": "genia", "task": "ner"}
     params = {"model.preset": "compact", "model.backbone": "tiny", "model.beams": "1", "model.consensus": "False"}

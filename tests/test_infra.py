@@ -1,17 +1,36 @@
-"""What can be known of the deployment files with no Docker and no Kubernetes."""
+"""The project's own files, and what can be known of its deployment with no Docker and no Kubernetes."""
 
 import re
 import shutil
 import subprocess
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 ROOT = Path(__file__).parents[1]
 INFRA = ROOT / "infra"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+
+def pins(name):
+    return dict(re.findall(r"^([\w.-]+)==(\S+)", (ROOT / name).read_text().lower().replace("_", "-"), re.MULTILINE))
+
+
+def test_each_dependency_is_a_range_that_starts_at_its_oldest_tested_version_and_holds_its_pin():
+    oldest, exact = pins("constraints-oldest.txt"), pins("constraints.txt")
+    for each in map(Requirement, PROJECT["dependencies"]):
+        [lowest] = [Version(bound.version) for bound in each.specifier if bound.operator in (">=", "~=")]
+        assert (lowest, exact[each.name] in each.specifier) == (Version(oldest[each.name]), True), each.name
+
+
+def test_no_folder_has_more_than_sixteen_modules():
+    sizes = Counter(file.parent for top in ("platform", "tests") for file in (ROOT / top).rglob("*.py"))
+    assert {folder.name for folder, size in sizes.items() if size > 16} <= {"cli", "formats"}
 
 
 def test_compose_publishes_on_loopback_and_has_no_secret_of_its_own():
@@ -27,7 +46,7 @@ def test_compose_publishes_on_loopback_and_has_no_secret_of_its_own():
 
 def test_the_manifests_name_this_release_and_its_ray():
     cluster, _ = yaml.safe_load_all((INFRA / "kubernetes/cluster.yaml").read_text())
-    assert f"ray[data,default,tune]=={cluster['spec']['rayVersion']}" in PROJECT["dependencies"]
+    assert cluster["spec"]["rayVersion"] == pins("constraints.txt")["ray"]
     assert cluster["spec"]["authOptions"] == {"mode": "token"}
     images = {tag for file in INFRA.rglob("*.yaml") for tag in re.findall(r"image: rerankner:(.*)", file.read_text())}
     assert images == {PROJECT["version"]}

@@ -1,4 +1,4 @@
-"""Flat, nested and discontinuous entities from a pointer model whose likelihood follows F1.
+"""Train and run models that find flat, nested and discontinuous entities, and coreference.
 
 The names in `__all__` are the public API. Every submodule is private and may change in any release.
 """

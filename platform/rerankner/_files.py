@@ -1,6 +1,5 @@
 """Local files: the paths that users give, and writing so that nothing of theirs is lost or exposed."""
 
-import hashlib
 import os
 import shutil
 import stat
@@ -101,8 +100,3 @@ def temporary_copy(files: Mapping[Path, bytes]) -> Iterator[Path]:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
         yield Path(folder)
-
-
-def checksum_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

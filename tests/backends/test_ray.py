@@ -48,6 +48,8 @@ def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_erro
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     with Ray() as ray:
         cluster = Cluster(ray, cpus=1, cpus_per_worker=1, gpus_per_worker=0)
+        assert list(cluster.map(lambda: lambda _: os.getpid(), range(2))) == [os.getpid()] * 2  # a lone actor's work
+        ray.is_remote = True  # on a cluster, this process does none
         assert sorted(cluster.map(partial(prepare, tmp_path), range(6))) == [(item, 1) for item in range(6)]
         assert len(list(tmp_path.glob("prepared-*"))) == 2
         with pytest.raises(InputError, match=r"^said plainly$"):

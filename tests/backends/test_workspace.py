@@ -53,7 +53,7 @@ def test_a_folder_is_complete_only_with_its_manifest_and_resumes_from_what_was_k
     built, found = folder.build(make), folder.build(crash)
     assert (built.ran, found.ran, found.summary) == (True, False, {"resumed": ["epoch 2"], "stray": False})
     assert sorted(place.storage.sizes(folder.name)) == [f"{folder.name}/manifest.json", f"{folder.name}/result"]
-    with found.open("result") as path:
+    with found.part("result").open() as path:
         assert path.read_text() == "whole"
 
 
@@ -78,7 +78,7 @@ def test_an_emptied_folder_stays_finished_until_its_files_are_needed(folder):
     assert (folder.removable(), folder.empty(), folder.removable()) == ({f"{folder.name}/result": 5}, True, {})
     found = folder.build(crash)
     assert (found.ran, found.checksums) == (False, built.checksums)
-    with pytest.raises(LostFilesError), found.open("result"):
+    with pytest.raises(LostFilesError), found.part("result").open():
         pass
     folder.discard()
     assert folder.build(make).ran
@@ -107,7 +107,7 @@ def test_of_many_that_race_for_a_lock_one_wins(place):
 
 def test_a_dead_holders_lock_is_free(place):
     script = f"""import os
-from rerankner.backends.store import Workspace
+from rerankner.backends.workspace.folders import Workspace
 with Workspace.at({place.location!r}).lock("one"):
     os._exit(7)"""
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 7

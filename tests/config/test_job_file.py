@@ -6,6 +6,7 @@ from rerankner import InputError
 from rerankner.config.job_file import read_jobs
 
 DATA = "data: {train: a.tsv}\n"
+NESTED = "a0: &a0 {x: x}\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))
 
 
 @pytest.fixture
@@ -59,7 +60,21 @@ def test_the_paper_preset_has_one_learning_rate(job):
         (DATA + "data: {train: b.tsv}", "line 2: not valid YAML: 'data' is given twice"),
         (DATA + "train: [", "line 2: not valid YAML"),
         ("", "expected settings"),
+        (DATA + "model: {beams: 1000000}", "model.beams is 1000000, but it should be less than or equal to 1000"),
+        (DATA + "candidates: {beams: 1001}", "candidates.beams is 1001"),
+        (DATA + "train: {epochs: 10000000}", "train.epochs is 10000000"),
+        (DATA + "train: {epochs: 0x" + "f" * 5000 + "}", "line 2: .* cannot be read as int"),
+        (DATA + "seeds: &a [*a]", "line 2: .*an alias refers to something that holds it"),
+        (DATA + "model: {consensus: !!bool x}", "line 2: .*'x' cannot be read as bool"),
+        (DATA + "name: !!timestamp x", "cannot be read as timestamp"),
+        (DATA + "name: !!int ''", "cannot be read as int"),
+        (DATA + "name: !!set x", "not valid YAML"),
+        (DATA + "seeds: " + "[" * 2000, "nested too deeply"),
+        (DATA + NESTED, "with its aliases written out, it is over the limit"),
+        (DATA + NESTED.replace("[", "{<<: [").replace("]", "]}"), "with its aliases written out"),
+        ("#" * 2_000_000, "over the limit of 1048576 characters"),
     ],
+    ids=lambda value: value[-40:],
 )
 def test_a_wrong_setting_is_named_with_its_file(job, text, message):
     with pytest.raises(InputError, match=f"mine.yaml.*{message}"):
@@ -75,3 +90,15 @@ def test_a_job_is_a_file_a_folder_or_a_shipped_name(tmp_path):
         read_jobs("quikstart", {})
     with pytest.raises(InputError, match=r"Cannot read absent\.yaml"):
         read_jobs("absent.yaml", {})
+
+
+def test_an_alias_is_as_good_as_its_value(job):
+    data = job("data: {train: &all [a.tsv, b.tsv], dev: *all}").data
+    assert data.dev == data.train
+
+
+@pytest.mark.parametrize("path", ["~nouser/x", "x/" * 3000, "x" * 300 + "/y", "a/\0"], ids=lambda path: path[:9])
+@pytest.mark.parametrize("key", ["data.train", "data.folder", "data.ids.dev", "model.backbone", "calibrate.space"])
+def test_a_path_that_no_file_can_have_is_named(job, key, path):
+    with pytest.raises(InputError, match="Cannot use the path"):
+        job(DATA, **{key: path})

@@ -55,6 +55,8 @@ def test_an_object_is_replaced_whole_or_not_at_all(s3, cli, eager_model):
         (["s3://no tes/a.txt"], None, "Invalid bucket name"),
         (["s3://notes/a.txt"], "mistyped", "SignatureDoesNotMatch"),
         (["--output", "s3://notes/out.jsonl"], "mistyped", "SignatureDoesNotMatch"),
+        (["s3://notes/a.jsonl", "--output", "s3://notes/a.jsonl"], None, "would be part of the input"),
+        (["s3://notes/in/", "--output", "s3://notes/in/out.jsonl"], None, "would be part of the input"),
         (["--output", "s3://notes/"], None, "is a folder"),
     ],
 )

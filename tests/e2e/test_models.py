@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -72,3 +75,36 @@ def test_an_exported_folder_needs_no_workspace(models, workspace, tmp_path):
     shutil.rmtree(workspace)
     assert rerankner.load(tmp_path / "new" / "out").predict(["Knee pain."]) == expected
     assert expected[0].mentions[0].label in ("A2", "B2")
+
+
+@pytest.mark.parametrize(("umask", "modes"), [(0o022, {0o644, 0o755}), (0o077, {0o600, 0o700})])
+def test_an_export_has_the_permissions_of_any_new_file(models, workspace, tmp_path, umask, modes):
+    for weights in workspace.rglob("weights.safetensors"):
+        weights.chmod(0o600)
+    before = os.umask(umask)
+    try:
+        models("export", "notes", tmp_path / "out")
+    finally:
+        os.umask(before)
+    assert {path.stat().st_mode & 0o777 for path in (tmp_path / "out").glob("**/*")} == modes
+
+
+def test_whoever_may_read_a_workspace_may_read_its_weights(workspace):
+    modes = {path.stat().st_mode for path in workspace.glob("mlflow/**/artifacts/model/*") if path.is_file()}
+    assert modes == {(workspace / "mlflow/artifacts.uri").stat().st_mode}
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.9999])
+def test_a_truncated_database_is_named_and_left_as_it_is(models, workspace, share):
+    database = workspace / "mlflow/mlflow.db"
+    os.truncate(database, size := int(share * database.stat().st_size))
+    with pytest.raises(rerankner.InputError, match=r"mlflow\.db, is damaged\. Restore it"):
+        models("list")
+    assert database.stat().st_size == size
+
+
+def test_so_is_one_of_another_schema(models, workspace):
+    with closing(sqlite3.connect(workspace / "mlflow/mlflow.db")) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = 'later'")
+    with pytest.raises(rerankner.InputError, match="another version of MLflow"):
+        models("list")

@@ -78,3 +78,33 @@ def test_output_is_written_whole_or_not_at_all(predict, tmp_path):
 
 def test_text_in_the_table_stays_text(predict):
     assert "[bold]Knee[/bold] \\x1b[2J :smile:" in predict("a.txt", "[bold]Knee[/bold] \x1b[2J :smile:", "--table")
+
+
+@pytest.mark.parametrize("output", ["a.jsonl", "link.jsonl", "sub/../a.jsonl"])
+def test_an_output_that_is_the_input_is_refused(predict, tmp_path, output):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "link.jsonl").symlink_to("a.jsonl")
+    with pytest.raises(InputError, match="input"):
+        predict("a.jsonl", gold := '{"text": "Ow.", "mentions": []}', "--output", tmp_path / output)
+    assert (tmp_path / "a.jsonl").read_text() == gold
+
+
+def test_so_is_one_that_the_next_run_would_read(cli, eager_model, write):
+    folder = write({"a.txt": "Ow."})
+    assert isinstance(cli("predict", eager_model, folder, "--output", folder / "out.jsonl").exception, InputError)
+    assert [path.name for path in folder.iterdir()] == ["a.txt"]
+
+
+@pytest.mark.parametrize("line", ["--output a.jsonl < a.jsonl", "a.jsonl >> a.jsonl"])
+def test_and_one_that_the_shell_has_tied_to_it(command, write, line):
+    folder = write({"a.jsonl": (gold := '{"text": "Ow."}')})
+    done = command("predict", "./model", wrapper=["sh", "-c", f'"$@" {line}', "sh"], cwd=folder)
+    assert (done.returncode, "is the input" in done.stderr, (folder / "a.jsonl").read_text()) == (2, True, gold)
+
+
+def test_an_earlier_output_is_replaced_through_its_link_and_stays_private(predict, tmp_path):
+    (private := tmp_path / "private.jsonl").touch(0o600)
+    (tmp_path / "out.jsonl").symlink_to(private)
+    predict("a.txt", "Ow.", "--output", tmp_path / "out.jsonl")
+    assert ((tmp_path / "out.jsonl").is_symlink(), private.stat().st_mode & 0o777) == (True, 0o600)
+    assert [d["text"] for d in parsed(private.read_text())] == ["Ow."]

@@ -169,3 +169,14 @@ def test_the_arms_of_several_datasets_are_in_one_view(ui, troubled, browser):
     page = browser.new_page()
     page.goto(views.links(ui[0], client.search_experiments())["arms"])
     expect(page.get_by_role("link", name=re.compile("seed 0: "))).to_have_count(4)
+
+
+@pytest.mark.parametrize("name", ["run", "retrain", "submit"])
+@pytest.mark.parametrize("typo", ["train.epoch=3", "calibrate.settings.alfa=1", "data.format=colums"])
+def test_a_typo_is_refused_before_anything_heavy_is_imported(command, write_job, tmp_path, name, typo):
+    done = command(
+        name, write_job(tmp_path), "--set", typo, "--workspace", tmp_path, env={"PYTHONPROFILEIMPORTTIME": "1"}
+    )
+    *imports, error = done.stderr.splitlines()
+    assert (done.returncode, "Did you mean" in error) == (2, True)
+    assert {line.split()[-1] for line in imports} & {"yaml", "torch", "ray", "mlflow"} == {"yaml"}

@@ -18,7 +18,7 @@ import rerankner
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Job
-from rerankner.config.spaces import _SpaceFile
+from rerankner.config.spaces import Space
 from rerankner.config.trial import TrialSettings
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.inference.server.app import Limits, create_app
@@ -80,7 +80,7 @@ def test_public_names_and_signatures(released):
 
 def test_settings_and_shipped_names(released):
     assert released.settings["job"]["settings"]["model"]["settings"]["beams"]["default"] == 5
-    assert breaks(released.settings, surface.settings(job=Job, space=_SpaceFile, trial=TrialSettings)) == []
+    assert breaks(released.settings, surface.settings(job=Job, space=Space, trial=TrialSettings)) == []
     assert "jobs/paper/cadec.yaml" in released.shipped
     assert breaks(released.shipped, surface.shipped()) == []
 
@@ -100,7 +100,7 @@ def test_stages_stay_cached_and_every_command_prints_the_same_json(released, wor
     assert breaks(released.answers, surface.answers(released.folder, workspace)) == []
 
 
-def test_trials_and_their_average_stay_cached_when_the_search_is_run_again(released, workspace):
+def test_trials_and_their_average_stay_cached_when_the_search_is_run_again(released, workspace, shared_ray):
     shutil.rmtree(workspace / "stages/calibrate")
     before = {path: path.stat().st_mtime_ns for path in workspace.glob("stages/*/*/manifest.json")}
     jobs = (released.folder / name / "job.yaml" for name in surface.JOBS)
@@ -110,7 +110,7 @@ def test_trials_and_their_average_stay_cached_when_the_search_is_run_again(relea
     assert {path: time for path, time in after.items() if path.parts[-3] != "calibrate"} == before
 
 
-def test_an_interrupted_job_resumes_and_is_judged_against_a_released_champion(released, workspace):
+def test_an_interrupted_job_resumes_and_is_judged_against_a_released_champion(released, workspace, shared_ray):
     job = released.folder / "interrupted" / "job.yaml"
     [unfinished] = workspace.glob("stages/train/*/partial")
     client = Tracker(Workspace.at(workspace)).client

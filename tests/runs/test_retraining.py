@@ -12,7 +12,7 @@ from rerankner.backends.ray.cluster import Cluster
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Job
-from rerankner.runs import retraining
+from rerankner.runs import judging
 from rerankner.stages.data import seen_text
 from rerankner.tasks.ner.task import NerTask
 
@@ -34,7 +34,7 @@ def decide(tracker, workspace):
         ]
         splits = SimpleNamespace(task=NerTask([]), dev=dev, checksums={"dev": str(texts_by_version)})
         job = Job.model_validate({"name": "notes", "data": {"train": "unused"}, "promotion": promotion})
-        return retraining.decide(job, splits, tracker, Cluster(Ray(), None, 1, 0), had_champion=True)
+        return judging.decide(job, splits, tracker, Cluster(Ray(), None, 1, 0), had_champion=True)
 
     return decide
 
@@ -78,11 +78,11 @@ def test_the_stricter_rule_wants_more_than_luck(decide, ahead, decision):
 
 
 def test_a_champion_that_changes_during_judging_is_left_alone(decide, tracker, monkeypatch):
-    def judge(*arguments, real=retraining.judge):
+    def judge(*arguments, real=judging.judge):
         tracker.client.set_registered_model_alias("notes", "champion", "2")
         return real(*arguments)
 
-    monkeypatch.setattr(retraining, "judge", judge)
+    monkeypatch.setattr(judging, "judge", judge)
     result = decide({3: NEW})
     assert (result.decision, result.champion, Registry(tracker).is_decided("notes/3")) == ("busy", "notes/2", False)
 

@@ -2,11 +2,12 @@
 
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
 from collections import Counter
-from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import pyarrow.parquet as pq
@@ -18,11 +19,19 @@ from mlflow import MlflowClient
 from safetensors.torch import load_file
 
 import rerankner
+from rerankner._progress import show_progress
 from rerankner.backends.mlflow.tracking import Tracker
-from rerankner.backends.workspace.folders import Workspace
+from rerankner.backends.ray.runtime import Ray
+from rerankner.backends.workspace.folders import Folder, Workspace
+from rerankner.config.job_file import read_jobs
+from rerankner.runs import submission
+from rerankner.runs.checking import check, read_files
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.entities import entity_scores
-from rerankner.stages import calibrate, evaluate, select
+from rerankner.stages import evaluate
+from rerankner.stages.evaluate import Evaluate
+from rerankner.stages.prepare import Prepare
+from rerankner.stages.select import Select
 
 STAGES = ["prepare", "train", "generate", "calibrate", "select", "evaluate", "register"]
 ARMS = ["base", "control", "calibrated"]
@@ -56,11 +65,11 @@ def first(write_job, tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
     job, workspace = write_job(folder), folder / "work space?#%41"
     [result] = run(job, workspace)
-    return SimpleNamespace(job=job, workspace=workspace, result=result)
+    return SimpleNamespace(job=job, workspace=workspace, result=result, left_ray_running=ray.is_initialized())
 
 
 @pytest.fixture
-def copy(first, tmp_path):
+def copy(first, shared_ray, tmp_path):
     return shutil.copytree(first.workspace, tmp_path / "copy")
 
 
@@ -70,28 +79,8 @@ def test_a_job_runs_every_stage_learns_and_selects_on_dev(first):
     assert list(result.dev) == list(result.test) == ARMS
     assert result.dev["base"]["f1"] > 0.2
     assert result.dev[result.selected]["f1"] == max(scores["f1"] for scores in result.dev.values())
-    assert not ray.is_initialized()
+    assert not first.left_ray_running
     assert not list(first.workspace.glob("stages/*/*/partial"))
-
-
-@pytest.mark.parametrize(("dev", "expected"), [((1, 1, 1), "base"), ((1, 2, 2), "control"), ((2, 1, 3), "calibrated")])
-def test_a_tie_goes_to_the_simpler_arm(monkeypatch, dev, expected):
-    arms = {name: select.Arm("", {"f1": f1}, "sum") for name, f1 in zip(ARMS, dev, strict=True)}
-    monkeypatch.setattr(select, "arms", lambda context: arms)
-    assert select.selected(None) == expected
-
-
-def test_two_points_that_are_one_trial_count_once_and_keep_their_weights():
-    emptied = []
-    good, fair, poor = (
-        SimpleNamespace(folder=SimpleNamespace(empty=partial(emptied.append, f1)), summary={"dev": {"f1": f1}})
-        for f1 in (0.9, 0.8, 0.7)
-    )
-    results = {number: ({}, trial) for number, trial in ((3, good), (2, poor), (1, good), (4, fair))}
-    driver = SimpleNamespace(results=results, leaders=[], _context=SimpleNamespace(space=SimpleNamespace(average=2)))
-    for number in results:
-        calibrate._Driver._drop_loser(driver, number)
-    assert (driver.leaders, emptied) == ([1, 4], [0.7])
 
 
 @pytest.mark.parametrize("reference", ["tiny", "tiny@champion", "tiny/1"])
@@ -186,7 +175,7 @@ print(json.dumps([sys.modules["rerankner"].__file__, found["mentions"].tolist()]
 
 
 def test_a_second_run_reuses_everything_even_from_another_place(first, copy, write_job, tmp_path, monkeypatch):
-    monkeypatch.setattr(ray, "init", lambda **_: pytest.fail("Ray was started"))
+    monkeypatch.setattr(Ray, "start", lambda *_: pytest.fail("Ray was started"))
     [result] = run(write_job(tmp_path / "elsewhere"), copy, resources__cpus=1)
     assert (ran(result), result.run_id, result.model) == ([], first.result.run_id, "tiny/1")
     assert (result.dev, result.test) == (first.result.dev, first.result.test)
@@ -228,7 +217,7 @@ def test_a_new_registry_is_filled_from_the_cache(first, copy, tmp_path, monkeypa
     assert there == {name: each.data.metrics for name, each in by_name(copy, first.result.run_id).items()}
 
 
-def test_one_actor_writes_what_two_did_and_a_larger_search_trains_only_its_new_trial(first, copy):
+def test_one_process_writes_what_two_actors_did_and_a_larger_search_trains_only_its_new_trial(first, copy):
     [shards] = copy.glob("stages/generate/*/shards")
     by_two = {file.name: file.read_bytes() for file in shards.iterdir()}
     (shards / "00001.parquet").write_bytes(b"damaged")
@@ -346,7 +335,65 @@ def test_cleaning_frees_a_model_with_no_alias_and_causes_no_training(first, copy
     client(copy).delete_registered_model_alias("tiny", "champion")
     assert (clean("--dry-run"), clean(), clean()) == (8, 8, 0)
     assert {path.name for path in copy.glob("stages/*/*/*")} == {"manifest.json"}
-    monkeypatch.setattr(ray, "init", lambda **_: pytest.fail("Ray was started"))
+    monkeypatch.setattr(Ray, "start", lambda *_: pytest.fail("Ray was started"))
     [result] = run(first.job, copy)
     assert (ran(result), result.test) == ([], first.result.test)
     assert rerankner.load("tiny/1", workspace=copy).predict(["naproxen caused knee pain."])[0].mentions
+
+
+@pytest.mark.parametrize("harm", [lambda file: os.truncate(file, 1000), Path.unlink], ids=["truncated", "deleted"])
+def test_a_damaged_registered_model_is_restored_from_the_workspace(first, copy, harm, caplog):
+    [weights] = copy.glob("mlflow/**/weights.safetensors")
+    harm(weights)
+    with pytest.raises(rerankner.InputError, match=r"tiny/1 is damaged.*Run its job again"):
+        rerankner.load("tiny", workspace=copy)
+    assert ran(rerankner.run(first.job, workspace=copy, dry_run=True).jobs[0]) == ["register"]
+    [result] = run(first.job, copy)
+    assert (ran(result), result.model, "will be stored again" in caplog.text) == (["register"], "tiny/1", True)
+    assert rerankner.load("tiny", workspace=copy).predict(["naproxen caused knee pain."])[0].mentions
+
+
+def test_a_report_outlives_one_damaged_analysis_and_says_how_to_mend_two(first, copy, cli, caplog):
+    def report():
+        done = cli("report", "--workspace", copy, "--output", copy / "report.csv")
+        return done.exception or (copy / "report.csv").read_text()
+
+    whole, [logged], [stored] = report(), copy.glob("mlflow/**/analysis.json"), copy.glob("stages/**/analysis.json")
+    os.truncate(logged, 100)
+    assert (report(), "the workspace's copy is used" in caplog.text) == (whole, True)
+    os.truncate(stored, 100)
+    assert isinstance(error := report(), rerankner.InputError)
+    assert f"delete {stored.parent}" in str(error)
+    assert ran(run(first.job, copy)[0]) == ["evaluate"]
+    assert logged.read_bytes() == stored.read_bytes()
+
+
+def test_a_database_that_was_moved_away_is_filled_again_without_training(first, copy):
+    (copy / "mlflow/mlflow.db").unlink()
+    [result] = run(first.job, copy)
+    assert (ran(result), result.alias, result.test) == (["register"], "champion", first.result.test)
+
+
+def test_a_packed_job_is_the_same_run(first, copy, tmp_path):
+    (packed := tmp_path / "packed").mkdir()
+    submission.pack(read_jobs(first.job, {}), packed)
+    [result] = run(packed / submission.JOBS, copy)
+    assert (ran(result), result.run_id) == ([], first.result.run_id)
+
+
+@pytest.mark.parametrize("arms", [["base"], ["base", "control", "calibrated", "fourth"]], ids=len)
+def test_any_number_of_arms_can_be_selected_from_and_evaluated(first, copy, arms):
+    with show_progress(quiet=True) as progress:
+        checked = check(read_files(read_jobs(first.job, {})[0]), Workspace.at(copy), Ray(), progress)
+    context, tracker = checked.context, Tracker(checked.context.workspace)
+    data = Prepare(checksums=checked.splits.checksums, splits=checked.splits).stored_in(context.workspace)
+    [folder] = copy.glob("stages/train/*")
+    models = dict.fromkeys(arms, Folder(context.workspace, "train", folder.name).find().part("model"))
+    with tracker.job("arms", "arms", "key", {}) as parent:
+        stage = Select(models=models, train=data.train, dev=data.dev, consensus=True, dataset="tiny")
+        chosen = stage.build(context, parent)
+        assert stage.record(chosen, parent).startswith("base, ")  # a tie
+        models = {arm: chosen.part(arm) for arm in arms}
+        stage = Evaluate(models=models, gold={"test": data.test}, arms=chosen.summary, dataset="tiny")
+        stage.record(evaluated := stage.build(context, parent), parent)
+    assert evaluated.summary.test == dict.fromkeys(arms, first.result.test["base"])

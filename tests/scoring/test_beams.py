@@ -49,6 +49,6 @@ def test_what_was_corrected_and_what_was_broken():
         "corrected": [0],
         "broken": [2],
     }
-    example = without_text(*changed["broken"][0])
+    example = without_text(dict(zip(("base", "calibrated"), changed["broken"][0], strict=True)))
     assert example["gold"] == example["base"][0]["mentions"] == [{"label": "X", "spans": [[4, 5]]}]
     assert example["calibrated"] == [{"probability": 0.6, "f1": 0, "mentions": []}]

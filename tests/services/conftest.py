@@ -20,6 +20,7 @@ if not os.environ.get("RERANKNER_TEST_ISOLATED"):  # the stack takes fixed ports
     collect_ignore_glob = ["test_*"]
 
 NATIVE = runpy.run_path(str(Path(__file__).parents[2] / "infra" / "native.py"))
+CALIBRATE = {"space": "recommended", "trials": 2, "epochs": 2}
 
 
 def wait_for(condition, process=None, seconds=600):
@@ -125,7 +126,7 @@ class Job:
 @pytest.fixture(scope="session")
 def make_job(stack, write_job, tmp_path_factory):
     def make(name, **sections):
-        settings = {"candidates": {"shard_size": 3}, "calibrate": {"trials": 2, "epochs": 2}, "resources": {"cpus": 2}}
+        settings = {"candidates": {"shard_size": 3}, "calibrate": CALIBRATE, "resources": {"cpus": 2}}
         return Job(name, write_job(tmp_path_factory.mktemp("job"), name=name, **settings | sections))
 
     return make

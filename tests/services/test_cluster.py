@@ -24,6 +24,14 @@ def test_a_submitted_job_runs_shards_and_trials_on_both_workers(undisturbed):
     assert len(workers) == 2
 
 
+def test_it_scores_what_the_same_job_does_on_one_machine(undisturbed, job, tmp_path):
+    job.workspace, alone = tmp_path, {"RAY_ADDRESS": None, "RAY_AUTH_TOKEN": None}
+    job.start("run", "--set=resources.cpus=1", env=alone).result()  # one thread, as each of the cluster's workers has
+    assert "average" in undisturbed.outcome()
+    assert job.outcome() == undisturbed.outcome()
+    assert undisturbed.runs("tags.stage = 'job'")[0].data.params["calibrate.space"] == "recommended"
+
+
 def test_its_model_loads_from_the_registry_in_a_new_process(undisturbed, command, easy, tmp_path):
     (tmp_path / "text.txt").write_text(easy["train"][0].text)
     ours = command("predict", "undisturbed", tmp_path / "text.txt", env={"RAY_ADDRESS": None}).result()
@@ -84,7 +92,7 @@ def test_a_service_that_cannot_be_used_is_named_before_any_work(make_job, monkey
     with monkeypatch.context() as patch:
         for name, value in variables.items():
             patch.setenv(name, value)
-        with pytest.raises(rerankner.RerankNERError, match=message):
+        with pytest.raises(rerankner.InputError, match=message):
             rerankner.run(job.file, workspace=job.workspace)
     assert (job.files(), job.runs()) == ([], [])
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 
 import pytest
 import torch
@@ -26,6 +27,7 @@ def test_a_saved_model_predicts_the_same(make_network, sample, tmp_path, kind, b
     before, after = ([*map(to_record, m.predict(sample["dev"][:6]))] for m in (model, TrainedModel.load(tmp_path)))
     assert after == before
     assert any(record["mentions"] for record in before)
+    subprocess.run(["sha256sum", "--check", "--strict", "SHA256SUMS"], cwd=tmp_path, check=True)
     assert {file.suffix for file in tmp_path.rglob("*.*")} == {".json", ".safetensors"}
 
 
@@ -37,19 +39,42 @@ def test_reaching_the_step_limit_is_reported(make_network, caplog):
     assert "reached the step limit, and keep the mentions finished by then: 1" in caplog.text
 
 
-def newer(folder):
-    description = json.loads((folder / "model.json").read_text())
-    (folder / "model.json").write_text(json.dumps({**description, "format_version": 99}))
+def edit(**changes):
+    def harm(folder):
+        description = json.loads((folder / "model.json").read_text())
+        (folder / "model.json").write_text(json.dumps(description | changes))
+
+    return harm
+
+
+def zeros(folder):
+    weights = (folder / "weights.safetensors").read_bytes()
+    (folder / "weights.safetensors").write_bytes(weights[: len(weights) // 2].ljust(len(weights), b"\0"))
+
+
+def without_checksums(harm):
+    return lambda folder: (harm(folder), (folder / "SHA256SUMS").unlink())
 
 
 @pytest.mark.parametrize(
     ("harm", "cause"),
     [
-        (newer, "format version 99"),
+        (edit(format_version=99), "format version 99"),
+        (edit(format_version=None), "model.json: there is no format_version"),
+        (edit(beams=0), "model.json: beams is 0"),
+        (edit(beams="5"), "model.json: beams is '5'"),
+        (edit(length_power=2), "model.json: length_power is 2"),
+        (edit(threshold=50), "model.json: threshold is 50"),
+        (edit(calibrator={"slope": "x"}), "model.json: calibrator.slope is 'x'"),
+        (edit(task={"name": "ner", "labels": ["A", "B"], "steps_a_word": None}), "task.steps_a_word in model.json"),
+        (lambda folder: (folder / "model.json").write_text("{"), "model.json: not valid JSON"),
+        (zeros, "damaged: weights.safetensors is missing, or is not as it was saved"),
+        (lambda folder: (folder / "SHA256SUMS").write_text(""), "damaged: SHA256SUMS"),
         (lambda folder: (folder / "model.json").unlink(), "not a model folder"),
-        (lambda folder: (folder / "weights.safetensors").write_bytes(b"half"), "damaged"),
-        (lambda folder: (folder / "backbone" / "tokenizer.json").unlink(), "damaged"),
-        (lambda folder: shutil.rmtree(folder / "backbone"), "damaged"),
+        (lambda folder: (folder / "backbone" / "tokenizer.json").unlink(), "damaged: backbone/tokenizer.json"),
+        (without_checksums(lambda folder: (folder / "weights.safetensors").write_bytes(b"half")), "damaged"),
+        (without_checksums(lambda folder: (folder / "backbone" / "tokenizer.json").unlink()), "damaged"),
+        (without_checksums(lambda folder: shutil.rmtree(folder / "backbone")), "damaged"),
     ],
 )
 def test_a_folder_that_cannot_be_loaded_says_why(make_network, tmp_path, harm, cause):

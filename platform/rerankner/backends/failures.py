@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rerankner._errors import RerankNERError
+from rerankner._errors import InputError, RerankNERError, file_error
+
+DAMAGED_DATABASE = re.compile("database disk image is malformed|file is not a database|malformed database schema")
 
 _FULL = re.compile("No space left on device|disk is full|Disk quota exceeded")
-_SERVICES = {"mlflow": "MLflow", "sqlalchemy": "MLflow's database", "boto3": "S3", "botocore": "S3"}
+_SERVICES = {"mlflow": "MLflow", "boto3": "S3", "botocore": "S3"}
+_SERVICES |= dict.fromkeys(("sqlalchemy", "sqlite3"), "MLflow's database")
 _RESUME = "Finished work is kept, and the same command goes on from it."
 
 
@@ -20,23 +23,44 @@ def failed_service(error: BaseException | None) -> str | None:
     return next(filter(None, (_SERVICES.get(kind.__module__.partition(".")[0]) for kind in type(error).__mro__)), None)
 
 
+def damaged_database(database: object) -> InputError:
+    return InputError(
+        f"MLflow's database, {database}, is damaged. Restore it from a backup. Or move it away and run the jobs again: "
+        "they fill a new one from their finished stages, though versions are numbered anew and promotions are lost."
+    )
+
+
 @contextmanager
-def explained(workspace: str) -> Iterator[None]:
+def explained(workspace: str | None = None) -> Iterator[None]:
+    """The workspace is given for work that the same command would resume."""
+    resume = f" {_RESUME}" if workspace else ""
     try:
         yield
-    except RerankNERError:
+    except (InputError, BrokenPipeError):
         raise
     except Exception as error:
-        cause: BaseException | None = error
-        while cause:
-            if _FULL.search(str(cause)):
-                raise RerankNERError(
-                    f"The disk is full, under the workspace {workspace} or the temporary folder. Make room, perhaps "
-                    f"with `rerankner clean`. {_RESUME}"
-                ) from None
-            cause = cause.__cause__ or cause.__context__
+        causes = " ".join(map(str, _causes(error)))
+        if workspace and _FULL.search(causes):
+            raise RerankNERError(
+                f"The disk is full, under the workspace {workspace} or the temporary folder. Make room, perhaps "
+                f"with `rerankner clean`.{resume}"
+            ) from None
+        if isinstance(error, RerankNERError):
+            raise
+        if failed_service(error) and DAMAGED_DATABASE.search(causes):
+            raise damaged_database("mlflow.db") from None
+        if failed_service(error) and "readonly database" in causes:
+            raise InputError("Cannot write to MLflow's database: it is read-only.") from None
         # Tune reaches S3 through pyarrow, which raises a plain OSError.
         if service := failed_service(error) or ("AWS Error" in str(error) and "S3"):
             first_line = redacted(error).strip().partition("\n")[0]
-            raise RerankNERError(f"{service} failed: {first_line[:500].rstrip('.')}. {_RESUME}") from None
+            raise RerankNERError(f"{service} failed: {first_line[:500].rstrip('.')}.{resume}") from None
+        if isinstance(error, OSError) and error.errno:
+            raise file_error(f"use {error.filename}" if error.filename else "go on", error) from None
         raise
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__

@@ -104,4 +104,6 @@ def connection(address: str, *, patient: bool = True) -> Iterator[Any]:
             f"Cannot use {address}: {str(error).splitlines()[-1].partition(': Bucket name')[0]}."
         ) from None
     except exceptions.BotoCoreError as error:
-        raise RerankNERError(f"Cannot use {address}: {redacted(error)}") from None
+        # As with MLflow and Ray, a server that is not there before any work starts has been named wrongly.
+        kind = RerankNERError if patient or not isinstance(error, exceptions.ConnectionError) else InputError
+        raise kind(f"Cannot use {address}: {redacted(error)}") from None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from rerankner._errors import InputError, suggest
+from rerankner._errors import InputError, suggest, visible
 from rerankner.cli.data import read_filled
 from rerankner.cli.main import run_command
 from rerankner.cli.options import warn
@@ -46,7 +46,7 @@ def score(
     for each in _ALL if metric == "all" else [metric]:
         print(f"\nMETRIC {each}:\n" * (metric == "all"), end="")
         for document, counts in tallies.items() if name != "none" else ():
-            print(f"{document}:\n{_line(counts, each)}\n{_RULE}")
+            print(f"{visible(document)}:\n{_line(counts, each)}\n{_RULE}")
         print(*_totals(each, pooled(tallies.values())), sep="\n")
 
 

@@ -10,8 +10,9 @@ from typing import Annotated
 
 import typer
 
-from rerankner._errors import InputError, RerankNERError
+from rerankner._errors import InputError, RerankNERError, file_error, visible
 from rerankner._progress import console
+from rerankner.backends.failures import explained
 from rerankner.cli import clean, data, init, models, predict, report, retrain, run, schedule, score, serve, submit, ui
 
 app = typer.Typer(
@@ -52,7 +53,25 @@ def _options(
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        console.print(f"Warning: {record.getMessage()}", style="yellow")
+        console.print(f"Warning: {visible(record.getMessage())}", style="yellow")
+
+
+def _hang_up(number: int, frame: object) -> None:
+    """A terminal that closes stops the command as SIGTERM does. It and its shell each send the signal."""
+    signal.signal(number, signal.SIG_IGN)
+    signal.raise_signal(signal.SIGTERM)
+
+
+def _flush() -> None:
+    """Left to the interpreter, a full disk would show as an ignored exception and a status of 120."""
+    try:
+        sys.stdout.flush()
+    except ValueError:  # it has failed already, and been closed
+        pass
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise file_error("write the output", error) from None
 
 
 def main() -> None:
@@ -72,10 +91,17 @@ def run_command(command: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a table may hold characters that the terminal's encoding lacks
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that runs are ended and Ray is stopped
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, _hang_up)
     try:
-        command()
+        with explained():
+            try:
+                command()
+            finally:
+                _flush()
     except RerankNERError as error:
         console.print(f"Error: {error}", style="red")
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
-        gc.freeze()  # or the interpreter, on its way out, would search all that is loaded for cycles
+        if "triton" not in sys.modules:  # which would list all that is frozen as leaked
+            gc.freeze()  # or the interpreter, on its way out, would search all that is loaded for cycles

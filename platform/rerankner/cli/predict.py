@@ -42,8 +42,9 @@ def predict(
         raise InputError("--table is for reading on the screen, and cannot go with --output.")
     if lines and format:
         raise InputError("--lines says what the format is, and cannot go with --format.")
-    from rerankner.inference.outputs import writer
+    from rerankner.inference.outputs import refuse_own_input, writer
 
+    refuse_own_input(output, input)
     with writer(output) as write:
         from rerankner.inference.bulk import predictions  # torch takes seconds to import
         from rerankner.inference.locations import Input

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rerankner._errors import InputError
+from rerankner._files import user_path, write_whole
 from rerankner.cli.options import WorkspaceOption
 
 
@@ -18,22 +19,14 @@ def report(
     """Show whether calibration helped, and where: base, control and calibrated, over seeds and datasets."""
     if (suffix := output.suffix.lower()) not in (".html", ".md", ".csv"):
         raise InputError(f"--output is {output}, but should end in .html, .md or .csv.")
-    if output.is_dir() or not output.absolute().parent.is_dir():
+    if (output := user_path(output)).is_dir() or not output.absolute().parent.is_dir():
         raise InputError(f"--output is {output}, which is {'a' if output.is_dir() else 'in no'} folder.")
-    from rerankner._files import replacing
-    from rerankner.backends.failures import explained
     from rerankner.backends.workspace.folders import Workspace
     from rerankner.reports.report import as_page
     from rerankner.reports.summary import as_csv, as_markdown
     from rerankner.runs.reporting import studies  # torch and MLflow take seconds to import
 
-    place = Workspace.at(workspace)
-    with explained(place.location):
-        found = studies(place, jobs or (), with_text=text and suffix == ".html")
+    found = studies(Workspace.at(workspace), jobs or (), with_text=text and suffix == ".html")
     content = {".html": as_page, ".md": as_markdown, ".csv": as_csv}[suffix](found)
-    try:
-        with replacing(output) as draft:
-            draft.write_bytes(content.encode())
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}.") from None
+    write_whole(output, content.encode())
     print(f"Wrote {output}, on {', '.join(study.job for study in found)}.")

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from rerankner._errors import InputError
+from rerankner._files import user_path
 from rerankner._progress import console
 from rerankner.cli.options import JobArgument, WorkspaceOption
 from rerankner.config.yaml_files import is_shipped_name
@@ -36,7 +37,7 @@ def schedule(
     from importlib.metadata import version
 
     from rerankner.backends.workspace.folders import Workspace
-    from rerankner.config.job_file import read_job  # torch takes seconds to import
+    from rerankner.config.job_file import read_job
     from rerankner.runs import schedulers
 
     settings = read_job(job, {})
@@ -55,7 +56,7 @@ def schedule(
             "-m",
             "rerankner",
             "retrain",
-            job if is_shipped_name(job) else str(Path(job).absolute()),
+            job if is_shipped_name(job) else str(user_path(job).absolute()),
         ]
         command += ["--workspace", Workspace.at(workspace).location]
         write = schedulers.crontab if scheduler == "cron" else schedulers.systemd_units

@@ -26,16 +26,16 @@ def submit(
 ) -> None:
     """Run jobs on a Ray cluster: send it this code and the local inputs, show the log, and exit as the job does."""
     from rerankner.backends.ray.jobs import JobServer, Outcome
-    from rerankner.config.job_file import read_job, read_jobs  # torch takes seconds to import
+    from rerankner.config.job_file import read_job, read_jobs
     from rerankner.runs import submission
 
     overrides, variables = parse_assignments(settings), submission.variables(workspace)
     if retrain and len(jobs) > 1:
         raise typer.BadParameter("--retrain takes one job.")
     found = [read_job(jobs[0], overrides)] if retrain else [job for name in jobs for job in read_jobs(name, overrides)]
-    server = JobServer(address)
     with tempfile.TemporaryDirectory() as folder:
         submission.pack(found, Path(folder))
+        server = JobServer(address)
         id = server.submit(["retrain" if retrain else "run", f"./{submission.JOBS}"], Path(folder), variables)
     console.print(f"Submitted as {id}.")
     try:

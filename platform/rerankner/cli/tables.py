@@ -48,6 +48,7 @@ def print_job(job: JobResult, workspace: str | None) -> None:
     gains = " and ".join(
         f"{100 * (scores['calibrated']['f1'] - scores['control']['f1']):+z.1f} on {split}"
         for split, scores in splits.items()
+        if {"calibrated", "control"} <= scores.keys()
     )
     model = job.name if job.alias == "champion" else job.model
     decoder = (job.decoders or {}).get(job.selected or "")
@@ -55,7 +56,7 @@ def print_job(job: JobResult, workspace: str | None) -> None:
     for line in (
         f"* Best on dev, decoded by {decoder}, and registered as {job.model}"
         + (f" ({job.alias})." if job.alias else "."),
-        f"Calibrated against the control, which had the same extra epochs: F1 {gains}.",
+        *[f"Calibrated against the control, which had the same extra epochs: F1 {gains}."] * bool(gains),
         *["These scores are not comparable with published ones: the data differs."] * (job.comparable is False),
         f"Use it:       {shlex.join(['rerankner', 'predict', str(model), 'FILE', *where])}",
         *[f"Promote it:   {shlex.join(['rerankner', 'models', 'promote', str(model), *where])}"]
@@ -85,7 +86,8 @@ def print_versions(versions: Iterable["Version"]) -> None:
     for each in versions:
         f1 = "" if each.dev_f1 is None else f"{100 * each.dev_f1:.1f}"
         created = f"{datetime.fromisoformat(each.created).astimezone():%Y-%m-%d %H:%M}"
-        table.add_row(f"{each.name}/{each.version}", " ".join(each.aliases), each.arm, str(each.seed), f1, created)
+        cells = (f"{each.name}/{each.version}", " ".join(each.aliases), each.arm or "", str(each.seed), f1, created)
+        table.add_row(*map(_visible, cells))
     _out.print(table if table.rows else "No model is registered yet.")
 
 

@@ -1,4 +1,4 @@
-"""The settings of a job file, and the presets that fill in the rest."""
+"""The settings of a job file: each one's name, type, default and meaning."""
 
 import re
 from dataclasses import replace
@@ -14,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from rerankner._settings import Strict, as_list
+from rerankner._settings import Strict, as_list, setting
+from rerankner.config.limits import MAX_BEAMS, Count, Epochs
 from rerankner.config.presets import PRESETS, Recipe
 from rerankner.config.schedule import Schedule
 from rerankner.config.traits import TRAITS
@@ -23,29 +24,35 @@ from rerankner.corpus.reading.options import ReadSettings
 
 _NAME = re.compile(r"\w[\w.+ -]{0,99}")
 
-
 Paths = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(as_list), Field(min_length=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Ids(Strict):
-    train: str | None = None
-    dev: str | None = None
-    test: str | None = None
+    train: str | None = setting(
+        None, "A file that lists the training documents, with an id or a file name on each line"
+    )
+    dev: str | None = setting(None, "The same for dev. Without `data.dev`, these are taken out of `data.train`")
+    test: str | None = setting(None, "The same for test. Without `data.test`, these are taken out of `data.train`")
 
 
-class Data(ReadSettings):
-    train: Paths | None = None
-    dev: Paths | None = None
-    test: Paths | None = None
+class Sources(ReadSettings):
+    """The keys of `data` that decide which documents each split has."""
+
+    train: Paths | None = setting(None, "The training data: a location, or a list of them")
+    dev: Paths | None = setting(None, "The data on which models are chosen. Without it, some training data is held out")
+    test: Paths | None = setting(None, "The data on which the chosen models are scored, once")
     ids: Ids = Ids()
-    corpus: Literal[*CATALOGUE] | None = None  # type: ignore[valid-type]
-    folder: str | None = None
-    name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-    dev_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
-    group: str | None = None
-    max_train: PositiveInt | None = None
-    seed: Seed = 0
+    corpus: Literal[*CATALOGUE] | None = setting(None, "A corpus from the catalogue, in place of your own files")  # type: ignore[valid-type]
+    folder: str | None = setting(
+        None, "The folder that holds catalogued corpora. Without it, `$RERANKNER_DATA` or `./rerankner-data`"
+    )
+    dev_share: Annotated[float, Field(gt=0, lt=1)] = setting(
+        0.1, "The share of the training documents that is held out when there is no `data.dev`"
+    )
+    group: str | None = setting(
+        None, "A key of the documents, or `id`. Documents that share its value are held out together"
+    )
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -54,44 +61,62 @@ class Data(ReadSettings):
         return self
 
 
+class Data(Sources):
+    name: Annotated[str, Field(min_length=1, max_length=200)] | None = setting(
+        None, "The dataset's name, and so the MLflow experiment's. Without it, `data.corpus` or the job's name"
+    )
+    max_train: Count | None = setting(None, "Train on a sample of this many sentences")
+    seed: Seed = setting(0, "Draws that sample, which is the same for all of `seeds`")
+
+
 class Model(Strict):
-    preset: Literal["compact", "base", "paper"] = "compact"
-    backbone: Annotated[str, Field(min_length=1)] | None = None
-    revision: str | None = None
-    beams: PositiveInt = 5
-    consensus: bool = True
-    track: Literal["open", "closed"] = "open"
+    preset: Literal[*PRESETS] = setting("compact", "`compact`, `base` or `paper`")  # type: ignore[valid-type]
+    backbone: Annotated[str, Field(min_length=1)] | None = setting(
+        None, "A pretrained model in place of the preset's: a name on huggingface.co, or a folder"
+    )
+    revision: str | None = setting(
+        None, "A branch, tag or commit of the backbone. Without it, the one in the cache, or else `main`"
+    )
+    beams: PositiveInt = setting(5, "The beam's width on dev and test, and in prediction", le=MAX_BEAMS)
+    consensus: bool = setting(True, "Whether consensus decoding may be chosen, if it wins on dev")
+    track: Literal["open", "closed"] = setting(
+        "open", "`closed` starts from random weights, with a vocabulary learned from the training text"
+    )
 
 
 class Train(Strict):
-    """None leaves a setting to the preset."""
+    """Replaces parts of the preset's recipe."""
 
-    epochs: PositiveInt | None = None
-    patience: PositiveInt | None = None
-    batch_size: PositiveInt | None = None
-    learning_rate: PositiveFloat | None = None
-    head_learning_rate: PositiveFloat | None = None
-    warmup: Annotated[float, Field(ge=0, le=1)] | None = None
-    weight_decay: NonNegativeFloat | None = None
-    clip: PositiveFloat | None = None
+    epochs: Epochs | None = setting(None, "The most passes over the training data")
+    patience: Count | None = setting(None, "Stop after this many epochs with no better dev F1")
+    batch_size: Count | None = setting(None, "The sentences in a step")
+    learning_rate: PositiveFloat | None = setting(None, "The highest learning rate of the backbone")
+    head_learning_rate: PositiveFloat | None = setting(None, "The highest learning rate of the new weights")
+    warmup: Annotated[float, Field(ge=0, le=1)] | None = setting(None, "The share of the steps in which the rate rises")
+    weight_decay: NonNegativeFloat | None = setting(None, "AdamW's weight decay")
+    clip: PositiveFloat | None = setting(None, "The largest norm of a gradient")
 
 
 class Candidates(Strict):
-    beams: Annotated[int, Field(ge=2)] = 5
-    shard_size: PositiveInt = 256
+    beams: int = setting(5, "The candidates for each training sentence", ge=2, le=MAX_BEAMS)
+    shard_size: Count = setting(256, "The sentences that an actor takes at a time, and that one Parquet file holds")
 
 
 class Calibrate(Strict):
-    space: str = "recommended"
-    trials: PositiveInt = 4
-    epochs: PositiveInt = 1
-    settings: dict[str, Any] = Field(default_factory=dict)
+    space: str = setting("recommended", "A shipped search space, or a file of your own")
+    trials: Count = setting(4, "The most trials to run. The control is trained as well")
+    epochs: Epochs = setting(1, "The epochs of each trial, and of the control")
+    settings: dict[str, Any] = setting({}, "Replaces entries of the space, as in `{learning_rate_scale: 1}`")
 
 
 class Resources(Strict):
-    cpus: PositiveInt | None = None
-    cpus_per_worker: PositiveFloat = 1
-    gpus_per_worker: NonNegativeFloat | None = None
+    cpus: Count | None = setting(
+        None, "The CPUs for one seed's workers together, and without a cluster for the base too. Without it, all"
+    )
+    cpus_per_worker: PositiveFloat = setting(1, "The CPUs of each actor and trial. A fraction is allowed")
+    gpus_per_worker: NonNegativeFloat | None = setting(
+        None, "The GPUs of each actor and trial. Without it, 1 if there are any. With a fraction, workers share one"
+    )
 
     @field_validator("cpus_per_worker", "gpus_per_worker")
     @classmethod
@@ -102,20 +127,24 @@ class Resources(Strict):
 
 
 class Promotion(Strict):
-    rule: Literal["not-worse", "bootstrap"] = "not-worse"
-    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
-    min_documents: PositiveInt = 10
+    rule: Literal["not-worse", "bootstrap"] = setting(
+        "not-worse", "`not-worse` promotes a challenger whose F1 is at least the champion's. `bootstrap` asks for more"
+    )
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = setting(
+        0.95, "For `bootstrap`: the share of resamples of the documents in which the challenger has to be ahead"
+    )
+    min_documents: Count = setting(10, "The fewest documents with mentions, new to both models, to judge by")
 
 
 class Job(Strict):
-    name: str
-    task: Literal[*TRAITS] = "ner"  # type: ignore[valid-type]
+    name: str = setting(..., "The name under which the model is registered. Without it, the job file's name")
+    task: Literal[*TRAITS] = setting("ner", "`ner` for entities, or `coref` for coreference")  # type: ignore[valid-type]
     data: Data
     model: Model = Model()
     train: Train = Train()
     candidates: Candidates = Candidates()
     calibrate: Calibrate = Calibrate()
-    seeds: Annotated[list[Seed], BeforeValidator(as_list)] = Field(default=[0], min_length=1)
+    seeds: Annotated[list[Seed], BeforeValidator(as_list)] = setting([0], "The job runs once for each", min_length=1)
     resources: Resources = Resources()
     promotion: Promotion = Promotion()
     schedule: Schedule | None = None

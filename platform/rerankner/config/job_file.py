@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rerankner._errors import InputError
+from rerankner._files import user_path
 from rerankner._settings import validate
 from rerankner.config.job import Job
 from rerankner.config.yaml_files import SUFFIXES, find_yaml, is_shipped_name, read_yaml
@@ -14,14 +15,16 @@ from rerankner.config.yaml_files import SUFFIXES, find_yaml, is_shipped_name, re
 # The settings that can be paths, and how to tell that a value is one.
 _PATHS: dict[tuple[str, str], Callable[[str, Path], bool]] = {
     **{("data", key): lambda value, base: "://" not in value for key in ("train", "dev", "test", "ids", "folder")},
-    ("model", "backbone"): lambda value, base: value.startswith((".", "~")) or (base / value / "config.json").exists(),
+    ("model", "backbone"): lambda value, base: (
+        value.startswith((".", "~")) or (user_path(base / value) / "config.json").exists()
+    ),
     ("calibrate", "space"): lambda value, base: not is_shipped_name(value),
 }
 
 
 def read_jobs(reference: str | os.PathLike[str], overrides: Mapping[str, Any]) -> list[Job]:
     """The job in a file or of a shipped name, or every job in a folder."""
-    path = find_yaml(reference, "jobs") if isinstance(reference, str) else Path(reference)
+    path = find_yaml(reference, "jobs") if isinstance(reference, str) else user_path(reference)
     if not path.is_dir():
         return [_read_job(path, overrides)]
     if files := sorted(file for file in path.iterdir() if file.suffix in SUFFIXES):
@@ -68,5 +71,5 @@ def _absolute(value: object, base: Path, is_path: Callable[[str, Path], bool]) -
     if isinstance(value, dict):
         return {key: _absolute(item, base, is_path) for key, item in value.items()}
     if isinstance(value, os.PathLike) or (isinstance(value, str) and value and is_path(value, base)):
-        return str(base / Path(value).expanduser())
+        return str(user_path(base / (user_path(value) if str(value).startswith("~") else value)))
     return value

@@ -9,7 +9,7 @@ from typing import Any
 from cronsim import CronSim, CronSimError
 from pydantic import field_validator
 
-from rerankner._settings import Strict
+from rerankner._settings import Strict, setting
 
 _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 _RANGES = (range(60), range(24), range(1, 32), range(1, 13), range(7))
@@ -19,8 +19,8 @@ _Field = list[int] | None  # None for every value
 
 
 class Schedule(Strict):
-    cron: str
-    timezone: str = "UTC"
+    cron: str = setting(..., "When to retrain: five cron fields, or `@hourly`, `@daily`, `@weekly` or `@monthly`")
+    timezone: str = setting("UTC", "The time zone of `schedule.cron`, such as `Europe/Paris`")
 
     @field_validator("cron")
     @classmethod

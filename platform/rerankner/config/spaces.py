@@ -1,18 +1,16 @@
-"""Search spaces: the settings of a calibration trial, and the order in which they are tried."""
+"""Search spaces: the values that calibration trials may take."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt
+from pydantic import NonNegativeInt, PlainSerializer
 
-from rerankner._errors import InputError
-from rerankner._settings import Strict, validate
+from rerankner._errors import InputError, quote
+from rerankner._settings import Strict, setting, validate
+from rerankner.config.limits import MAX_CHOICES, MAX_GRID
 from rerankner.config.trial import ONLY_FOR, Point, TrialSettings
 from rerankner.config.yaml_files import find_yaml, read_yaml
-
-_MAX_GRID = 100_000
 
 
 class _Interval(Strict):
@@ -22,17 +20,13 @@ class _Interval(Strict):
     log: bool = False
 
 
-class _SpaceFile(Strict):
-    search: Literal["grid", "random", "optuna"] = "grid"
-    settings: dict[str, Any] = Field(default_factory=dict)
-    average: NonNegativeInt = 0
-
-
-@dataclass(frozen=True)
-class Space:
-    search: str
-    settings: dict[str, list[Any] | dict[str, Any]]  # choices, or an interval
-    average: int = 0  # how many of the best trials are averaged with the base
+class Space(Strict):
+    search: Literal["grid", "random", "optuna"] = setting("grid", "How points are picked: `grid`, `random` or `optuna`")
+    # Once read, each is a list of choices or an interval. Their order is the grid's, so a fingerprint takes pairs.
+    settings: Annotated[dict[str, Any], PlainSerializer(lambda settings: [*settings.items()])] = setting(
+        {}, "The trials' settings, each a value, a list of choices or an interval", serialization_alias="space"
+    )
+    average: NonNegativeInt = setting(0, "Also try the mean of the weights of the base and of this many best trials")
 
     @property
     def start(self) -> Point:
@@ -46,7 +40,7 @@ class Space:
 def read_space(reference: str, overrides: Mapping[str, Any]) -> Space:
     """Every value is tried as a setting here, so that none can fail after hours of training."""
     path = find_yaml(reference, "tune_spaces")
-    file = validate(_SpaceFile, read_yaml(path), str(path))
+    file = validate(Space, read_yaml(path), str(path))
     settings: dict[str, list[Any] | dict[str, Any]] = {}
     for name, given in {**file.settings, **overrides}.items():
         where = "calibrate.settings" if name in overrides else str(path)
@@ -61,8 +55,12 @@ def read_space(reference: str, overrides: Mapping[str, Any]) -> Space:
             values, settings[name] = [interval.low, interval.high, interval.start], interval.model_dump()
         else:
             values = settings[name] = given if isinstance(given, list) else [given]
+            if len(values) > MAX_CHOICES:
+                raise InputError(f"{where}: {name} has over {MAX_CHOICES} values, the limit. Give an interval.")
             if not values or any(values.count(value) > 1 for value in values):
-                raise InputError(f"{where}: {name} needs at least one value, and each only once, but has {values}.")
+                raise InputError(
+                    f"{where}: {name} needs at least one value, and each only once, but has {quote(values)}."
+                )
         for value in values:
             validate(TrialSettings, {name: value}, where)
     for objective, names in ONLY_FOR.items():
@@ -72,9 +70,9 @@ def read_space(reference: str, overrides: Mapping[str, Any]) -> Space:
                 f"trial of the space {reference!r} has `objective: {objective}`. "
                 "Set that too, or name another calibrate.space."
             )
-    space = Space(file.search, settings, file.average)
-    if space.search == "grid" and space.size > _MAX_GRID:
+    space = file.model_copy(update={"settings": settings})
+    if space.search == "grid" and space.size > MAX_GRID:
         raise InputError(
-            f"{path}: a grid of {space.size} points is over the limit of {_MAX_GRID}. Use `search: optuna`."
+            f"{path}: a grid of {space.size} points is over the limit of {MAX_GRID}. Use `search: optuna`."
         )
     return space

@@ -1,11 +1,12 @@
 """The settings of one calibration trial, and the loss, noise and recipe that they stand for."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from rerankner._settings import Strict
+from rerankner._settings import Strict, setting
+from rerankner.config.limits import MAX_PASSES, Count
 from rerankner.config.presets import Recipe
 
 
@@ -39,7 +40,7 @@ class Noise:
         return bool(self.word_masking or self.mention_swapping)
 
 
-Point = dict[str, Any]
+Point = dict[str, bool | int | float | str | None]  # some of a trial's settings
 _Share = Annotated[float, Field(ge=0, lt=1)]
 ONLY_FOR = {
     "margins": {"margin_kind", "margin", "gold_term", "gold_alpha", "mask_ties", "loss_length_power"},
@@ -48,22 +49,28 @@ ONLY_FOR = {
 
 
 class TrialSettings(Strict):
-    objective: Literal["margins", "risk"] = "margins"
-    margin_kind: Literal["linear", "fixed"] = "linear"
-    margin: NonNegativeFloat = 0.1
-    alpha: NonNegativeFloat = 1.0
-    gold_term: bool = True
-    gold_alpha: NonNegativeFloat | None = None
-    mask_ties: bool = True
-    loss_length_power: NonNegativeFloat = 1.0
-    temperature: PositiveFloat = 2.0
-    word_masking: _Share = 0.0
-    mention_swapping: _Share = 0.0
-    adversarial: NonNegativeFloat = 0.0
-    passes: PositiveInt = 1
-    learning_rate_scale: PositiveFloat = 0.25
-    learning_rate: PositiveFloat | None = None
-    batch_size: PositiveInt | None = None
+    objective: Literal["margins", "risk"] = setting("margins", "`margins` is the paper's loss, and `risk` expected F1")
+    margin_kind: Literal["linear", "fixed"] = setting(
+        "linear", "The margin is `fixed`, or `linear` in the distance between two candidates' ranks"
+    )
+    margin: NonNegativeFloat = setting(0.1, "The margin, λ in the paper")
+    alpha: NonNegativeFloat = setting(1.0, "The weight of the rank term, or of the risk")
+    gold_term: bool = setting(True, "Whether the gold has to beat each wrong candidate by the margin")
+    gold_alpha: NonNegativeFloat | None = setting(None, "The weight of that term. Without it, `alpha`")
+    mask_ties: bool = setting(True, "Whether pairs of candidates with equal F1 are left out")
+    loss_length_power: NonNegativeFloat = setting(1.0, "1 compares mean log-probabilities, and 0 compares their sums")
+    temperature: PositiveFloat = setting(2.0, "The higher it is, the more the unlikely candidates count")
+    word_masking: _Share = setting(0.0, "The share of the words that are hidden from the encoder")
+    mention_swapping: _Share = setting(0.0, "The share of the mentions that are replaced by others with their labels")
+    adversarial: NonNegativeFloat = setting(
+        0.0, "How far a sentence's embeddings are pushed, in lengths of one embedding"
+    )
+    passes: PositiveInt = setting(1, "Passes over the training data in each epoch", le=MAX_PASSES)
+    learning_rate_scale: PositiveFloat = setting(0.25, "The learning rates, as a share of the base's")
+    learning_rate: PositiveFloat | None = setting(
+        None, "A learning rate in place of that share. The new weights' rate keeps its proportion to it"
+    )
+    batch_size: Count | None = setting(None, "The sentences in a step. Without it, the base's")
 
     @property
     def loss(self) -> LossSettings:
@@ -82,7 +89,7 @@ class TrialSettings(Strict):
         """Without the other objective's settings."""
         unused = {name for objective, names in ONLY_FOR.items() if objective != self.objective for name in names}
         weights = {"gold_alpha": self.loss.gold_alpha} if isinstance(self.loss, MarginLoss) else {}
-        return self.model_dump(exclude=unused) | weights
+        return dict(self.model_dump(exclude=unused)) | weights
 
     @property
     def noise(self) -> Noise:
@@ -99,3 +106,8 @@ class TrialSettings(Strict):
             learning_rate=rate,
             head_learning_rate=first_stage.head_learning_rate * (rate / first_stage.learning_rate),
         )
+
+
+def takes_whole_numbers(name: str) -> bool:
+    schema = TrialSettings.model_json_schema()["properties"][name]
+    return any(each.get("type") == "integer" for each in schema.get("anyOf", [schema]))

@@ -1,23 +1,22 @@
 """Copies a model out of the registry."""
 
-import shutil
 from pathlib import Path
 
-from rerankner._errors import InputError
-from rerankner._files import replacing
+from rerankner._errors import InputError, trying_to
+from rerankner._files import copy_folder, replacing, user_path
 from rerankner.inference.model import Location, model_folder, try_folder
+from rerankner.tasks.trained import add_checksums
 
 
 def export(model: Location, folder: Path, workspace: Location | None) -> str:
     """Returns the model's exact name. The folder appears whole, or not at all."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if (folder := user_path(folder)).exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in the way. Give a new or empty folder.")
     with model_folder(model, workspace) as (name, source):
         try_folder(source)
-        try:
+        with trying_to(f"write {folder}"):
             folder.absolute().parent.mkdir(parents=True, exist_ok=True)
-            with replacing(folder.resolve()) as draft:
-                shutil.copytree(source, draft)
-        except OSError as error:
-            raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from None
+            with replacing(folder) as draft:
+                copy_folder(source, draft)
+                add_checksums(draft)  # an older model has none
     return name

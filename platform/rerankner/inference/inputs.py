@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from rerankner._errors import InputError, quote, suggest
+from rerankner._files import user_path
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats import columns, jsonl, spreadsheet
 from rerankner.corpus.formats.tags import is_tag
@@ -36,7 +37,7 @@ def read_input(
         if sys.stdin.isatty():
             raise InputError("There is nothing to read. Name a file, or pipe JSON Lines in.")
         return _from_pipe("standard input", sys.stdin.buffer, options, notes)
-    if Path(location).is_fifo():
+    if "://" not in location and user_path(location).is_fifo():
         return _from_pipe(location, open_file(Path(location)), options, notes)
 
     files = open_location(location, notes)

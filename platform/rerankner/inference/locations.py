@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rerankner._errors import InputError
+from rerankner._files import user_path
 from rerankner.backends import s3
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.files import open_file
@@ -62,10 +63,14 @@ def on_disk(input: Input) -> Iterator[Input]:
             yield replace(input, location=f"{copy}{mark}{inner}", stands_for=location.rstrip("/"))
     elif location is None and sys.stdin.isatty():
         yield input
-    elif location is None or Path(location).is_fifo():
+    elif location is None or user_path(location).is_fifo():
         with tempfile.TemporaryDirectory() as scratch:
             with (copy := Path(scratch) / "input").open("wb") as file:
                 shutil.copyfileobj(sys.stdin.buffer if location is None else open_file(Path(location)), file)
             yield replace(input, location=str(copy), stands_for=location or "standard input")
     else:
-        yield input if "://" in location else replace(input, location=str(Path.cwd() / location), stands_for=location)
+        yield (
+            input
+            if "://" in location
+            else replace(input, location=str(Path.cwd() / user_path(location)), stands_for=location)
+        )

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from rerankner._errors import InputError, quote
+from rerankner._files import user_path
+from rerankner.backends.failures import explained
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_document
 from rerankner.corpus.reading.options import ReadOptions
@@ -82,7 +84,7 @@ def _document(text: str | Document | Mapping[str, Any], index: int) -> Document:
 
 def load(model: Location, *, workspace: Location | None = None) -> Model:
     """Loads `name` (its champion), `name@alias`, `name/version`, or a folder: a path, or a string starting . or /."""
-    with model_folder(model, workspace) as (name, folder):
+    with explained(), model_folder(model, workspace) as (name, folder):
         return Model(TrainedModel.load(folder), name)
 
 
@@ -90,7 +92,7 @@ def load(model: Location, *, workspace: Location | None = None) -> Model:
 def model_folder(model: Location, workspace: Location | None) -> Iterator[tuple[str, Path]]:
     """The model's exact name, and its files."""
     if is_folder(model):
-        yield Path(model).resolve().name, Path(model)
+        yield user_path(model).resolve().name, user_path(model)
         return
     from rerankner.backends.mlflow.registry import (
         Registry,  # MLflow takes seconds to import, and a folder has no need of it

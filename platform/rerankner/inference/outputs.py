@@ -1,16 +1,20 @@
 """Where predictions go: JSON Lines or a page, to standard output, a file or S3."""
 
+import os
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from rerankner._errors import InputError, RerankNERError
-from rerankner._files import replacing
+from rerankner._errors import InputError, file_error, trying_to
+from rerankner._files import replacing, user_path
 from rerankner.backends import s3
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_line
+from rerankner.corpus.reading.detection import is_data
+from rerankner.corpus.reading.overwrites import refuse_overwrite
 
 _MISLEADING = (".csv", ".tsv", ".parquet", ".xlsx", ".gz", ".zip")
 
@@ -40,24 +44,42 @@ def writer(output: str | None) -> Iterator[Callable[[Iterable[Document]], None]]
                 except OSError as error:
                     with suppress(OSError):
                         file.close()
-                    raise RerankNERError(f"Cannot write {output or 'the output'}: {error.strerror}.") from None
+                    raise file_error(f"write {output or 'the output'}", error) from None
 
         yield write
 
 
 @contextmanager
 def _open(output: str) -> Iterator[IO[bytes]]:
-    path = Path(output)
-    with ExitStack() as stack:
-        if s3.is_s3(output):
-            path = stack.enter_context(s3.uploading(output))
-        elif path.is_dir() or not path.parent.is_dir():
-            raise InputError(
-                f"--output has to be a file in a folder that exists, or an s3:// address, but is {output}."
-            )
-        elif path.is_file() or not path.exists():  # a pipe or a device must not be replaced
-            try:
-                path = stack.enter_context(replacing(path.resolve()))
-            except OSError as error:
-                raise InputError(f"Cannot write {output}: {error.strerror}.") from None
-        yield stack.enter_context(path.open("wb"))
+    if s3.is_s3(output):
+        place = s3.uploading(output)
+    elif (path := user_path(output)).is_dir() or not path.parent.is_dir():
+        raise InputError(f"--output has to be a file in a folder that exists, or an s3:// address, but is {output}.")
+    else:
+        place = replacing(path)
+    with place as draft, ExitStack() as stack:
+        with trying_to(f"write {output}"):
+            file = stack.enter_context(draft.open("wb"))
+        yield file
+
+
+def refuse_own_input(output: str | None, input: str | None) -> None:
+    """Standard input and output count too, where the shell has tied them to files."""
+    if s3.is_s3(output or "") or s3.is_s3(input or ""):
+        if output and input and _is_read_from(output, input.partition("::")[0].rstrip("/")):
+            raise InputError(f"The output {output} would be part of the input {input}. Write it somewhere else.")
+    elif output and input:
+        refuse_overwrite(user_path(output), input)
+    elif (written := _file_at(output, sys.stdout)) and written == _file_at(input, sys.stdin):
+        raise InputError(f"The output is the input, {output or input or 'one file'}. Write it somewhere else.")
+
+
+def _is_read_from(address: str, folder: str) -> bool:
+    return address == folder or (address.startswith(f"{folder}/") and is_data(address.rpartition("/")[2]))
+
+
+def _file_at(path: str | None, stream: IO[str]) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError):
+        found = Path(path).stat() if path else os.fstat(stream.fileno())
+        return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None
+    return None

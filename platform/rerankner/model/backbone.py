@@ -25,6 +25,10 @@ class Backbone:
     revision: str  # the hub's commit, or a checksum of the folder
     model_type: str
 
+    @property
+    def checksum(self) -> str:
+        return self.revision
+
 
 def find_backbone(name: str, revision: str | None = None) -> Backbone:
     """A copy in the Hugging Face cache is used as it is, so a finished job stays finished when the hub moves on."""

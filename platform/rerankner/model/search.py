@@ -11,7 +11,7 @@ from rerankner.model.grammar import END, Example, Grammar, Symbols, longest_comp
 from rerankner.model.network import Memory, PointerNetwork
 from rerankner.model.prefixes import Prefix, root
 
-_BATCH_SUBWORDS = 4096
+_BATCH_SUBWORDS, _BEAMS_A_BATCH_FITS = 4096, 16
 _SHARE_WORTH_DROPPING_TO = 0.7
 
 
@@ -40,7 +40,7 @@ def beam_search(
     """
     network.eval()
     found: list[list[Hypothesis]] = [[] for _ in examples]
-    for batch in _batches(network.subwords.lengths([example.words for example in examples])):
+    for batch in _batches(network.subwords.lengths([example.words for example in examples]), beams):
         chosen = [examples[index] for index in batch]
         searched = search_encoded(network, network.encode(network.batch(chosen)), chosen, beams, reach)
         for index, hypotheses in zip(batch, searched, strict=True):
@@ -50,12 +50,12 @@ def beam_search(
     return found
 
 
-def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+def _batches(lengths: Sequence[int], beams: int) -> Iterator[list[int]]:
     """Indices of sentences of like length, the longest first so that too little memory shows at once."""
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     start = 0
     while start < len(order):
-        size = max(1, _BATCH_SUBWORDS // max(16, lengths[order[start]]))
+        size = max(1, _BATCH_SUBWORDS // max(16, lengths[order[start]]) // max(1, beams // _BEAMS_A_BATCH_FITS))
         yield order[start : start + size]
         start += size
 

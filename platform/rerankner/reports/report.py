@@ -30,8 +30,8 @@ def as_page(studies: Sequence[Study]) -> str:
 
 
 def _examples(seed: Seed, kind: str) -> Iterator[Example]:
-    for example, text in zip(seed.analysis["examples"][kind], (seed.sentences or {}).get(kind, ()), strict=False):
-        candidates = {arm: example[arm] for arm in ("base", "calibrated")}
+    for example, text in zip(seed.analysis.examples[kind], (seed.sentences or {}).get(kind, ()), strict=False):
+        candidates = {arm: example[arm] for arm in seed.analysis.scores if arm in example}
         readings = {"gold": example["gold"]} | {arm: beam[0]["mentions"] for arm, beam in candidates.items()}
         yield Example({name: _document(text, mentions) for name, mentions in readings.items()}, candidates)
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rerankner.reports.analysis import Analysis
 from rerankner.scoring.significance import resampled_totals
 
-ARMS = ("base", "control", "calibrated")
 GAINS = (("calibrated", "base"), ("calibrated", "control"), ("control", "base"))
 # Test F1 of BARTNER and of the calibrated model, both BART-large, in Tables 2 to 4 of Xia et al. (2023).
 PUBLISHED = {
@@ -48,7 +48,7 @@ class Effect(NamedTuple):
 @dataclass(frozen=True)
 class Seed:
     seed: int
-    analysis: dict[str, Any]  # as the evaluate stage logs it
+    analysis: Analysis
     trials: list[tuple[dict[str, str], float]]  # each one's settings, and its gain on dev over the control
     sentences: dict[str, list[str]] | None  # the text of the analysis's examples
 
@@ -63,27 +63,31 @@ class Study:
 
     @property
     def split(self) -> str:
-        return str(self.seeds[0].analysis["split"])
+        return self.seeds[0].analysis.split
+
+    @property
+    def arms(self) -> list[str]:
+        return list(self.seeds[0].analysis.scores)
 
     def score(self, arm: str, name: str = "f1") -> Spread | None:
-        values = [value for seed in self.seeds if (value := seed.analysis["scores"][arm].get(name)) is not None]
+        values = [value for seed in self.seeds if (value := seed.analysis.scores.get(arm, {}).get(name)) is not None]
         return Spread(fmean(values), stdev(values) if len(values) > 1 else None) if values else None
 
     @cached_property
     def gains(self) -> dict[tuple[str, str], Gain]:
         """Of the mean over seeds. Every arm and seed gets the same resamples of the documents."""
-        counts = np.array([[seed.analysis["tallies"][arm] for arm in ARMS] for seed in self.seeds], dtype=float)
+        counts = np.array([[seed.analysis.tallies[arm] for arm in self.arms] for seed in self.seeds], dtype=float)
         rows = counts.transpose(2, 0, 1, 3).reshape(counts.shape[2], -1)
         totals = np.array([rows.sum(axis=0), *resampled_totals(rows.tolist(), _RESAMPLES, seed=0)])
         each = [self.f1_of(total) for total in totals.reshape(-1, counts.shape[-1]).tolist()]
-        by_seed = np.reshape(each, (len(totals), len(self.seeds), len(ARMS)))
-        f1 = dict(zip(ARMS, by_seed.mean(axis=1).T, strict=True))
+        by_seed = np.reshape(each, (len(totals), len(self.seeds), len(self.arms)))
+        f1 = dict(zip(self.arms, by_seed.mean(axis=1).T, strict=True))
 
         def gain(differences: Any) -> Gain:
             low, high = np.percentile(differences[1:], [2.5, 97.5])
             return Gain(float(differences[0]), (float(low), float(high)) if len(rows) > 1 else None)
 
-        return {(new, old): gain(f1[new] - f1[old]) for new, old in GAINS}
+        return {(new, old): gain(f1[new] - f1[old]) for new, old in GAINS if new in f1 and old in f1}
 
     @property
     def published(self) -> tuple[float, float] | None:

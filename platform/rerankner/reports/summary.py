@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rerankner.reports.study import ARMS, GAINS, Gain, Spread, Study
+from rerankner.reports.study import GAINS, Gain, Spread, Study
 
 
 class Table(NamedTuple):
@@ -17,19 +17,20 @@ class Table(NamedTuple):
 
 
 def overview(studies: Sequence[Study]) -> list[Table]:
+    arms = list(dict.fromkeys(arm for study in studies for arm in study.arms))
     scores = Table(
         "F1",
         "The mean over seeds, ± their standard deviation. The control had the same extra steps of plain MLE. "
         "Scores on dev are flattered, since models were chosen there.",
-        ["Job", "Split", "Seeds", *map(str.capitalize, ARMS)],
-        [[s.job, s.split, str(len(s.seeds)), *(_spread(s.score(arm)) for arm in ARMS)] for s in studies],
+        ["Job", "Split", "Seeds", *map(str.capitalize, arms)],
+        [[s.job, s.split, str(len(s.seeds)), *(_spread(s.score(arm)) for arm in arms)] for s in studies],
     )
     gains = Table(
         "Gains",
         "With 95% intervals from a paired bootstrap over documents, which leaves out the luck of the seeds. "
         "Calibration has helped if the interval against the control lies above 0.",
         ["Job", *(f"{new.capitalize()} over {old}" for new, old in GAINS)],
-        [[study.job, *map(_gain, study.gains.values())] for study in studies],
+        [[study.job, *(_gain(study.gains.get(pair)) for pair in GAINS)] for study in studies if study.gains],
     )
     paper = Table(
         "Beside the paper",
@@ -54,14 +55,16 @@ def details(study: Study) -> list[Table]:
     depths = sorted({1, min(3, width), min(5, width), width})
     names = {f"oracle_f1_at_{k}": f"Oracle F1, top {k}" for k in depths}
     names |= {f"hit_at_{k}": f"Gold in top {k}, %" for k in depths}
-    rows = [[heading, *(_spread(study.score(arm, name)) for arm in ARMS)] for name, heading in names.items()]
-    rows += [["Kendall's τ of likelihood and F1", *(_spread(study.score(a, "rank_correlation"), 1) for a in ARMS)]]
+    rows = [[heading, *(_spread(study.score(arm, name)) for arm in study.arms)] for name, heading in names.items()]
+    rows += [
+        ["Kendall's τ of likelihood and F1", *(_spread(study.score(a, "rank_correlation"), 1) for a in study.arms)]
+    ]
     beam = Table(
         "In the beam",
         "Whole readings by falling probability, whatever each arm's decoder. The oracle takes the best of the top k."
         + " For coreference these look at the mentions' spans, and not at their chains."
         * (study.tags["task"] != "ner"),
-        ["", *map(str.capitalize, ARMS)],
+        ["", *map(str.capitalize, study.arms)],
         rows,
     )
     effects = Table(
@@ -95,10 +98,10 @@ def as_csv(studies: Sequence[Study]) -> str:
 
     rows = [
         {"job": inert(s.job), "dataset": inert(s.tags["dataset"]), "split": s.split, "seed": seed.seed, "arm": arm}
-        | seed.analysis["scores"][arm]
+        | seed.analysis.scores[arm]
         for s in studies
         for seed in s.seeds
-        for arm in ARMS
+        for arm in s.arms
     ]
     writer = csv.DictWriter(text := io.StringIO(), list(dict.fromkeys(name for row in rows for name in row)))
     writer.writeheader()
@@ -112,6 +115,8 @@ def _spread(spread: Spread | None, scale: int = 100) -> str:
     return " ± ".join(f"{scale * number:z.2f}" for number in spread if number is not None)
 
 
-def _gain(gain: Gain) -> str:
+def _gain(gain: Gain | None) -> str:
+    if gain is None:
+        return ""
     interval = " ({:+z.2f} to {:+z.2f})".format(*(100 * end for end in gain.interval)) if gain.interval else ""
     return f"{100 * gain.mean:+z.2f}{interval}"

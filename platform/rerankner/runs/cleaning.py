@@ -23,7 +23,7 @@ def clean(workspace: Workspace, *, unfinished: bool, dry_run: bool) -> Cleaned:
         if job.model in in_service or job.is_running or not (job.is_finished or unfinished):
             needed |= job.folders
     folders, freed = [], 0
-    for folder in (Folder(workspace, kind, key) for kind, key in sorted(known - needed)):
+    for folder in (Folder[object](workspace, kind, key) for kind, key in sorted(known - needed)):
         if (files := folder.removable()) and (dry_run or folder.empty()):
             folders.append(folder.name)
             freed += sum(files.values())

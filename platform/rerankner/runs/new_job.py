@@ -10,8 +10,10 @@ from typing import Any
 import torch
 
 from rerankner._errors import InputError
+from rerankner._files import user_path, write_whole
 from rerankner._settings import validate
 from rerankner.config.job import Data
+from rerankner.config.presets import PRESETS
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.chains import LABEL
 from rerankner.corpus.checks import statistics
@@ -20,6 +22,7 @@ from rerankner.corpus.reading.source import Notes
 from rerankner.stages.data.gathering import gather
 
 _SENTENCES_TO_SEE = 60_000  # over all epochs: about an hour of `compact` on one core
+_FEW_SENTENCES, _SMALL_BATCH = 2000, 16  # so that a small corpus gets enough steps
 
 _TEMPLATE = """\
 # Check this job with `rerankner run {file} --dry-run`. Paths are relative to this file.
@@ -46,7 +49,7 @@ seeds: [0]   # with several, the spread shows which differences are noise
 
 
 def write_new_job(locations: Mapping[str, str], settings: Mapping[str, Any], path: Path, notes: Notes) -> None:
-    if path.exists() or not path.absolute().parent.is_dir():
+    if (path := user_path(path)).exists() or not path.absolute().parent.is_dir():
         raise InputError(
             f"{path} {'exists already' if path.exists() else 'is in no folder'}. Name another with --output."
         )
@@ -71,23 +74,24 @@ def write_new_job(locations: Mapping[str, str], settings: Mapping[str, Any], pat
         lines += [f"# labels: {_yaml(list(counts['train'].labels))}", "# rename: {OLD: NEW}"]
     traits = TRAITS[task]
     has_gpu, sentences = torch.cuda.is_available(), counts["train"].sentences
-    path.write_text(
-        _TEMPLATE.format(
-            file=path.name,
-            name=_yaml(re.sub(r"[^\w.+ -]", "-", path.stem).strip(".+ -")[:100] or "model"),
-            data="\n".join(f"  {line}" for line in lines),
-            task=task,
-            traits=traits,
-            preset="base" if has_gpu else "compact",
-            why="this machine has a GPU; `compact` suits a CPU"
-            if has_gpu
-            else "this machine has no GPU; with one, use `base`",
-            epochs=10 if has_gpu else max(3, min(10, _SENTENCES_TO_SEE // sentences)),
-            batch_size=(16 if has_gpu or sentences < 2000 else 32) // traits.sentences_an_example,
-            trials=6 if has_gpu else 2,
-        ),
-        encoding="utf-8",
+    preset = "base" if has_gpu else "compact"
+    recipe = PRESETS[preset].recipe
+    batch_size = min(recipe.batch_size, _SMALL_BATCH) if sentences < _FEW_SENTENCES else recipe.batch_size
+    text = _TEMPLATE.format(
+        file=path.name,
+        name=_yaml(re.sub(r"[^\w.+ -]", "-", path.stem).strip(".+ -")[:100] or "model"),
+        data="\n".join(f"  {line}" for line in lines),
+        task=task,
+        traits=traits,
+        preset=preset,
+        why="this machine has a GPU; `compact` suits a CPU"
+        if has_gpu
+        else "this machine has no GPU; with one, use `base`",
+        epochs=recipe.epochs if has_gpu else max(3, min(recipe.epochs, _SENTENCES_TO_SEE // sentences)),
+        batch_size=batch_size // traits.sentences_an_example,
+        trials=6 if has_gpu else 2,
     )
+    write_whole(path, text.encode())
 
 
 def _has_chains(documents: Iterable[Document]) -> bool:

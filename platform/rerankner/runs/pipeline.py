@@ -1,52 +1,132 @@
-"""One job at one seed: its stages in order, under a parent run in MLflow."""
+"""One job at one seed: its stages in order, and what each is given."""
 
 import logging
-from dataclasses import asdict
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol
 
-import yaml
-
+from rerankner._checksums import fingerprint
+from rerankner._settings import settings_of
 from rerankner.backends.mlflow.registry import Registry
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker
-from rerankner.backends.workspace.folders import Folder, LostFilesError, fingerprint
+from rerankner.backends.workspace.folders import Folder, LostFilesError, Stored, Summary
+from rerankner.runs.checking import CheckedJob
+from rerankner.runs.parent_run import parent_run
 from rerankner.runs.results import JobResult
-from rerankner.stages import calibrate, evaluate, generate, prepare, register, select, train
-from rerankner.stages.data import seen_text
-from rerankner.stages.stage import Context, Stage
-from rerankner.stages.training import average, trial
+from rerankner.stages.calibrate import ARMS, Calibrate
+from rerankner.stages.evaluate import Evaluate, Evaluated, metrics
+from rerankner.stages.generate import SHARDS, Generate
+from rerankner.stages.inputs import as_data
+from rerankner.stages.prepare import Prepare
+from rerankner.stages.register import Register
+from rerankner.stages.select import Arms, Select, selected
+from rerankner.stages.stage import Stage
+from rerankner.stages.train import Train
+from rerankner.stages.training.average import Average
+from rerankner.stages.training.fit import MODEL
+from rerankner.stages.training.trial import Trial
 
-STAGES: dict[str, Stage] = {
-    "prepare": prepare,
-    "train": train,
-    "generate": generate,
-    "calibrate": calibrate,
-    "select": select,
-    "evaluate": evaluate,
-}
+STAGES = (*(stage.kind for stage in (Prepare, Train, Generate, Calibrate, Select, Evaluate)), "register")
 
 _log = logging.getLogger(__name__)
 
 
-def plan(context: Context) -> JobResult:
-    stages = dict.fromkeys([*STAGES, "register"], "pending")
-    for name, stage in STAGES.items():
-        if stored := stage.locate(context).find():
-            context.stored[name], stages[name] = stored, "cached"
-        elif name != "prepare":  # the later stages are named by the data itself, and by one another's files
-            break
-    else:
-        if Tracker.exists(context.workspace) and register.find(context, Registry(Tracker(context.workspace))):
-            stages["register"] = "cached"
-    return JobResult(name=context.job.name, seed=context.seed, stages=stages, comparable=context.splits.comparable)
+class _Complete(Protocol):
+    """Gives a stage's result. A run builds what is missing, and a dry run stops there."""
+
+    def __call__(self, stage: Stage[Summary]) -> Stored[Summary]: ...
 
 
-def run_seed(context: Context, tracker: Tracker) -> JobResult:
-    remade: list[Folder] = []
-    ran: set[str] = set()
+class _PendingError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    arms: Arms
+    evaluated: Evaluated
+    register: Register
+
+
+def _prepare(checked: CheckedJob) -> Prepare:
+    return Prepare(checksums=checked.splits.checksums, splits=checked.splits)
+
+
+def _train(checked: CheckedJob, seed: int) -> Train:
+    job, data = checked.job, _prepare(checked).stored_in(checked.context.workspace)
+    return Train(
+        train=data.train,
+        dev=data.dev,
+        network=job.network,
+        backbone=checked.backbone,
+        track=job.model.track,
+        beams=job.model.beams,
+        recipe=job.recipe,
+        seed=seed,
+        preset=job.model.preset,
+    )
+
+
+def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outcome:
+    job, data = checked.job, _prepare(checked).stored_in(checked.context.workspace)
+    base = complete(_train(checked, seed)).part(MODEL)
+    candidates = complete(Generate(model=base, train=data.train, settings=job.candidates)).part(SHARDS)
+    searched = complete(
+        Calibrate(
+            model=base,
+            candidates=candidates,
+            beams=job.candidates.beams,
+            train=data.train,
+            dev=data.dev,
+            first_stage=job.recipe,
+            space=checked.space,
+            space_name=job.calibrate.space,
+            trials=job.calibrate.trials,
+            epochs=job.calibrate.epochs,
+            seed=seed,
+        )
+    )
+    models = {"base": base} | {arm: searched.part(arm) for arm in ARMS}
+    chosen = complete(
+        Select(models=models, train=data.train, dev=data.dev, consensus=job.model.consensus, dataset=job.dataset)
+    )
+    arms, gold = chosen.summary, data.test or data.dev
+    models = {arm: chosen.part(arm) for arm in arms}
+    evaluated = complete(Evaluate(models=models, gold={gold.name: gold}, arms=arms, dataset=job.dataset))
+
+    arm = selected(arms)
+    tags = {"arm": arm, "seed": str(seed), "dev_f1": str(arms[arm].f1)}
+    tags |= {f"data.{split}": checksum for split, checksum in checked.splits.checksums.items()}
+    return _Outcome(arms, evaluated.summary, Register(name=job.name, model=models[arm], tags=tags))
+
+
+def plan_seed(checked: CheckedJob, seed: int) -> JobResult:
+    states, workspace = dict.fromkeys(STAGES, "pending"), checked.context.workspace
+
+    def find(stage: Stage[Summary]) -> Stored[Summary]:
+        if (stored := stage.folder(workspace).find()) is None:
+            raise _PendingError
+        states[stage.kind] = "cached"
+        return stored
+
+    with suppress(_PendingError):  # the later stages are named by the data itself
+        find(_prepare(checked))
+    with suppress(_PendingError):
+        register = _after_prepare(checked, seed, find).register
+        if Tracker.exists(workspace) and register.find(Registry(Tracker(workspace))):
+            states["register"] = "cached"
+    return JobResult(name=checked.job.name, seed=seed, stages=states, comparable=checked.splits.comparable)
+
+
+def run_seed(checked: CheckedJob, seed: int, tracker: Tracker) -> JobResult:
+    remade: list[Folder[Any]] = []
+    states = dict.fromkeys(STAGES, "cached")
     while True:
+        checked.context.progress.say(f"{checked.job.name}, seed {seed}")
         try:
-            return _run_stages(context, tracker, ran)
+            with parent_run(checked, seed, job_key(checked, seed), tracker) as parent:
+                return _run_stages(checked, seed, Registry(tracker), parent, states)
         except LostFilesError as error:
             if error.folder in remade:
                 raise
@@ -55,76 +135,58 @@ def run_seed(context: Context, tracker: Tracker) -> JobResult:
             error.folder.discard()
 
 
-def _run_stages(context: Context, tracker: Tracker, ran: set[str]) -> JobResult:
-    job, progress = context.job, context.progress
-    progress.say(f"{job.name}, seed {context.seed}")
-    tags = {"job": job.name, "dataset": job.dataset, "seed": str(context.seed), "stage": "job"}
-    tags |= {"task": job.task, "track": job.model.track}
-    if job.data.corpus:
-        tags["corpus"] = job.data.corpus
-    if context.splits.comparable is not None:
-        tags["comparable"] = str(context.splits.comparable).lower()
-    stages = {}
-    with tracker.job(job.dataset, f"{job.name} seed {context.seed}", _job_key(context), tags) as parent:
-        _describe(context, parent)
-        for name, stage in STAGES.items():
-            folder = stage.locate(context)
-            with parent.child(name, folder.key, stage=name, fingerprint=folder.key) as run:
-                stored = context.stored[name] = folder.find() or stage.build(context, folder, run)
-                line = stage.record(context, stored.summary, run)
-            ran.update([name] * stored.ran)
-            stages[name] = "ran" if name in ran else "cached"
-            progress.remove(name)
-            progress.say(f"  {name:<10}{stages[name]:<8}{line}")
+def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run, states: dict[str, str]) -> JobResult:
+    context = checked.context
 
-        version, is_new = register.register(context, Registry(tracker), parent)
-        stages["register"] = "ran" if is_new else "cached"
-        model, selected = f"{job.name}/{version}", select.selected(context)
-        progress.say(f"  {'register':<10}{stages['register']:<8}{model}")
-        parent.log_metrics(evaluate.metrics(context, selected))
-        parent.set_tags(selected=selected, model=model)
+    def announce(name: str, ran: bool, line: str) -> None:
+        states[name] = "ran" if ran else states[name]
+        context.progress.remove(name)
+        context.progress.say(f"  {name:<10}{states[name]:<8}{line}")
+
+    def complete(stage: Stage[Summary]) -> Stored[Summary]:
+        folder = stage.folder(context.workspace)
+        with parent.child(stage.kind, folder.key, stage=stage.kind, fingerprint=folder.key) as run:
+            stored = folder.find() or stage.build(context, run)
+            line = stage.record(stored, run)
+        announce(stage.kind, stored.ran, line)
+        return stored
+
+    complete(_prepare(checked))
+    outcome = _after_prepare(checked, seed, complete)
+    version, ran = outcome.register.build(registry, parent)
+    model, choice = f"{checked.job.name}/{version}", selected(outcome.arms)
+    announce("register", ran, model)
+    parent.log_metrics(metrics(outcome.arms, outcome.evaluated, choice))
+    parent.set_tags(selected=choice, model=model)
     return JobResult(
-        name=job.name,
-        seed=context.seed,
+        name=checked.job.name,
+        seed=seed,
         run_id=parent.id,
         model=model,
-        selected=selected,
-        decoders={name: arm.decoder for name, arm in select.arms(context).items()},
-        stages=stages,
-        dev={name: arm.dev for name, arm in select.arms(context).items()},
-        test=context.stored["evaluate"].summary["test"],
-        comparable=context.splits.comparable,
+        selected=choice,
+        decoders={name: arm.decoder for name, arm in outcome.arms.items()},
+        stages=states,
+        dev={name: arm.dev for name, arm in outcome.arms.items()},
+        test=outcome.evaluated.test,
+        comparable=checked.splits.comparable,
     )
 
 
-def _job_key(context: Context) -> str:
-    """Equal for runs that give the same result, which therefore share one parent run."""
-    job, space = context.job, context.space
+def job_key(checked: CheckedJob, seed: int) -> str:
+    """Equal for runs that give the same result, which therefore share one parent run.
+
+    The later stages' fingerprints wait on files, so their released settings stand in. `Added` ones join by themselves.
+    """
+    job, workspace = checked.job, checked.context.workspace
+    added = {each.key: as_data(each.value) for each in settings_of(job) if each.is_added and not each.is_as_released}
     return fingerprint(
         [
             job.name,
-            [stage.REVISION for stage in (generate, trial, average, calibrate, select, evaluate)],
-            [stage.locate(context).key for stage in (prepare, train)],
-            job.candidates.model_dump(),
+            [each.revision for each in (Generate, Trial, Average, Calibrate, Select, Evaluate)],
+            [_prepare(checked).folder(workspace).key, _train(checked, seed).folder(workspace).key],
+            as_data(job.candidates),
             job.model.consensus,
-            [space.search, list(space.settings.items()), space.average, job.calibrate.trials, job.calibrate.epochs],
+            [*as_data(checked.space).values(), job.calibrate.trials, job.calibrate.epochs],
+            *([added] if added else []),
         ]
     )
-
-
-def _describe(context: Context, parent: Run) -> None:
-    job = context.job
-    resolved: dict[str, Any] = job.model_dump() | {"train": asdict(job.recipe), "seeds": [context.seed]}
-    resolved["model"]["backbone"] = context.backbone.name
-    resolved["model"]["revision"] = context.backbone.revision
-    resolved["calibrate"]["settings"] = context.space.settings
-    parent.log_text(seen_text.FILE, "".join(f"{digest}\n" for digest in sorted(context.splits.seen_text)))
-    parent.log_text("job.yaml", yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
-    sections = ("model", "train", "candidates", "calibrate")
-    params = {f"{section}.{name}": value for section in sections for name, value in resolved[section].items()}
-    checksums = {f"data.{split}": checksum for split, checksum in context.splits.checksums.items()}
-    parent.log_params(
-        {"task": job.task, "seed": context.seed, "data.max_train": job.data.max_train, **params, **checksums}
-    )
-    for split, checksum in context.splits.checksums.items():
-        parent.log_dataset(job.dataset, split, checksum)

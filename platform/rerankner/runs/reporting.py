@@ -4,14 +4,18 @@ import json
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import PurePath
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from rerankner._errors import InputError, suggest
-from rerankner.backends.mlflow.history import Recorded, finished_jobs, json_artifact
+from rerankner.backends.mlflow.history import Recorded, finished_jobs
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Folder, LostFilesError, Workspace
 from rerankner.config.trial import TrialSettings
+from rerankner.reports.analysis import ANALYSIS, SENTENCES, Analysis
 from rerankner.reports.study import Seed, Study
-from rerankner.stages.evaluate import ANALYSIS, SENTENCES
 from rerankner.tasks import TASKS
 
 _log = logging.getLogger(__name__)
@@ -38,18 +42,39 @@ def studies(workspace: Workspace, names: Sequence[str], *, with_text: bool) -> l
 
 
 def _settings(run: Recorded) -> dict[str, str]:
-    """A backbone's folder may have been at another path, and is known by its revision."""
-    return {name: value for name, value in run.params.items() if name not in ("seed", "model.backbone")}
+    """Files may have been at other paths. A backbone is known by its revision, and a space by its name and settings."""
+    params = run.params | {"calibrate.space": PurePath(run.params["calibrate.space"]).name}
+    return {name: value for name, value in params.items() if name not in ("seed", "model.backbone")}
 
 
 def _seed(tracker: Tracker, run: Recorded, with_text: bool) -> Seed:
     evaluation, trials = run.of_stage("evaluate")[0], run.of_stage("trial")
-    control = next(trial.metrics["dev_f1"] for trial in trials if trial.tags["arm"] == "control")
     gains = [
-        (_searched(trial), trial.metrics["dev_f1"] - control) for trial in trials if trial.tags["arm"] == "calibrated"
+        (_searched(trial), trial.metrics["dev_f1"] - control.metrics["dev_f1"])
+        for control in trials
+        if control.tags["arm"] == "control"
+        for trial in trials
+        if trial is not control
     ]
-    sentences = _sentences(Folder(tracker.workspace, "evaluate", evaluation.tags["fingerprint"])) if with_text else None
-    return Seed(int(run.tags["seed"]), json_artifact(tracker, evaluation, ANALYSIS), gains, sentences)
+    folder: Folder[Any] = Folder(tracker.workspace, "evaluate", evaluation.tags["fingerprint"])
+    sentences = _stored(folder, SENTENCES) if with_text else None
+    if with_text and sentences is None:
+        _log.warning("%s is gone or has been cleaned, so its examples are left out.", folder.location)
+    analysis = _analysis(tracker.read_artifact(evaluation.id, ANALYSIS), folder, run)
+    return Seed(int(run.tags["seed"]), analysis, gains, json.loads(sentences) if sentences else None)
+
+
+def _analysis(logged: bytes | None, folder: Folder[Any], run: Recorded) -> Analysis:
+    with suppress(ValidationError):
+        return TypeAdapter(Analysis).validate_json(logged or b"")
+    problem = f"MLflow's {ANALYSIS} of {run.tags['job']}, seed {run.tags['seed']}, is damaged or missing"
+    if (stored := _stored(folder, ANALYSIS)) is None:
+        raise InputError(
+            f"{problem}, and the workspace has no other copy. To make it again, delete {folder.location} if it is "
+            "there, and run the job."
+        )
+    _log.warning("%s, so the workspace's copy is used. Running the job again will mend it.", problem)
+    return TypeAdapter(Analysis).validate_json(stored)
 
 
 def _searched(trial: Recorded) -> dict[str, str]:
@@ -61,10 +86,9 @@ def _searched(trial: Recorded) -> dict[str, str]:
     return {name: value for name, value in settings.items() if name not in follows}
 
 
-def _sentences(folder: Folder) -> dict[str, list[str]] | None:
+def _stored(folder: Folder[Any], name: str) -> bytes | None:
     with suppress(LostFilesError):
         if stored := folder.find():
-            with stored.open(SENTENCES) as file:
-                return dict(json.loads(file.read_bytes()))
-    _log.warning("%s is gone or has been cleaned, so its examples are left out.", folder.location)
+            with stored.part(name).open() as file:
+                return file.read_bytes()
     return None

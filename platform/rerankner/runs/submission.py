@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,11 +15,11 @@ from rerankner._files import link_folder
 from rerankner.backends import s3
 from rerankner.backends.failures import redacted
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.config.job import Job
+from rerankner.config.job import Job, Sources
 from rerankner.config.spaces import read_space
+from rerankner.config.yaml_files import is_shipped_name
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.source import Notes
-from rerankner.model.backbone import find_backbone
 from rerankner.stages.data.gathering import gather
 
 JOBS = "jobs"
@@ -53,14 +54,18 @@ def pack(jobs: Sequence[Job], folder: Path) -> None:
     for number, job in enumerate(jobs):
         (own := folder / f"inputs-{number}").mkdir()
         settings = job.model_dump() | {"data": _data(job, own)}
-        space = read_space(job.calibrate.space, job.calibrate.settings)
-        _write(own / "space.yaml", {"search": space.search, "settings": space.settings})
-        settings["calibrate"] |= {"space": f"../{own.name}/space.yaml", "settings": {}}
+        read_space(space := job.calibrate.space, job.calibrate.settings)  # a mistake shows here, and not in a log
+        if not is_shipped_name(space):  # those travel with the code
+            (own / "space").mkdir()
+            shutil.copyfile(space, own / "space" / Path(space).name)
+            settings["calibrate"]["space"] = f"../{own.name}/space/{Path(space).name}"
         if Path(job.backbone).is_absolute():
+            from rerankner.model.backbone import find_backbone  # it imports torch
+
             name = f"backbone-{find_backbone(job.backbone).revision[:16]}"
             link_folder(Path(job.backbone), folder / name)
             settings["model"]["backbone"] = f"../{name}"
-        _write(folder / JOBS / f"{number:03}.yaml", settings)
+        (folder / JOBS / f"{number:03}.yaml").write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
 
 
 def _data(job: Job, folder: Path) -> dict[str, Any]:
@@ -70,14 +75,15 @@ def _data(job: Job, folder: Path) -> dict[str, Any]:
     if all(map(s3.is_s3, [*places, *data.ids.model_dump(exclude_none=True).values()])):
         return data.model_dump()
     notes = Notes()
-    settings = data.model_dump(include={"corpus", "name", "max_train", "seed"}) | {"offsets": "code-points"}
-    for split, documents in gather(job.reading, notes).documents.items():
+    splits = gather(job.reading, notes).documents
+    settings = data.model_dump(exclude=Sources.model_fields.keys() - {"corpus"}) | {"offsets": "code-points"}
+    if data.labels:  # or a catalogued corpus's own would apply
+        settings["labels"] = (
+            sorted({m.label for each in splits.values() for d in each for m in d.mentions or ()}) or None
+        )
+    for split, documents in splits.items():
         (folder / f"{split}.jsonl").write_bytes(b"".join(to_line(replace(d, extra={})) for d in documents))
         settings[split] = f"../{folder.name}/{split}.jsonl"
     for warning in notes.warnings():
         _log.warning("%s: %s", job.name, warning)
     return settings
-
-
-def _write(path: Path, settings: object) -> None:
-    path.write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")

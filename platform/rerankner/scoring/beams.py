@@ -81,8 +81,9 @@ def changes(before: Sequence[Beam], after: Sequence[Beam]) -> dict[str, list[tup
     }
 
 
-def without_text(before: Beam, after: Beam) -> dict[str, Any]:
-    """An example as JSON. Offsets count from the sentence's start."""
+def without_text(arms: Mapping[str, Beam]) -> dict[str, Any]:
+    """Some arms' beams for one sentence, as JSON. Offsets count from the sentence's start."""
+    before = next(iter(arms.values()))
     start = before.sentence[0]
 
     def located(mentions: Iterable[Mention]) -> list[dict[str, Any]]:
@@ -93,7 +94,7 @@ def without_text(before: Beam, after: Beam) -> dict[str, Any]:
         return [{"probability": r.probability, "f1": f1, "mentions": located(r.mentions)} for r, f1 in pairs]
 
     place = {"document": before.document, "sentence": list(before.sentence)}
-    return place | {"gold": located(before.gold), "base": candidates(before), "calibrated": candidates(after)}
+    return place | {"gold": located(before.gold)} | {arm: candidates(beam) for arm, beam in arms.items()}
 
 
 def _f1(counts: Iterable[Counts]) -> float:

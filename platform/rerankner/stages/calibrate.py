@@ -1,182 +1,129 @@
 """Stage 4: the search over calibration settings, and the control that gets the same epochs of MLE alone."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated
 
 from rerankner._files import link_folder
-from rerankner.backends.workspace.folders import Draft, Folder, Stored
+from rerankner.backends.workspace.folders import Draft, Part, Stored, Workspace
+from rerankner.config.presets import Recipe
+from rerankner.config.spaces import Space
 from rerankner.config.trial import TrialSettings
-from rerankner.stages import generate
-from rerankner.stages.stage import Context
-from rerankner.stages.training import average, trial
-from rerankner.stages.training.fit import MODEL, Update, final_metrics
-from rerankner.stages.training.proposals import Proposer
+from rerankner.stages.data.stored import StoredDocuments, StoredExamples
+from rerankner.stages.inputs import IGNORED, INLINE
+from rerankner.stages.stage import Context, Stage
+from rerankner.stages.training.average import Average
+from rerankner.stages.training.fit import MODEL, Fitted, Scored
+from rerankner.stages.training.search import Proposal, Search, finish_run
+from rerankner.stages.training.trial import Trial
 
 if TYPE_CHECKING:
     from rerankner.backends.mlflow.run import Run
 
-REVISION = 2
+ARMS = CONTROL, CALIBRATED = "control", "calibrated"
 
 # The control as a trial. MLflow's plots would put a missing number beyond the largest.
 _NO_CALIBRATION = dict.fromkeys(("alpha", "margin", "word_masking", "mention_swapping", "adversarial"), 0.0)
 
 
-def locate(context: Context) -> Folder:
-    job = context.job
-    return context.workspace.folder(
-        "calibrate",
-        REVISION,
-        revisions=[trial.REVISION, average.REVISION],
-        model=context.stored["train"].checksum(MODEL),
-        candidates=context.stored["generate"].checksum(generate.SHARDS),
-        **{split: context.splits.checksums[split] for split in ("train", "dev")},
-        first_stage=asdict(job.recipe),
-        search=context.space.search,
-        space=list(context.space.settings.items()),  # their order is the grid's
-        average=context.space.average,
-        trials=job.calibrate.trials,
-        epochs=job.calibrate.epochs,
-        seed=context.seed,
-    )
+@dataclass(frozen=True)
+class FinishedTrial(Fitted):
+    config: Proposal
 
 
-def build(context: Context, folder: Folder, run: "Run") -> Stored:
-    return folder.build(partial(_search, context, run))
+@dataclass(frozen=True)
+class Averaged(Scored):
+    key: str
+    trials: list[int]
 
 
-def _search(context: Context, run: "Run", draft: Draft) -> dict[str, Any]:
-    context.cluster.workers()
-    from rerankner.backends.ray.tune import search  # only now, with Ray's switches set
-
-    driver = _Driver(context, run)
-    context.progress.update("calibrate", 0, driver.count)
-    search(_trials(context).run, driver, driver.count, context.cluster, draft.scratch)
-    results = [driver.results[number] for number in sorted(driver.results)]
-    summary = {"best": driver.leaders[0], "trials": [{"config": config, **each.summary} for config, each in results]}
-    calibrated = results[driver.leaders[0]][1]
-    if context.space.average:
-        mean = average.build(context, [context.stored["train"], *(results[n][1] for n in sorted(driver.leaders))])
-        calibrated = max(calibrated, mean, key=_f1)
-        summary["average"] = {"key": mean.folder.key, "trials": sorted(driver.leaders), **mean.summary}
-    for arm, stored in (("control", results[0][1]), ("calibrated", calibrated)):
-        with stored.open(MODEL) as model:
-            link_folder(model, draft.path / arm)
-    return summary
+@dataclass(frozen=True)
+class Calibrated:
+    best: int
+    trials: list[FinishedTrial]  # by number, and so the control first
+    average: Averaged | None = None
 
 
-def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
-    control, *trials = summary["trials"]
-    best, name = summary["trials"][summary["best"]], f"trial {summary['best']} of {len(trials)}"
-    logged = [(_trial_run(context, run, result["config"]), result) for result in summary["trials"]]
-    for trial_run, result in logged:
-        _finish(trial_run, result)
-    if mean := summary.get("average"):
-        with run.sibling("average", mean["key"], stage="average", arm="calibrated", fingerprint=mean["key"]) as its_run:
-            its_run.log_params({"trials": mean["trials"]})
-            its_run.log_metrics(mean["dev"], prefix="dev_")
-        logged.append((its_run, mean))
-        if mean["dev"]["f1"] > best["dev"]["f1"]:
-            best, name = mean, "the average of the base and the best trials"
-    for each, result in logged:
-        each.log_metrics({"dev_f1_over_control": result["dev"]["f1"] - control["dev"]["f1"]})
-    run.log_params(
-        {"space": context.job.calibrate.space, "search": context.space.search, "best_trial": summary["best"]}
-    )
-    run.log_metrics(best["dev"], prefix="dev_")
-    return f"dev F1 {best['dev']['f1']:.1%} in {name}, and {control['dev']['f1']:.1%} in the control"
+@dataclass(frozen=True, kw_only=True)
+class Calibrate(Stage[Calibrated]):
+    kind, revision, summary_type = "calibrate", 2, Calibrated
 
+    model: Part
+    candidates: Part
+    beams: Annotated[int, IGNORED]  # how many of them each sentence has
+    train: StoredExamples
+    dev: StoredDocuments
+    first_stage: Recipe
+    space: Annotated[Space, INLINE]
+    space_name: Annotated[str, IGNORED]
+    trials: int
+    epochs: int
+    seed: int
+    revisions: tuple[int, int] = (Trial.revision, Average.revision)
 
-class _Driver:
-    """Proposes trials, and is the one writer to MLflow while they run."""
+    def build(self, context: Context, run: "Run") -> Stored[Calibrated]:
+        return self.folder(context.workspace).build(partial(self._search, context, run))
 
-    def __init__(self, context: Context, run: "Run") -> None:
-        self._context, self._run = context, run
-        self._proposer = Proposer(context.space, context.seed)
-        self._runs: dict[int, Run] = {}
-        self._shares: dict[int, float] = {}
-        self.count = 1 + int(min(context.job.calibrate.trials, context.space.size))
-        self.results: dict[int, tuple[dict[str, Any], Stored]] = {}
-        self.leaders: list[int] = []  # the trials whose weights are kept, the best first; a tie goes to the earlier
+    def _search(self, context: Context, run: "Run", draft: Draft) -> Calibrated:
+        run_for = partial(self._trial_run, context.workspace, run)
+        search = Search(context, self.space, self.trials, self.seed, self._trial, run_for)
+        search.run(draft.scratch)
+        results, leaders = [search.results[number] for number in sorted(search.results)], search.leaders.trials
+        best, averaged = next(iter(leaders)), None
+        calibrated = leaders[best].part(MODEL)
+        if self.space.average:
+            models = [self.model, *(leaders[number].part(MODEL) for number in sorted(leaders))]
+            mean = Average(models=models, dev=self.dev).build(context)
+            averaged = Averaged(mean.summary.dev, mean.folder.key, sorted(leaders))
+            if averaged.f1 > leaders[best].summary.f1:
+                calibrated = mean.part(MODEL)
+        for arm, model in ((CONTROL, results[0][1].part(MODEL)), (CALIBRATED, calibrated)):
+            with model.open() as folder:
+                link_folder(folder, draft.path / arm)
+        trials = [FinishedTrial(**vars(result.summary), config=proposal) for proposal, result in results]
+        return Calibrated(best, trials, averaged)
 
-    def propose(self) -> dict[str, Any] | None:
-        number = len(self._runs)
-        if (settings := self._proposer.ask() if number else self._context.space.start) is None:
-            return None
-        config = {"number": number, "settings": settings}
-        self._runs[number] = _trial_run(self._context, self._run, config)
-        return config
+    def _trial(self, proposal: Proposal) -> Trial:
+        settings = TrialSettings.model_validate(proposal.settings)
+        recipe = settings.recipe(self.first_stage, self.epochs)
+        control = Trial(
+            model=self.model, train=self.train, dev=self.dev, recipe=recipe, passes=settings.passes, seed=self.seed
+        )
+        # With noise in the words, the stored candidates are answers to another input.
+        candidates = self.beams if settings.noise.changes_words else self.candidates
+        return (
+            replace(control, loss=settings.loss, candidates=candidates, noise=settings.noise)
+            if proposal.number
+            else control
+        )
 
-    def on_report(self, config: dict[str, Any], update: Update) -> None:
-        status = update.status(self._context.job.calibrate.epochs)
-        self._context.progress.update(f"  {_name(config)}", update.done, update.total, status)
-        self._runs[config["number"]].log_epochs(update.history)
-        self._advance(config, update.done / update.total)
+    def _trial_run(self, workspace: Workspace, stage_run: "Run", proposal: Proposal) -> "Run":
+        trial = self._trial(proposal)
+        key, arm = trial.folder(workspace).key, CALIBRATED if trial.loss else CONTROL
+        run = stage_run.sibling(proposal.name, key, stage=trial.kind, arm=arm, fingerprint=key)
+        searched = TrialSettings.model_validate(proposal.settings).in_effect()
+        run.log_params(
+            {**(searched if trial.loss else {"passes": trial.passes, **_NO_CALIBRATION}), **asdict(trial.recipe)}
+        )
+        return run
 
-    def finished(self, config: dict[str, Any], result: Stored) -> None:
-        self.results[config["number"]] = (config, result)
-        if config["number"]:
-            self._proposer.tell(config["settings"], _f1(result))
-            self._drop_loser(config["number"])
-        _finish(self._runs[config["number"]], result.summary)
-        self._context.progress.remove(f"  {_name(config)}")
-        self._advance(config, 1)
-
-    def failed(self, config: dict[str, Any]) -> None:
-        self._runs[config["number"]].end("FAILED")
-
-    def _drop_loser(self, number: int) -> None:
-        """Its scores stay in its manifest. Its weights, in a large search, would be most of the workspace."""
-        folder = self.results[number][1].folder
-        # Two points of a space can be one trial.
-        twins = [n for n in self.leaders if self.results[n][1].folder == folder]
-        rivals = {*self.leaders}.difference(twins) | {min([number, *twins])}
-        ranked, kept = sorted(rivals, key=lambda n: (-_f1(self.results[n][1]), n)), max(1, self._context.space.average)
-        self.leaders = ranked[:kept]
-        for loser in ranked[kept:]:
-            self.results[loser][1].folder.empty()
-
-    def _advance(self, config: dict[str, Any], share: float) -> None:
-        self._shares[config["number"]] = share
-        status = f"{len(self.results)} of {self.count} done"
-        self._context.progress.update("calibrate", sum(self._shares.values()), self.count, status)
-
-
-def _trials(context: Context) -> trial.Trials:
-    return trial.Trials(
-        workspace=context.workspace,
-        prepared=context.stored["prepare"],
-        data_checksums={split: context.splits.checksums[split] for split in ("train", "dev")},
-        base=context.stored["train"],
-        candidates=context.stored["generate"],
-        beams=context.job.candidates.beams,
-        first_stage=context.job.recipe,
-        epochs=context.job.calibrate.epochs,
-        seed=context.seed,
-    )
-
-
-def _f1(result: Stored) -> float:
-    return float(result.summary["dev"]["f1"])
-
-
-def _name(config: dict[str, Any]) -> str:
-    return f"trial {config['number']}" if config["number"] else "control"
-
-
-def _trial_run(context: Context, stage_run: "Run", config: dict[str, Any]) -> "Run":
-    trials = _trials(context)
-    plan, key = trials.plan(config), trials.locate(config).key
-    arm = "calibrated" if plan.loss else "control"
-    run = stage_run.sibling(_name(config), key, stage="trial", arm=arm, fingerprint=key)
-    searched = (
-        TrialSettings(**config["settings"]).in_effect() if plan.loss else {"passes": plan.passes, **_NO_CALIBRATION}
-    )
-    run.log_params(searched | asdict(plan.recipe))
-    return run
-
-
-def _finish(run: "Run", summary: dict[str, Any]) -> None:
-    run.log_epochs(summary["history"])
-    run.log_metrics(final_metrics(summary))
-    run.end("FINISHED")
+    def record(self, stored: Stored[Calibrated], run: "Run") -> str:
+        summary = stored.summary
+        control, name = summary.trials[0], f"trial {summary.best} of {len(summary.trials) - 1}"
+        best: Scored = summary.trials[summary.best]
+        logged: list[tuple[Run, Scored]] = []
+        for trial in summary.trials:
+            finish_run(its_run := self._trial_run(stored.folder.workspace, run, trial.config), trial)
+            logged.append((its_run, trial))
+        if mean := summary.average:
+            with run.sibling("average", mean.key, stage=Average.kind, arm=CALIBRATED, fingerprint=mean.key) as its_run:
+                its_run.log_params({"trials": mean.trials})
+                its_run.log_metrics(mean.dev, prefix="dev_")
+            logged.append((its_run, mean))
+            if mean.f1 > best.f1:
+                best, name = mean, "the average of the base and the best trials"
+        for its_run, result in logged:
+            its_run.log_metrics({"dev_f1_over_control": result.f1 - control.f1})
+        run.log_params({"space": self.space_name, "search": self.space.search, "best_trial": summary.best})
+        run.log_metrics(best.dev, prefix="dev_")
+        return f"dev F1 {best.f1:.1%} in {name}, and {control.f1:.1%} in the control"

@@ -1,38 +1,51 @@
-"""Stage 1: the splits as Parquet, for the workers to read."""
+"""Stage 1: the splits as Parquet, for every later stage to read."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from rerankner.backends.workspace.folders import Draft, Folder, Stored
+from rerankner.backends.workspace.folders import Draft, Stored, Workspace
 from rerankner.stages.data import tables
 from rerankner.stages.data.splits import Splits
-from rerankner.stages.stage import Context
+from rerankner.stages.data.stored import StoredDocuments, StoredExamples, StoredSplits
+from rerankner.stages.inputs import IGNORED, INLINE
+from rerankner.stages.stage import Context, Stage
 
 if TYPE_CHECKING:
     from rerankner.backends.mlflow.run import Run
 
-REVISION = 1
-TRAIN, DEV = "train.parquet", "dev.parquet"
+
+@dataclass(frozen=True)
+class Prepared:
+    sentences: dict[str, int]
+    task: dict[str, Any]  # as model.json has it
 
 
-def locate(context: Context) -> Folder:
-    return context.workspace.folder("prepare", REVISION, **context.splits.checksums)
+@dataclass(frozen=True, kw_only=True)
+class Prepare(Stage[Prepared]):
+    kind, revision, summary_type = "prepare", 1, Prepared
 
+    checksums: Annotated[Mapping[str, str], INLINE]
+    splits: Annotated[Splits, IGNORED]
 
-def build(context: Context, folder: Folder, run: "Run") -> Stored:
-    return folder.build(partial(_write, context.splits))
+    def stored_in(self, workspace: Workspace) -> StoredSplits:
+        folder, sentences = self.folder(workspace), self.splits.sentences
+        each = {name: (folder, name, checksum, sentences[name]) for name, checksum in self.checksums.items()}
+        test = StoredDocuments(*each["test"]) if "test" in each else None
+        return StoredSplits(StoredExamples(*each["train"], self.splits.task), StoredDocuments(*each["dev"]), test)
 
+    def build(self, context: Context, run: "Run") -> Stored[Prepared]:
+        return self.folder(context.workspace).build(partial(self._write, self.stored_in(context.workspace)))
 
-def _write(splits: Splits, draft: Draft) -> dict[str, Any]:
-    folder = draft.path
-    tables.write_examples(folder / TRAIN, splits.train)
-    tables.write_documents(folder / DEV, splits.dev)
-    if splits.test:
-        tables.write_documents(folder / "test.parquet", splits.test)
-    return {"sentences": splits.sentences, "task": splits.task.spec()}
+    def _write(self, stored: StoredSplits, draft: Draft) -> Prepared:
+        tables.write_examples(draft.path / stored.train.file, self.splits.train)
+        tables.write_documents(draft.path / stored.dev.file, self.splits.dev)
+        if stored.test:
+            tables.write_documents(draft.path / stored.test.file, self.splits.test)
+        return Prepared(self.splits.sentences, self.splits.task.spec())
 
-
-def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
-    run.log_metrics(summary["sentences"], prefix="sentences_")
-    counts = ", ".join(f"{count} {split}" for split, count in summary["sentences"].items())
-    return f"{counts} {context.splits.task.traits.unit}"
+    def record(self, stored: Stored[Prepared], run: "Run") -> str:
+        run.log_metrics(stored.summary.sentences, prefix="sentences_")
+        counts = ", ".join(f"{count} {split}" for split, count in stored.summary.sentences.items())
+        return f"{counts} {self.splits.task.traits.unit}"

@@ -1,25 +1,37 @@
 """Stage 7: the selected model goes into the registry. It has no folder: the registry may be a new one."""
 
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+
 from rerankner.backends.mlflow.registry import Registry
 from rerankner.backends.mlflow.run import Run
-from rerankner.stages import select
-from rerankner.stages.stage import Context
+from rerankner.backends.workspace.folders import Part
+
+_log = logging.getLogger(__name__)
 
 
-def find(context: Context, registry: Registry) -> str | None:
-    return registry.find(context.job.name, select.arms(context)[select.selected(context)].checksum)
+@dataclass(frozen=True, kw_only=True)
+class Register:
+    name: str
+    model: Part
+    tags: Mapping[str, str]
 
+    def find(self, registry: Registry) -> str | None:
+        """The version that holds the model, whole."""
+        version = registry.find(self.name, self.model.checksum)
+        return version if version and registry.is_whole(f"{self.name}/{version}") else None
 
-def register(context: Context, registry: Registry, parent: Run) -> tuple[str, bool]:
-    """The version that holds the selected model, and whether it is new."""
-    name = select.selected(context)
-    arm = select.arms(context)[name]
-    tags = {"arm": name, "seed": str(context.seed), "dev_f1": str(arm.dev["f1"])}
-    tags |= {f"data.{split}": checksum for split, checksum in context.splits.checksums.items()}
-    with parent.child("register", arm.checksum, stage="register") as run:
-        version, is_new = find(context, registry), False
-        if version is None:
-            with context.stored["select"].open(name) as folder:
-                version, is_new = registry.register(context.job.name, folder, arm.checksum, parent, tags)
-        run.set_tags(model=f"{context.job.name}/{version}")
-    return version, is_new
+    def build(self, registry: Registry, parent: Run) -> tuple[str, bool]:
+        """The version, and whether anything had to be stored."""
+        with parent.child("register", self.model.checksum, stage="register") as run:
+            version, ran = self.find(registry), False
+            if version is None:
+                with self.model.open() as folder:
+                    version, ran = registry.register(self.name, folder, parent, self.tags)
+                    if not ran and not registry.is_whole(reference := f"{self.name}/{version}"):
+                        _log.warning("The registry's copy of %s is damaged, and will be stored again.", reference)
+                        registry.restore(reference, folder)
+                        ran = True
+            run.set_tags(model=f"{self.name}/{version}")
+        return version, ran

@@ -1,17 +1,15 @@
-"""What a stage is, and what it is given."""
+"""What a stage is, and where it runs."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from rerankner._progress import Progress
 from rerankner.backends.ray.cluster import Cluster
-from rerankner.backends.workspace.folders import Draft, Folder, Stored, Workspace
-from rerankner.config.job import Job
-from rerankner.config.spaces import Space
-from rerankner.model.backbone import Backbone
-from rerankner.stages.data.splits import Splits
+from rerankner.backends.workspace.folders import Draft, Stored, Summary, Workspace
+from rerankner.stages.inputs import Inputs
 
 if TYPE_CHECKING:  # workers import the stages, and would pay seconds for MLflow
     from rerankner.backends.mlflow.run import Run
@@ -21,36 +19,28 @@ Report = Callable[[Any], None]
 
 @dataclass(frozen=True)
 class Context:
-    """One job at one seed, checked, with the stages that are complete so far."""
+    """Where the work is done and kept. It holds no setting, since none of it may change a result."""
 
-    job: Job
-    seed: int
-    splits: Splits
-    backbone: Backbone
-    space: Space
     workspace: Workspace
     cluster: Cluster
     progress: Progress
-    stored: dict[str, Stored] = field(default_factory=dict)
 
     def build_on_worker(
-        self, folder: Folder, make: Callable[[Report, Draft], dict[str, Any]], on_report: Report
-    ) -> Stored:
+        self, inputs: Inputs[Summary], make: Callable[[Report, Draft], Summary], on_report: Report
+    ) -> Stored[Summary]:
         """`make` may run on another machine, so it must not hold this context."""
+        folder = inputs.folder(self.workspace)
         return self.cluster.call(lambda report: folder.build(partial(make, report)), on_report)
 
 
-class Stage(Protocol):
-    """Each stage is a module with these three functions."""
+class Stage(Inputs[Summary], ABC):
+    @abstractmethod
+    def build(self, context: Context, run: "Run") -> Stored[Summary]:
+        """Fills its folder, going on from whatever is in it."""
 
-    def locate(self, context: Context) -> Folder:
-        """Names everything that the result depends on."""
-
-    def build(self, context: Context, folder: Folder, run: "Run") -> Stored:
-        """Fills the folder, going on from whatever is in it."""
-
-    def record(self, context: Context, summary: dict[str, Any], run: "Run") -> str:
-        """Logs a result, new or cached, from its summary alone. Returns a line about it for the user."""
+    @abstractmethod
+    def record(self, stored: Stored[Summary], run: "Run") -> str:
+        """Logs a result, new or cached. Returns a line about it for the user."""
 
 
 def counter(report: Report) -> Callable[[int], None]:

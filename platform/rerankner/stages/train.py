@@ -1,104 +1,97 @@
 """Stage 2: the base model, by maximum likelihood."""
 
 import logging
-import shutil
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated
 
 import torch
 
-from rerankner.backends.workspace.folders import Draft, Folder, Stored
-from rerankner.config.job import Job
+from rerankner._files import copy_folder
+from rerankner.backends.workspace.folders import Draft, Part, Stored
+from rerankner.config.presets import Recipe
 from rerankner.model.backbone import Backbone, load_backbone, untrained_backbone
 from rerankner.model.network import best_device
 from rerankner.model.objectives.losses import mle_objective
 from rerankner.model.training import NonFiniteLossError, Trainer
-from rerankner.stages.data.splits import Splits
-from rerankner.stages.stage import Context, Report
-from rerankner.stages.training.fit import MODEL, History, Update, final_metrics, fit
+from rerankner.stages.data.stored import StoredDocuments, StoredExamples
+from rerankner.stages.inputs import IGNORED
+from rerankner.stages.stage import Context, Report, Stage
+from rerankner.stages.training.fit import MODEL, Fitted, History, Update, fit
 from rerankner.tasks.trained import NETWORKS, TrainedModel
 
 if TYPE_CHECKING:
     from rerankner.backends.mlflow.run import Run
 
-REVISION = 1
-
 _NEAR_ZERO = 0.02
 _log = logging.getLogger(__name__)
 
 
-def locate(context: Context) -> Folder:
-    job, checksums = context.job, context.splits.checksums
-    return context.workspace.folder(
-        "train",
-        REVISION,
-        train=checksums["train"],
-        dev=checksums["dev"],
-        network=job.network,
-        backbone=context.backbone.revision,
-        track=job.model.track,
-        beams=job.model.beams,
-        recipe=asdict(job.recipe),
-        seed=context.seed,
-    )
+@dataclass(frozen=True, kw_only=True)
+class Train(Stage[Fitted]):
+    kind, revision, summary_type = "train", 1, Fitted
+
+    train: StoredExamples
+    dev: StoredDocuments
+    network: str
+    backbone: Backbone
+    track: str
+    beams: int
+    recipe: Recipe
+    seed: int
+    preset: Annotated[str, IGNORED]
+
+    def build(self, context: Context, run: "Run") -> Stored[Fitted]:
+        run.log_params(self._params)
+
+        def on_report(update: Update) -> None:
+            context.progress.update(self.kind, update.done, update.total, update.status(self.recipe.epochs))
+            run.log_epochs(update.history)
+
+        return context.build_on_worker(self, partial(self._train, _for_workers(self.backbone, context)), on_report)
+
+    def _train(self, copy: Part | None, report: Report, draft: Draft) -> Fitted:
+        task, examples, dev = self.train.task, self.train.read(), self.dev.read()
+        torch.manual_seed(self.seed)
+        with copy.open() if copy else nullcontext(self.backbone.name) as source:
+            backbone = replace(self.backbone, name=str(source))
+            if self.track == "closed":
+                words = (word for example in examples for word in example.words)
+                parts = untrained_backbone(backbone, words, task.traits.attention_dropout)
+            else:
+                parts = load_backbone(backbone, task.traits.attention_dropout)
+        network = NETWORKS[self.network](*parts, task.labels, task.traits.has_cues).to(best_device())
+        trainer = Trainer(network, examples, mle_objective, self.recipe, self.seed)
+        try:
+            return fit(draft, TrainedModel(network, task, self.beams), trainer, dev, report)
+        except NonFiniteLossError as error:
+            raise NonFiniteLossError(f"{error} Lower train.learning_rate and train.head_learning_rate.") from None
+
+    def record(self, stored: Stored[Fitted], run: "Run") -> str:
+        fitted = stored.summary
+        run.set_tags(arm="base")
+        run.log_params(self._params)
+        run.log_epochs(fitted.history)
+        run.log_metrics(fitted.metrics)
+        if warning := collapse_warning(fitted.history):
+            run.set_tags(collapsed="true")
+            _log.warning(warning)
+        return f"dev F1 {fitted.f1:.1%} at epoch {fitted.best_epoch} of {len(fitted.history)}"
+
+    @property
+    def _params(self) -> dict[str, object]:
+        return {"preset": self.preset, "backbone": self.backbone.name, **asdict(self.recipe)}
 
 
-def build(context: Context, folder: Folder, run: "Run") -> Stored:
-    run.log_params(_params(context))
-
-    def on_report(update: Update) -> None:
-        context.progress.update("train", update.done, update.total, update.status(context.job.recipe.epochs))
-        run.log_epochs(update.history)
-
-    make = partial(_train, context.job, context.seed, context.splits, context.backbone, _stored_backbone(context))
-    return context.build_on_worker(folder, make, on_report)
-
-
-def _stored_backbone(context: Context) -> Stored | None:
+def _for_workers(backbone: Backbone, context: Context) -> Part | None:
     """A folder of this machine reaches the workers through the workspace. They get a hub's model for themselves."""
-    source = Path(context.backbone.name)
+    source = Path(backbone.name)
     if not (context.cluster.ray.is_remote and source.is_absolute()):
         return None
-
-    def copy(draft: Draft) -> dict[str, Any]:
-        shutil.copytree(source, draft.path / MODEL, ignore=shutil.ignore_patterns(".*"))
-        return {}
-
-    return context.workspace.folder("backbone", 1, files=context.backbone.revision).build(copy)
-
-
-def _train(
-    job: Job, seed: int, splits: Splits, backbone: Backbone, copy: Stored | None, report: Report, draft: Draft
-) -> dict[str, Any]:
-    torch.manual_seed(seed)
-    traits = splits.task.traits
-    with copy.open(MODEL) if copy else nullcontext(backbone.name) as source:
-        backbone = replace(backbone, name=str(source))
-        if job.model.track == "closed":
-            words = (word for example in splits.train for word in example.words)
-            parts = untrained_backbone(backbone, words, traits.attention_dropout)
-        else:
-            parts = load_backbone(backbone, traits.attention_dropout)
-    network = NETWORKS[job.network](*parts, splits.task.labels, traits.has_cues).to(best_device())
-    trainer = Trainer(network, splits.train, mle_objective, job.recipe, seed)
-    try:
-        return fit(draft, TrainedModel(network, splits.task, job.model.beams), trainer, splits.dev, report)
-    except NonFiniteLossError as error:
-        raise NonFiniteLossError(f"{error} Lower train.learning_rate and train.head_learning_rate.") from None
-
-
-def record(context: Context, summary: dict[str, Any], run: "Run") -> str:
-    run.set_tags(arm="base")
-    run.log_params(_params(context))
-    run.log_epochs(summary["history"])
-    run.log_metrics(final_metrics(summary))
-    if warning := collapse_warning(summary["history"]):
-        run.set_tags(collapsed="true")
-        _log.warning(warning)
-    return f"dev F1 {summary['dev']['f1']:.1%} at epoch {summary['best_epoch']} of {len(summary['history'])}"
+    folder = context.workspace.folder("backbone", 1, files=backbone.revision)
+    return folder.build(lambda draft: copy_folder(source, draft.path / MODEL)).part(MODEL)
 
 
 def collapse_warning(history: History) -> str | None:
@@ -114,7 +107,3 @@ def collapse_warning(history: History) -> str | None:
             "The best epoch is kept, but a lower learning rate may do better."
         )
     return None
-
-
-def _params(context: Context) -> dict[str, object]:
-    return {"preset": context.job.model.preset, "backbone": context.backbone.name, **asdict(context.job.recipe)}

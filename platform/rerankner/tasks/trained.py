@@ -1,8 +1,9 @@
 """A network with its task and its way of decoding: the thing that a model folder holds."""
 
-import json
 import logging
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
@@ -12,7 +13,8 @@ from safetensors.torch import load_model, save_model
 from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
-from rerankner._errors import InputError, check_format_version
+from rerankner._checksums import first_damaged, write_list
+from rerankner._errors import InputError, trying_to
 from rerankner.corpus.document import Document
 from rerankner.model.backbone import load_tokenizer
 from rerankner.model.bart import BartPointer
@@ -23,11 +25,12 @@ from rerankner.model.small import SmallPointer
 from rerankner.scoring.confidence import Calibrator
 from rerankner.tasks import task_from_spec
 from rerankner.tasks.decoding import Decoder
+from rerankner.tasks.description import FILE, Description, read_description
 from rerankner.tasks.task import Task
 
-FORMAT_VERSION = 1
 NETWORKS: dict[str, type[PointerNetwork]] = {"bart": BartPointer, "small": SmallPointer}
 
+_WEIGHTS = "weights.safetensors"
 _log = logging.getLogger(__name__)
 
 
@@ -59,13 +62,14 @@ class TrainedModel:
     def save(self, folder: Path) -> None:
         self.network.backbone_config.save_pretrained(folder / "backbone")
         self.network.subwords.tokenizer.save_pretrained(folder / "backbone")
-        save_model(self.network, str(folder / "weights.safetensors"))
+        save_model(self.network, str(folder / _WEIGHTS))
+        with suppress(PermissionError):  # safetensors lets only the owner read, whatever the umask
+            shutil.copymode(folder / "backbone" / "config.json", folder / _WEIGHTS)
         self.describe(folder)
 
     def describe(self, folder: Path) -> None:
-        """Writes all but the network. A file that is there may be a hard link, and is not written through."""
+        """Writes all but the network."""
         description = {
-            "format_version": FORMAT_VERSION,
             "network": next(name for name, kind in NETWORKS.items() if isinstance(self.network, kind)),
             "task": self.task.spec(),
             "beams": self.beams,
@@ -73,25 +77,34 @@ class TrainedModel:
             "threshold": self.decoder.threshold,
             "calibrator": asdict(self.decoder.calibrator),
         }
-        (folder / "model.json").unlink(missing_ok=True)
-        (folder / "model.json").write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
+        Description.model_validate(description).write(folder)
+        add_checksums(folder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        if not (folder / "model.json").is_file():
-            raise InputError(f"{folder} is not a model folder: there is no model.json in it.")
+        with trying_to(f"read the model in {folder}"):
+            description = read_description(folder)
+            if damaged := first_damaged(folder, needed=_WEIGHTS):
+                raise InputError(
+                    f"The model in {folder} is damaged: {damaged} is missing, or is not as it was saved. "
+                    "Copy or export the model again."
+                )
+            with suppress(FileNotFoundError):  # safetensors reports a file that it may not read as missing
+                (folder / _WEIGHTS).open("rb").close()
         try:
-            description = json.loads((folder / "model.json").read_bytes())
-            check_format_version(description["format_version"], FORMAT_VERSION, f"The model in {folder}")
-            task = task_from_spec(description["task"])
+            task = task_from_spec(description.task)
             offline = {"local_files_only": True, "trust_remote_code": False}
             tokenizer = load_tokenizer(folder / "backbone", **offline)
             with no_init_weights():
                 backbone = AutoModel.from_config(AutoConfig.from_pretrained(folder / "backbone", **offline))
-            network = NETWORKS[description["network"]](backbone, tokenizer, task.labels, task.traits.has_cues)
-            load_model(network, folder / "weights.safetensors")
-            beams, calibrator = description["beams"], Calibrator(**description.get("calibrator", {}))
-            decoder = Decoder(description["length_power"], description.get("threshold"), calibrator)
+            network = NETWORKS[description.network](backbone, tokenizer, task.labels, task.traits.has_cues)
+            load_model(network, folder / _WEIGHTS)
         except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
             raise InputError(f"The model in {folder} is damaged or incomplete: {error!r}") from None
-        return cls(network.to(best_device()).eval(), task, beams, decoder)
+        decoder = Decoder(description.length_power, description.threshold, Calibrator(**dict(description.calibrator)))
+        return cls(network.to(best_device()).eval(), task, description.beams, decoder)
+
+
+def add_checksums(folder: Path) -> None:
+    """The description has none: people may edit it, and it is checked as it is read."""
+    write_list(folder, but=FILE)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -34,7 +35,7 @@ def train(make_network, sample, tmp_path):
         model, dev = TrainedModel(network, task, beams=2), sample["train"][:12]
         folder = Workspace.at(tmp_path).folder(name, 1)
         stored = folder.build(lambda draft: fit(draft, model, trainer, dev, report))
-        return stored.summary, stored.checksums["model/weights.safetensors"]
+        return SimpleNamespace(**stored.summary), stored.checksums["model/weights.safetensors"]
 
     return train
 
@@ -49,7 +50,7 @@ def test_resumed_equals_uninterrupted(train):
     updates = []
     summary, weights = train("resumed", report=updates.append)
     assert len(updates[0].history) == 2
-    assert summary["best_epoch"] > 2
+    assert summary.best_epoch > 2
     assert (summary, weights) == train("whole")
 
 
@@ -61,7 +62,7 @@ def test_training_stops_when_dev_does_and_keeps_the_best_epoch(train, monkeypatc
     recipe = replace(RECIPE, epochs=9, patience=2)
     scripted([0.2, 0.5, 0.4, 0.5, 0.9])
     summary, weights = train("patient", recipe)
-    assert (len(summary["history"]), summary["best_epoch"], summary["dev"]) == (4, 2, {"f1": 0.5})
+    assert (len(summary.history), summary.best_epoch, summary.dev) == (4, 2, {"f1": 0.5})
     scripted([0.2, 0.5, 0.1])
     assert train("hasty", replace(recipe, patience=1))[1] == weights
 

@@ -1,12 +1,8 @@
 """Finished jobs, read back from MLflow."""
 
-import json
-import tempfile
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 from rerankner.backends.mlflow.run import KEY, PARENT
 from rerankner.backends.mlflow.tracking import Tracker, pages
@@ -33,8 +29,3 @@ def finished_jobs(tracker: Tracker) -> list[Recorded]:
         id, data = run.info.run_id, run.data
         by_parent[data.tags.get(PARENT)].append(Recorded(id, data.tags, data.params, data.metrics, by_parent[id]))
     return [run for run in by_parent[None] if run.tags["stage"] == "job"]
-
-
-def json_artifact(tracker: Tracker, run: Recorded, name: str) -> Any:
-    with tempfile.TemporaryDirectory() as scratch:
-        return json.loads(Path(tracker.client.download_artifacts(run.id, name, scratch)).read_bytes())

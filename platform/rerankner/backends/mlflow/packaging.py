@@ -1,7 +1,6 @@
 """Wraps a model folder as an MLflow model."""
 
 import importlib.metadata
-import shutil
 import warnings
 from pathlib import Path
 
@@ -10,9 +9,9 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
-from rerankner._files import link_folder
+from rerankner._files import copy_folder
+from rerankner._package import copy_package
 
-_PACKAGE = Path(__file__).parents[2]
 _NEEDED_TO_PREDICT = (
     "defusedxml",
     "filelock",
@@ -30,8 +29,7 @@ _NEEDED_TO_PREDICT = (
 
 def package(folder: Path, scratch: Path) -> Path:
     """The model as a pyfunc. It carries the package's code, which is on no index that pip could ask."""
-    link_folder(folder, scratch / "model")
-    shutil.copytree(_PACKAGE, scratch / "rerankner", ignore=shutil.ignore_patterns("__pycache__", "_data"))
+    copy_folder(folder, scratch / "model")  # MLflow keeps permissions, and older weights are their owner's alone
     text = ColSpec("string", "text")
     pins = [f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in _NEEDED_TO_PREDICT]
     with warnings.catch_warnings():
@@ -41,7 +39,7 @@ def package(folder: Path, scratch: Path) -> Path:
             str(scratch / "pyfunc"),
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": (scratch / "model").as_uri()},
-            code_paths=[str(scratch / "rerankner")],
+            code_paths=[str(copy_package(scratch))],
             signature=ModelSignature(Schema([text]), Schema([text, ColSpec(AnyType(), "mentions")])),
             pip_requirements=pins,
         )

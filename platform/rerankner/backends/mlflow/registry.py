@@ -3,8 +3,8 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -12,12 +12,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Self
 
-from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
-from mlflow.utils.file_utils import local_file_uri_to_path
 
-from rerankner._errors import InputError, suggest
+from rerankner._checksums import checksums_in, combined
+from rerankner._errors import InputError, suggest, trying_to
+from rerankner.backends.mlflow.artifacts import fetched
 from rerankner.backends.mlflow.packaging import package
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker, pages
@@ -27,7 +27,12 @@ CHAMPION, CHALLENGER = "champion", "challenger"
 
 _CHECKSUM, _CHAMPIONS = "rerankner.checksum", "rerankner.champions"
 _DECISION = "decision"
+_MODEL_FILES = ("model.json", "weights.safetensors")
 _CHAMPIONS_KEPT = 500  # a tag's value is limited
+
+
+class _DamagedError(InputError):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,18 +60,27 @@ class Registry:
         versions = self._client.search_model_versions(f"name = '{name}' and tags.`{_CHECKSUM}` = '{checksum}'")
         return str(versions[0].version) if versions else None
 
-    def register(self, name: str, folder: Path, checksum: str, run: Run, tags: dict[str, str]) -> tuple[str, bool]:
+    def register(self, name: str, folder: Path, run: Run, tags: Mapping[str, str]) -> tuple[str, bool]:
         """The model's version, and whether it is new."""
+        checksum = combined(checksums_in(folder))
         with self._tracker.workspace.lock("registry"):
             if version := self.find(name, checksum):
                 return version, False
-            with tempfile.TemporaryDirectory(dir=self._tracker.workspace.root, prefix=".draft-") as scratch:
-                self._client.log_artifacts(run.id, str(package(folder, Path(scratch))), "model")
+            self._store(folder, run.id)
             if self._registered(name) is None:
                 self._client.create_registered_model(name)
             source = f"{run.artifact_uri}/model"
             created = self._client.create_model_version(name, source, run.id, {**tags, _CHECKSUM: checksum})
             return str(created.version), True
+
+    def restore(self, reference: str, folder: Path) -> None:
+        """Stores a version's model again, over a damaged copy."""
+        with self._tracker.workspace.lock("registry"):
+            self._store(folder, str(self._version(reference).run_id))
+
+    def _store(self, folder: Path, run_id: str) -> None:
+        with tempfile.TemporaryDirectory(dir=self._tracker.workspace.root, prefix=".draft-") as scratch:
+            self._client.log_artifacts(run_id, str(package(folder, Path(scratch))), "model")
 
     def nominate(self, name: str, version: str) -> str | None:
         """Makes a name's first model its champion and a later one its challenger, and returns its alias.
@@ -153,21 +167,30 @@ class Registry:
 
     @contextmanager
     def model_folder(self, reference: str) -> Iterator[Path]:
-        """The files of `name`, `name@alias` or `name/version`."""
-        source = f"{self._version(reference).source}/artifacts/model"
-        if source.startswith("file:"):
-            yield Path(local_file_uri_to_path(source))
-            return
-        with tempfile.TemporaryDirectory() as scratch:
-            yield Path(download_artifacts(source, dst_path=scratch, tracking_uri=self._tracker.uri))
+        """The files of `name`, `name@alias` or `name/version`, as they were registered."""
+        version = self._version(reference)
+        with fetched(self._tracker.current_address(f"{version.source}/artifacts/model"), self._tracker.uri) as folder:
+            with trying_to(f"read the model {version.name}/{version.version}"):
+                files = checksums_in(folder)
+            # Beside the model's own files, a user may have left a note.
+            own = {name: each for name, each in files.items() if name in _MODEL_FILES or name.startswith("backbone/")}
+            if version.tags.get(_CHECKSUM, combined(own)) != combined(own):
+                raise _DamagedError(
+                    f"The model {version.name}/{version.version} is damaged: its files at {version.source} are not "
+                    "those that were registered. Run its job again, which restores them from the workspace."
+                )
+            yield folder
+
+    def is_whole(self, reference: str) -> bool:
+        with suppress(_DamagedError), self.model_folder(reference):
+            return True
+        return False
 
     def text_beside(self, reference: str, name: str) -> str | None:
         """A file of the run that made the model."""
         run_id = self._version(reference).run_id
-        if not run_id or name not in [file.path for file in self._client.list_artifacts(run_id)]:
-            return None
-        with tempfile.TemporaryDirectory() as scratch:
-            return Path(self._client.download_artifacts(run_id, name, scratch)).read_text(encoding="utf-8")
+        content = self._tracker.read_artifact(run_id, name) if run_id else None
+        return None if content is None else content.decode()
 
     def _move(
         self, model: RegisteredModel, champions: list[str], check: Callable[[Path], object]

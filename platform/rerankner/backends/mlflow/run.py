@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
-from pathlib import Path
+from contextlib import nullcontext, suppress
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
 
+from rerankner._checksums import checksum_of, fingerprint
 from rerankner.backends.failures import failed_service
-from rerankner.backends.workspace.folders import fingerprint
+from rerankner.backends.mlflow.artifacts import fetched
+from rerankner.backends.workspace.folders import LostFilesError, Part
 
 KEY, _JOB, WORKSPACE, PARENT = "rerankner.key", "rerankner.job", "rerankner.workspace", "mlflow.parentRunId"
 
@@ -80,10 +81,14 @@ class Run:
         if self._open:
             self._client.log_text(self.id, text, name)
 
-    def log_file(self, file: AbstractContextManager[Path]) -> None:
-        if self._open:
-            with file as path:
-                self._client.log_artifact(self.id, str(path))
+    def log_file(self, file: Part) -> None:
+        """A finished run gets it again if its copy is damaged, though that is not worth making a stage again for."""
+        if not self._open:
+            with fetched(f"{self.artifact_uri}/{file.name}", self._client.tracking_uri) as copy:
+                if copy.is_file() and checksum_of(copy) == file.checksums[file.name]:
+                    return
+        with nullcontext() if self._open else suppress(LostFilesError), file.open() as path:
+            self._client.log_artifact(self.id, str(path))
 
     def log_dataset(self, name: str, split: str, digest: str) -> None:
         """Its name and digest only: corpora are often licensed or clinical."""

@@ -8,20 +8,21 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-from urllib.parse import quote
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
+from rerankner._checksums import fingerprint
 from rerankner._errors import InputError
 from rerankner.backends.failures import redacted
-from rerankner.backends.mlflow.database import create, follow_move
+from rerankner.backends.mlflow.artifacts import fetched
+from rerankner.backends.mlflow.database import DATABASE, open_database, uri_of
 from rerankner.backends.mlflow.run import _JOB, KEY, PARENT, WORKSPACE, Run
 from rerankner.backends.mlflow.views import VIEWS
 from rerankner.backends.services import check_listening, environment
-from rerankner.backends.workspace.folders import Workspace, fingerprint
+from rerankner.backends.workspace.folders import Workspace
 
-_DATABASE, _ARTIFACTS = "mlflow/mlflow.db", "mlflow/artifacts"
+_ARTIFACTS = "mlflow/artifacts"
 
 
 @dataclass(frozen=True)
@@ -37,25 +38,22 @@ class Tracker:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, root = workspace, workspace.root
-        self.artifacts = (root / _ARTIFACTS).as_uri() if root else f"{workspace.location}/{_ARTIFACTS}"
+        self.artifacts = self._logged_artifacts = (
+            (root / _ARTIFACTS).as_uri() if root else f"{workspace.location}/{_ARTIFACTS}"
+        )
         if uri := os.environ.get("MLFLOW_TRACKING_URI"):
             self.uri, self.client = uri, _connect(uri)
             self._owner = fingerprint([workspace.location, root and socket.gethostname()])
             return
         if root is None:
             raise InputError(f"The workspace {workspace.location} is on S3, and needs MLFLOW_TRACKING_URI to be set.")
-        database = root / _DATABASE
-        self.uri, self._owner = f"sqlite:///{quote(database.as_posix())}", "own"
-        with workspace.lock("mlflow"):  # two processes that create the tables at once crash
-            if not database.exists():
-                create(database)
-            self.client = MlflowClient(self.uri)
-            follow_move(database, self.artifacts)
+        self.client, self._logged_artifacts = open_database(workspace, root / DATABASE, self.artifacts)
+        self.uri, self._owner = uri_of(root / DATABASE), "own"
 
     @staticmethod
     def exists(workspace: Workspace) -> bool:
         root = workspace.root
-        return bool(os.environ.get("MLFLOW_TRACKING_URI")) or root is None or (root / _DATABASE).exists()
+        return bool(os.environ.get("MLFLOW_TRACKING_URI")) or root is None or (root / DATABASE).exists()
 
     @classmethod
     def existing(cls, workspace: Workspace) -> "Tracker":
@@ -79,6 +77,15 @@ class Tracker:
                 self._end_abandoned([experiment_id], but=key)
             with Run(self.client, experiment_id, name, key, {**tags, WORKSPACE: self._owner, _JOB: key}) as run:
                 yield run
+
+    def current_address(self, logged: str) -> str:
+        """A workspace that has been moved, and cannot be written to, still has its old addresses."""
+        return logged.replace(self._logged_artifacts, self.artifacts, 1)
+
+    def read_artifact(self, run_id: str, name: str) -> bytes | None:
+        address = self.current_address(f"{self.client.get_run(run_id).info.artifact_uri}/{name}")
+        with fetched(address, self.uri) as path:
+            return path.read_bytes() if path.is_file() else None
 
     def jobs(self) -> list[TrackedJob]:
         """All that this store knows of, since one workspace may have gone by several names."""

@@ -4,7 +4,7 @@ import gc
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,12 +12,14 @@ from typing import Any, TypeVar
 
 import torch
 
-from rerankner._errors import RerankNERError
+from rerankner._errors import InputError, RerankNERError
 from rerankner._files import read_folder, temporary_copy
 from rerankner.backends.ray.capacity import Machines, Workers, plan_workers, ray_machines
 from rerankner.backends.ray.runtime import Ray, hushed_core
 
 RETRIES = 2  # of work whose process or machine has died
+
+_MOST_THREADS = 1024  # a job file may name more CPUs than a laptop has, but not so many that it cannot start them
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -35,6 +37,8 @@ class Cluster:
         """Refuses what the machines can never give, before there is any training to lose."""
         if self.ray.is_remote:
             self.workers()
+        elif self.cpus and self.cpus > max(_MOST_THREADS, there := os.cpu_count() or 1):
+            raise InputError(f"resources.cpus is {self.cpus}, but this machine has {there}. Lower it, or leave it out.")
         else:
             self._plan([Machines(self.cpus or os.cpu_count() or 1, torch.cuda.device_count())])
 
@@ -70,7 +74,12 @@ class Cluster:
 
         An item may be done twice if its actor dies.
         """
-        return self._share(lambda report: prepare(), items, None)
+        workers = self.workers()
+        if self.ray.is_remote or min(workers.count, len(items)) > 1:
+            yield from self._share(lambda report: prepare(), items, None)
+        else:  # a lone actor on this machine would do the same, after seconds of imports
+            with threads(workers.threads):
+                yield from map(prepare(), items)
 
     def stream(
         self,
@@ -131,6 +140,16 @@ class Cluster:
         finally:
             for each in actors:
                 ray.kill(each)
+
+
+@contextmanager
+def threads(count: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def died(error: BaseException) -> RerankNERError:

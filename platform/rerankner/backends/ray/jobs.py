@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import shlex
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rerankner._errors import InputError, RerankNERError
+from rerankner._package import copy_package
 from rerankner.backends.failures import redacted
 from rerankner.backends.ray.runtime import worker_setup
 from rerankner.backends.services import check_listening, environment
@@ -44,11 +46,12 @@ class JobServer:
 
     def submit(self, arguments: Sequence[str], folder: Path, variables: Mapping[str, str]) -> str:
         """The command runs in a copy of the folder."""
-        setup: dict[str, Any] = worker_setup() | {"working_dir": str(folder)}
-        setup["env_vars"] |= {**variables, "RAY_JOB_STOP_WAIT_TIME_S": str(_SECONDS_TO_STOP)}
-        with self._explained(InputError):
-            command = shlex.join(["exec", "python", "-m", "rerankner", *arguments])
-            return str(self._client.submit_job(entrypoint=command, runtime_env=setup))
+        with tempfile.TemporaryDirectory() as scratch:
+            setup: dict[str, Any] = worker_setup(copy_package(Path(scratch))) | {"working_dir": str(folder)}
+            setup["env_vars"] |= {**variables, "RAY_JOB_STOP_WAIT_TIME_S": str(_SECONDS_TO_STOP)}
+            with self._explained(InputError):
+                command = shlex.join(["exec", "python", "-m", "rerankner", *arguments])
+                return str(self._client.submit_job(entrypoint=command, runtime_env=setup))
 
     def follow(self, submission: str, show: Callable[[str], object]) -> Outcome:
         async def tail() -> None:

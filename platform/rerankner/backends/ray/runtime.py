@@ -8,12 +8,15 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import psutil
+
 from rerankner._errors import InputError
+from rerankner._package import PACKAGE
 from rerankner.backends.failures import redacted
 from rerankner.backends.services import check_listening, environment
 
@@ -68,10 +71,10 @@ class Ray(ExitStack):
             raise KeyboardInterrupt
 
 
-def worker_setup() -> dict[str, Any]:
+def worker_setup(package: Path = PACKAGE) -> dict[str, Any]:
     """The runtime environment that gives a cluster this very code."""
     variables = {name: redacted(os.environ[name]) for name in _FOR_WORKERS if name in os.environ}
-    return {"py_modules": [str(Path(__file__).parents[2])], "excludes": ["__pycache__"], "env_vars": variables}
+    return {"py_modules": [str(package)], "excludes": ["__pycache__"], "env_vars": variables}
 
 
 @contextmanager
@@ -96,6 +99,7 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
                 mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
                 # The metadata requests come from the API server, which starts even with no dashboard.
                 mock.patch("ray._private.node.Node.start_api_server"),
+                _signals_held(),  # half started, it could not be shut down
             ):
                 _init(
                     address="local",
@@ -106,7 +110,40 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
                 )
             yield
         finally:
-            ray.shutdown()
+            with _signals_held():
+                started = _processes_of(folder)
+                ray.shutdown()
+                for process in started:  # one that is still importing would not notice for seconds
+                    with suppress(psutil.Error):
+                        process.kill()
+
+
+def _processes_of(folder: str) -> list[psutil.Process]:
+    """This process's children that were given the folder, and theirs."""
+    found = []
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(folder in argument for argument in child.cmdline()):
+                found += [child, *child.children(recursive=True)]
+    return found
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """A request to stop takes effect when the block ends."""
+    held: list[int] = []
+    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    handlers = {n: handler for n in numbers if (handler := signal.getsignal(n)) not in (None, signal.SIG_IGN)}
+    try:
+        for number in handlers:
+            signal.signal(number, lambda number, frame: held.append(number))
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
 
 
 @contextmanager
@@ -136,11 +173,12 @@ def _remote_ray() -> Iterator[None]:
 def _init(**options: Any) -> None:
     import ray
 
-    handler = signal.getsignal(signal.SIGTERM)
-    ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
-    # Ray has replaced the program's handler with one that prints a native stack trace.
-    if handler is not None and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, handler)
+    # Ray would replace the program's handler of SIGTERM with ones that print a native stack trace and exit.
+    with (
+        mock.patch("ray._private.utils.set_sigterm_handler"),
+        mock.patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
+    ):
+        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
 
 
 def _news_on_stderr() -> AbstractContextManager[object]:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import torch
 from ray import tune
@@ -21,33 +21,38 @@ from rerankner._errors import RerankNERError
 from rerankner.backends.ray.cluster import RETRIES, Cluster, died
 from rerankner.backends.services import environment
 
-Config = dict[str, Any]
+_Proposal = TypeVar("_Proposal")
 
 
-class Driver(Protocol):
+class Driver(Protocol[_Proposal]):
     """The side of a search that stays in this process."""
 
-    def propose(self) -> Config | None:
+    def propose(self) -> _Proposal | None:
         """The next trial, or None if there are no more."""
 
-    def on_report(self, config: Config, update: Any) -> None:
+    def reported(self, proposal: _Proposal, update: Any) -> None:
         """Something that a trial reported on its way."""
 
-    def finished(self, config: Config, result: Any) -> None: ...
+    def finished(self, proposal: _Proposal, result: Any) -> None: ...
 
-    def failed(self, config: Config) -> None: ...
+    def failed(self, proposal: _Proposal) -> None: ...
 
 
 def search(
-    trial: Callable[[Config, Callable[[Any], None]], Any], driver: Driver, trials: int, cluster: Cluster, scratch: str
+    trial: Callable[[_Proposal, Callable[[Any], None]], Any],
+    driver: Driver[_Proposal],
+    trials: int,
+    cluster: Cluster,
+    scratch: str,
 ) -> None:
-    """Calls `trial(config, report)` on workers. Returns only if every trial finished: the first failure ends it."""
+    """Calls `trial(proposal, report)` on workers. Returns only if every trial finished: the first failure ends it."""
     workers = cluster.workers()
 
-    def trainable(config: Config) -> None:
+    def trainable(config: dict[str, Any]) -> None:
         torch.set_num_threads(workers.threads)
         try:
-            tune.report({"result": _Sealed(trial(config, lambda update: tune.report({"update": _Sealed(update)})))})
+            result = trial(config["proposal"].value, lambda update: tune.report({"update": _Sealed(update)}))
+            tune.report({"result": _Sealed(result)})
         except RerankNERError as error:
             tune.report({"error": _Sealed(error)})  # raised here, it would come with three tracebacks
 
@@ -107,7 +112,7 @@ class _Sealed:
 class _Bridge(tune.Callback):
     """An error in the driver ends the search through Tune, which otherwise leaves its trials running."""
 
-    def __init__(self, driver: Driver, check_running: Callable[[], None]) -> None:
+    def __init__(self, driver: Driver[Any], check_running: Callable[[], None]) -> None:
         self.driver, self._check_running = driver, check_running
         self.unfinished: set[str] = set()
         self.error: BaseException | None = None
@@ -131,9 +136,9 @@ class _Bridge(tune.Callback):
             return
         with self.guarded():
             if "update" in result:
-                self.driver.on_report(trial.config, result["update"].value)
+                self.driver.reported(trial.config["proposal"].value, result["update"].value)
             elif "result" in result:
-                self.driver.finished(trial.config, result["result"].value)
+                self.driver.finished(trial.config["proposal"].value, result["result"].value)
                 self.unfinished.remove(trial.trial_id)
             elif "error" in result:
                 self.error = result["error"].value
@@ -142,7 +147,7 @@ class _Bridge(tune.Callback):
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         self.stop = True
         with self.guarded():
-            self.driver.failed(trial.config)
+            self.driver.failed(trial.config["proposal"].value)
 
     # Tune copies and pickles its settings, for a restore that is never asked of it. The driver holds live
     # connections, and must be neither.
@@ -160,9 +165,9 @@ class _Proposals(Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         with self._bridge.guarded():
-            if not self._bridge.stop and (config := self._bridge.driver.propose()) is not None:
+            if not self._bridge.stop and (proposal := self._bridge.driver.propose()) is not None:
                 self._bridge.unfinished.add(trial_id)
-                return config
+                return {"proposal": _Sealed(proposal)}
         return Searcher.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:

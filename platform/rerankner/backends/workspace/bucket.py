@@ -11,8 +11,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from rerankner._checksums import checksum_of
 from rerankner._errors import InputError
-from rerankner._files import checksum_of
 from rerankner.backends import s3
 from rerankner.backends.workspace.lease import Lease
 from rerankner.backends.workspace.storage import Lock

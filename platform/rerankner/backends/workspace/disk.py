@@ -8,8 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from rerankner._errors import InputError
-from rerankner._files import checksum_of, replacing
+from rerankner._checksums import checksum_of
+from rerankner._errors import trying_to
+from rerankner._files import write_whole
 from rerankner.backends.workspace.storage import Lock
 
 
@@ -24,10 +25,8 @@ class Disk:
         return str(self.root)
 
     def check(self) -> None:
-        try:
+        with trying_to(f"write to the workspace {self.root}"):
             (self.root / "locks").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot write to the workspace {self.root}: {error.strerror}.") from None
 
     def sizes(self, folder: str) -> dict[str, int]:
         files = (path for path in (self.root / folder).rglob("*") if path.is_file())
@@ -40,8 +39,7 @@ class Disk:
 
     def write(self, name: str, content: bytes) -> None:
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-        with replacing(self.root / name) as draft:
-            draft.write_bytes(content)
+        write_whole(self.root / name, content)
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:
@@ -72,10 +70,10 @@ class _FileLock:
     """The system frees it when its holder dies, and never before."""
 
     def __init__(self, path: Path) -> None:
-        self._lock = FileLock(path)
+        self._lock, self._workspace = FileLock(path), path.parents[1]
 
     def acquire(self) -> bool:
-        with suppress(Timeout):
+        with trying_to(f"write to the workspace {self._workspace}"), suppress(Timeout):
             self._lock.acquire(blocking=False)
         return self._lock.is_locked
 

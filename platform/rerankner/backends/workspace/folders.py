@@ -4,7 +4,6 @@ A manifest written last marks a folder complete. Until then a journal lists the 
 Caching and resuming both follow from that rule.
 """
 
-import hashlib
 import json
 import logging
 import os
@@ -13,11 +12,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+from pydantic import TypeAdapter, ValidationError
+
+from rerankner._checksums import checksum_of, combined, fingerprint
 from rerankner._errors import InputError, RerankNERError, check_format_version
-from rerankner._files import checksum_of
+from rerankner._files import user_path
 from rerankner.backends import s3
 from rerankner.backends.workspace.bucket import Bucket
 from rerankner.backends.workspace.disk import Disk
@@ -26,20 +29,17 @@ from rerankner.backends.workspace.storage import Lock, Storage
 FORMAT_VERSION = 1
 PARTIAL = "partial"
 
+Summary = TypeVar("Summary")
+
 _MANIFEST, _JOURNAL = "manifest.json", f"{PARTIAL}/journal.json"
 _SECONDS_OF_SILENT_WAITING = 5
 _log = logging.getLogger(__name__)
 
 
-def fingerprint(value: object) -> str:
-    """A digest of JSON data, short enough for MLflow to take as a dataset's."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
-
-
 class LostFilesError(RerankNERError):
     """A complete folder's files were needed, and are gone or damaged. The cure is to make it again."""
 
-    def __init__(self, folder: "Folder") -> None:
+    def __init__(self, folder: "Folder[Any]") -> None:
         super().__init__(folder)
         self.folder = folder
 
@@ -48,35 +48,46 @@ class LostFilesError(RerankNERError):
 
 
 @dataclass(frozen=True)
-class Stored:
+class Stored(Generic[Summary]):
     """A complete folder."""
 
-    folder: "Folder"
+    folder: "Folder[Summary]"
     checksums: dict[str, str]
-    summary: dict[str, Any]
+    summary: Summary
     ran: bool  # just now, as against found
 
-    def checksum(self, part: str) -> str:
-        """Of the files in one of its folders, whatever that is called."""
-        return fingerprint({name.removeprefix(f"{part}/"): checksum for name, checksum in self._files(part).items()})
+    def part(self, name: str) -> "Part":
+        files = {file: checksum for file, checksum in self.checksums.items() if f"{file}/".startswith(f"{name}/")}
+        return Part(self.folder, name, files)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file or a folder in a complete folder. This is how one stage's result reaches another."""
+
+    folder: "Folder[Any]"
+    name: str
+    checksums: dict[str, str]
+
+    @property
+    def checksum(self) -> str:
+        """Of its content, whatever it is called."""
+        return combined({file.removeprefix(f"{self.name}/"): checksum for file, checksum in self.checksums.items()})
 
     @contextmanager
-    def open(self, part: str) -> Iterator[Path]:
-        """A file or a folder in it, on this machine and checked."""
+    def open(self) -> Iterator[Path]:
+        """On this machine, and checked."""
         storage, prefix = self.folder.workspace.storage, self.folder.name
         with storage.mirror(prefix) as path:
-            if not all(storage.fetch(f"{prefix}/{n}", path / n, checksum) for n, checksum in self._files(part).items()):
+            if not all(storage.fetch(f"{prefix}/{n}", path / n, checksum) for n, checksum in self.checksums.items()):
                 raise LostFilesError(self.folder)
-            yield path / part
-
-    def _files(self, part: str) -> dict[str, str]:
-        return {name: checksum for name, checksum in self.checksums.items() if f"{name}/".startswith(f"{part}/")}
+            yield path / self.name
 
 
 class Draft:
     """A folder in the making, at `path` on this machine. It starts with what an earlier try has kept."""
 
-    def __init__(self, folder: "Folder", path: Path, lock: Lock) -> None:
+    def __init__(self, folder: "Folder[Any]", path: Path, lock: Lock) -> None:
         self.path, self.scratch = path, f"{folder.location}/{PARTIAL}"
         self._storage, self._prefix, self._lock = folder.workspace.storage, folder.name, lock
         self._journal: dict[str, dict[str, str]] = {}
@@ -104,7 +115,7 @@ class Draft:
         self._storage.delete(f"{self._prefix}/{name}" for name in before.keys() - files.keys())
         self._remove_here(before.keys() - files.keys())
 
-    def finish(self, inputs: dict[str, Any], summary: dict[str, Any]) -> dict[str, str]:
+    def finish(self, inputs: dict[str, Any], summary: object) -> dict[str, str]:
         files = self._store([file for file in _files_at(self.path) if not file.is_relative_to(self.path / PARTIAL)])
         self._write(_MANIFEST, {"format_version": FORMAT_VERSION, "inputs": inputs, "files": files, "summary": summary})
         self._storage.delete(self._storage.sizes(f"{self._prefix}/{PARTIAL}"))
@@ -134,11 +145,12 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Folder:
+class Folder(Generic[Summary]):
     workspace: "Workspace"
     kind: str
     key: str
     inputs: dict[str, Any] = field(default_factory=dict, compare=False)
+    summary_type: Any = field(default=Any, compare=False)
 
     @property
     def name(self) -> str:
@@ -148,16 +160,18 @@ class Folder:
     def location(self) -> str:
         return f"{self.workspace.location}/{self.name}"
 
-    def find(self) -> Stored | None:
+    def find(self) -> Stored[Summary] | None:
         """The folder, if it is complete, and its files are as they were written or have been removed on purpose."""
         if (manifest := self._manifest()) is None:
             return None
         files = {} if manifest.get("emptied") else manifest["files"]
         if all(self.workspace.storage.holds(f"{self.name}/{name}", checksum) for name, checksum in files.items()):
-            return Stored(self, manifest["files"], manifest["summary"], ran=False)
+            with suppress(ValidationError):
+                summary = _adapter(self.summary_type).validate_python(manifest["summary"])
+                return Stored(self, manifest["files"], summary, ran=False)
         return None
 
-    def build(self, make: Callable[[Draft], dict[str, Any]]) -> Stored:
+    def build(self, make: Callable[[Draft], Summary]) -> Stored[Summary]:
         """Finds the folder, or has `make` fill it and return a summary for the manifest."""
         storage = self.workspace.storage
         with self.workspace.lock(self._lock_name) as lock:
@@ -167,8 +181,9 @@ class Folder:
                 _log.warning("%s is damaged, and will be made again.", self.location)
             with storage.mirror(self.name) as path:
                 draft = Draft(self, path, lock)
-                summary = json.loads(json.dumps(make(draft)))
-                return Stored(self, draft.finish(self.inputs, summary), summary, ran=True)
+                adapter = _adapter(self.summary_type)
+                summary = json.loads(json.dumps(adapter.dump_python(make(draft))))
+                return Stored(self, draft.finish(self.inputs, summary), adapter.validate_python(summary), ran=True)
 
     def discard(self) -> None:
         with self.workspace.lock(self._lock_name):
@@ -197,7 +212,7 @@ class Folder:
         with suppress(KeyError, TypeError, ValueError):
             manifest: dict[str, Any] = json.loads(self.workspace.storage.read(f"{self.name}/{_MANIFEST}") or "")
             check_format_version(manifest["format_version"], FORMAT_VERSION, self.location)
-            return manifest if manifest.keys() >= {"files", "summary"} else None
+            return manifest if isinstance(manifest["files"], dict) and "summary" in manifest else None
         return None
 
 
@@ -213,7 +228,7 @@ class Workspace:
             return cls(Bucket(location.rstrip("/")))
         if "://" in location:
             raise InputError(f"The workspace {location} has to be a local folder or an s3:// address.")
-        root = Path(location).expanduser().resolve()
+        root = user_path(location).resolve()
         nearest = next(path for path in (root, *root.parents) if path.exists())
         if not nearest.is_dir():
             raise InputError(f"The workspace {location} has to be a folder, but {nearest} is a file.")
@@ -228,8 +243,7 @@ class Workspace:
         """None unless it is a local folder."""
         return self.storage.root if isinstance(self.storage, Disk) else None
 
-    def folder(self, kind: str, revision: int, **inputs: Any) -> Folder:
-        """Raise `revision` whenever a change to the code alters what the same inputs give."""
+    def folder(self, kind: str, revision: int, /, **inputs: Any) -> Folder[Any]:
         inputs = {"revision": revision, **inputs}
         return Folder(self, kind, fingerprint(inputs), inputs)
 
@@ -253,6 +267,11 @@ class Workspace:
             yield lock.acquire()
         finally:
             lock.release()
+
+
+@cache
+def _adapter(summary_type: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(summary_type)
 
 
 def _files_at(path: Path) -> list[Path]:

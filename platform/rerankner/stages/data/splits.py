@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rerankner._checksums import fingerprint
 from rerankner._errors import InputError
-from rerankner.backends.workspace.folders import fingerprint
 from rerankner.config.job import Data, Job
 from rerankner.corpus.checks import find_problems
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.source import Notes
 from rerankner.model.grammar import Example
-from rerankner.stages.data.gathering import draw, gather
+from rerankner.stages.data.gathering import Gathered, draw, gather
 from rerankner.stages.data.seen_text import digests
 from rerankner.tasks import TASKS
 from rerankner.tasks.task import Task
@@ -31,7 +31,10 @@ class Splits:
 
 def read_splits(job: Job) -> Splits:
     notes = Notes()
-    gathered = gather(job.reading, notes)
+    return make_splits(job, gather(job.reading, notes), notes)
+
+
+def make_splits(job: Job, gathered: Gathered, notes: Notes) -> Splits:
     train, dev, test = (gathered.documents.get(split, []) for split in ("train", "dev", "test"))
     find_problems(gathered.documents, notes)
 

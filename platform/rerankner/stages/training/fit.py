@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import torch
 
@@ -20,7 +19,7 @@ from rerankner.tasks.trained import TrainedModel
 
 MODEL = "model"
 
-History = list[dict[str, float]]
+History = list[dict[str, float]]  # each epoch's loss terms and dev scores
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,30 @@ class Update:
         return f"epoch {min(len(self.history) + 1, epochs)} of {epochs}{best}"
 
 
+@dataclass(frozen=True)
+class Scored:
+    dev: dict[str, float]
+
+    @property
+    def f1(self) -> float:
+        return self.dev["f1"]
+
+
+@dataclass(frozen=True)
+class Fitted(Scored):
+    history: History
+    best_epoch: int
+    length_power: int
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        dev = {f"dev_{name}": score for name, score in self.dev.items()}
+        return {**dev, "best_epoch": self.best_epoch, "length_power": self.length_power}
+
+
 def fit(
     draft: Draft, model: TrainedModel, trainer: Trainer, dev: Sequence[Document], report: Callable[[Update], None]
-) -> dict[str, Any]:
+) -> Fitted:
     """Leaves the epoch with the best decoded dev F1 in the draft's `model`. The loss never decides."""
     partial, recipe = draft.path / PARTIAL, trainer.recipe
     history: History = _restore(kept[0], trainer) if (kept := draft.kept("checkpoint")) else []
@@ -75,7 +95,7 @@ def fit(
     link_folder(partial / f"epoch-{epoch}", draft.path / MODEL)
     row = history[epoch - 1]
     dev_scores = {name.removeprefix("dev_"): value for name, value in row.items() if name.startswith("dev_")}
-    return {"history": history, "best_epoch": epoch, "length_power": row["length_power"], "dev": dev_scores}
+    return Fitted(dev_scores, history, epoch, int(row["length_power"]))
 
 
 def best_epoch(history: History) -> int:
@@ -89,8 +109,3 @@ def _restore(checkpoint: Path, trainer: Trainer) -> History:
     trainer.optimizer.load_state_dict(state["optimizer"])
     history: History = state["history"]
     return history
-
-
-def final_metrics(summary: dict[str, Any]) -> dict[str, float]:
-    dev = {f"dev_{name}": score for name, score in summary["dev"].items()}
-    return {**dev, "best_epoch": summary["best_epoch"], "length_power": summary["length_power"]}

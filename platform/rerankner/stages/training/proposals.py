@@ -8,7 +8,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from rerankner.config.spaces import Space
-from rerankner.config.trial import Point
+from rerankner.config.trial import Point, takes_whole_numbers
 
 _RANDOM_FIRST = 4  # Optuna's own 10 would make a small budget wholly random
 _TRIES_FOR_A_NEW_POINT = 100
@@ -64,5 +64,5 @@ class Proposer:
 def _distribution(name: str, values: list[Any] | dict[str, Any]) -> BaseDistribution:
     if isinstance(values, list):
         return CategoricalDistribution(values)
-    kind = IntDistribution if name in ("batch_size", "passes") else FloatDistribution
+    kind = IntDistribution if takes_whole_numbers(name) else FloatDistribution
     return kind(values["low"], values["high"], log=values["log"])

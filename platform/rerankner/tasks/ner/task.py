@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from itertools import chain
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field
 
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.document import Document, Mention, Reading, mention_of_words
@@ -29,7 +31,7 @@ _WORDS_AT_ONCE, _WORDS_A_DOCUMENT = 1 << 16, 8
 @dataclass(frozen=True)
 class NerTask:
     labels: Sequence[str]
-    steps_a_word: float = _MIN_STEPS_A_WORD
+    steps_a_word: Annotated[float, Field(gt=0, le=10_000)] = _MIN_STEPS_A_WORD
     joins: Joins | None = None
 
     traits: ClassVar = TRAITS["ner"]

@@ -1,0 +1,23 @@
+"""Reads the files that MLflow keeps with a run, wherever they are."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.file_utils import local_file_uri_to_path
+
+
+@contextmanager
+def fetched(address: str, tracking_uri: str) -> Iterator[Path]:
+    """A file or a folder, on this machine. If there is nothing at the address, there is nothing at the path."""
+    if address.startswith("file:"):
+        yield Path(local_file_uri_to_path(address))
+        return
+    parent, _, name = address.rpartition("/")
+    store = get_artifact_repository(parent, tracking_uri=tracking_uri)
+    with tempfile.TemporaryDirectory() as scratch:
+        if name in [file.path for file in store.list_artifacts("")]:
+            store.download_artifacts(name, scratch)
+        yield Path(scratch) / name

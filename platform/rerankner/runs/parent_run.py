@@ -1,0 +1,48 @@
+"""The MLflow run of one job at one seed, which holds its settings and its data's fingerprints."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import yaml
+
+from rerankner._settings import settings_of
+from rerankner.backends.mlflow.run import Run
+from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.runs.checking import CheckedJob
+from rerankner.stages.data import seen_text
+
+
+@contextmanager
+def parent_run(checked: CheckedJob, seed: int, key: str, tracker: Tracker) -> Iterator[Run]:
+    job, splits = checked.job, checked.splits
+    tags = {"job": job.name, "dataset": job.dataset, "seed": str(seed), "stage": "job"}
+    tags |= {"task": job.task, "track": job.model.track}
+    if job.data.corpus:
+        tags["corpus"] = job.data.corpus
+    if splits.comparable is not None:
+        tags["comparable"] = str(splits.comparable).lower()
+    with tracker.job(job.dataset, f"{job.name} seed {seed}", key, tags) as run:
+        resolved = _resolved(checked, seed)
+        run.log_text(seen_text.FILE, "".join(f"{digest}\n" for digest in sorted(splits.seen_text)))
+        run.log_text("job.yaml", yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
+        sections = ("model", "train", "candidates", "calibrate")
+        params = {f"{section}.{name}": value for section in sections for name, value in resolved[section].items()}
+        params |= {"task": job.task, "seed": seed, "data.max_train": job.data.max_train}
+        params |= {f"data.{split}": checksum for split, checksum in splits.checksums.items()}
+        # A report takes runs with equal parameters for seeds of one job, whichever release ran them.
+        as_released = {each.key for each in settings_of(job) if each.is_as_released}
+        run.log_params({name: value for name, value in params.items() if name not in as_released})
+        for split, checksum in splits.checksums.items():
+            run.log_dataset(job.dataset, split, checksum)
+        yield run
+
+
+def _resolved(checked: CheckedJob, seed: int) -> dict[str, Any]:
+    """A job file that leaves nothing to a preset."""
+    resolved = checked.job.model_dump()
+    resolved |= {"train": asdict(checked.job.recipe), "seeds": [seed]}
+    resolved["model"] |= {"backbone": checked.backbone.name, "revision": checked.backbone.revision}
+    resolved["calibrate"]["settings"] = checked.space.settings
+    return resolved
