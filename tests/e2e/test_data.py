@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from rerankner import InputError
+from rerankner._files import read_folder
 from rerankner.config.job_file import read_jobs
 from rerankner.stages.data.splits import read_splits
 
@@ -70,6 +72,24 @@ def test_bad_input_gets_status_2_one_message_and_no_output(command, write, argum
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert message in done.stderr
     assert len(list(folder.iterdir())) == 2
+
+
+@pytest.mark.parametrize("arguments", ["d/dev.tsv d/dev.tsv", "d d/train.jsonl", "d d/brat --to brat"])
+def test_convert_leaves_its_input_alone(cli, write, monkeypatch, arguments):
+    monkeypatch.chdir(folder := write({"d/train.tsv": "a\tNN\tB-A\n", "d/dev.tsv": "b\tNN\tO\n"}))
+    before = read_folder(folder)
+    assert isinstance(cli("data", "convert", *arguments.split()).exception, InputError)
+    assert read_folder(folder) == before
+    assert [cli("data", "convert", "d", "all.jsonl").exit_code for _ in range(2)] == [0, 0]
+
+
+def test_no_escape_code_reaches_the_terminal(command, write):
+    codes = "\x1b]0;x\x07\x9b2J"
+    mentions = [{"label": label + codes, "spans": [[0, 1]]} for label in ("a", "A")]
+    folder = write({f"{codes}.jsonl": json.dumps({"id": codes, "text": "a", "mentions": mentions})})
+    for arguments in (["check"], ["check", "--json"], ["convert", f"{codes}.tsv"]):
+        done = command("data", arguments[0], f"{codes}.jsonl", *arguments[1:], cwd=folder)
+        assert (done.returncode, set("\x1b\x07\x9b") & set(done.stdout + done.stderr)) == (0, set())
 
 
 def test_the_data_commands_import_nothing_heavy():

@@ -1,14 +1,15 @@
 """A corpus's statistics, and the problems in it that no single file shows."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rerankner._errors import quote
-from rerankner.corpus.document import Document, Span, discontinuous, overlapping, words_touched
+from rerankner.corpus.document import Document, Span, discontinuous, overlapping
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.text.offsets import splits_a_word
-from rerankner.corpus.text.segmentation import segment
+from rerankner.corpus.text.segmentation import segment_lazily
 
 _MIN_SHARED_WORDS = 4  # "Thank you ." recurs in any corpus
 _SUSPECT_SHARE = 0.3
@@ -31,16 +32,15 @@ class Statistics:
 def statistics(documents: Sequence[Document]) -> Statistics:
     sentences = words = mention_words = 0
     for document in documents:
-        count, spans = _segmented(document)
-        sentences, words = sentences + count, words + len(spans)
-        mention_words += sum(len(words_touched(spans, mention)) for mention in document.mentions or ())
+        in_sentences, in_words, in_mentions = _counts(document)
+        sentences, words, mention_words = sentences + in_sentences, words + in_words, mention_words + in_mentions
     labels = Counter(mention.label for document in documents for mention in document.mentions or ())
     return Statistics(
         documents=len(documents),
         sentences=sentences,
         mentions=labels.total(),
-        overlapping=sum(len(overlapping(document.mentions or ())) for document in documents),
-        discontinuous=sum(len(discontinuous(document.mentions or ())) for document in documents),
+        overlapping=sum(len(overlapping(d.mentions)) for d in documents if d.mentions and len(d.mentions) > 1),
+        discontinuous=sum(len(discontinuous(d.mentions)) for d in documents if d.mentions),
         sentence_length=words / (sentences or 1),
         mention_length=mention_words / (labels.total() or 1),
         labels=dict(labels.most_common()),
@@ -66,15 +66,28 @@ def find_problems(splits: Mapping[str, Sequence[Document]], notes: Notes) -> Non
         notes.add("Labels that differ from another only in letter case or spaces (see `rename`)", quote(label))
 
 
-def _segmented(document: Document) -> tuple[int, Sequence[Span]]:
-    if document.tokens is not None and document.sentences is not None:
-        return len(document.sentences), document.tokens
-    sentences = segment(document)
-    return len(sentences), [word for sentence in sentences for word in sentence]
+def _counts(document: Document) -> tuple[int, int, int]:
+    """Its sentences, its words, and the words that its mentions touch. The words of a raw text are never all held."""
+    starts, ends = [], []
+    for mention in document.mentions or ():
+        for start, end in mention.spans:
+            starts.append(start)
+            ends.append(end)
+    starts.sort()
+    ends.sort()
+    given = document.tokens is not None and document.sentences is not None
+    runs: Iterable[Iterable[Span]] = [document.tokens or ()] if given else segment_lazily(document)
+    sentences = words = touched = 0
+    for run in runs:
+        sentences += 1
+        for start, end in run:
+            words += 1
+            touched += bisect_left(starts, end) - bisect_right(ends, start)
+    return len(document.sentences or ()) if given else sentences, words, touched
 
 
 def _long_sentences(document: Document) -> list[str]:
-    bounds = document.sentences or [(words[0][0], words[-1][1]) for words in segment(document)]
+    bounds = document.sentences or [(words[0][0], words[-1][1]) for words in map(list, segment_lazily(document))]
     sentences = (document.text[start:end].split() for start, end in bounds)
     return [" ".join(words) for words in sentences if len(words) >= _MIN_SHARED_WORDS]
 

@@ -1,10 +1,11 @@
 """A text and its mentions. Offsets count code points, and ends are exclusive."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 Span = tuple[int, int]
 
@@ -64,6 +65,11 @@ def mention_in(text: str, spans: Iterable[Span], label: str) -> Mention:
 
 
 def mention_of_words(text: str, words: Sequence[Span], indices: Iterable[int], label: str) -> Mention:
+    if isinstance(indices, range) and indices and indices.step == 1:
+        first, last = words[indices[0]], words[indices[-1]]
+        span = first if first is last else (first[0], last[1])
+        if (fragment := text[span[0] : span[1]]) and fragment == fragment.strip():
+            return Mention(spans=(span,), label=label, text=fragment)
     spans: list[Span] = []
     previous = None
     for index in sorted(set(indices)):
@@ -73,32 +79,54 @@ def mention_of_words(text: str, words: Sequence[Span], indices: Iterable[int], l
     return mention_in(text, spans, label)
 
 
-@dataclass(frozen=True, slots=True)
-class TokenisedSentence:
+class TokenisedSentence(NamedTuple):
     words: Sequence[str]
     mentions: Sequence[tuple[Sequence[int], str]] | None  # word indices and label; None if not annotated
 
 
-def document_of_words(sentences: Iterable[TokenisedSentence], id: str | int | None) -> Document:
-    """A document for a corpus that has no text of its own: a space between words, a line a sentence."""
-    sentences = list(sentences)
-    text = "\n".join(" ".join(sentence.words) for sentence in sentences)
+def document_of_words(
+    sentences: Iterable[TokenisedSentence], id: str | int | None, spend: Callable[[int], None] = lambda characters: None
+) -> Document:
+    """A document for a corpus that has no text of its own: a space between words, a line a sentence.
+
+    `spend` is told the length of each mention as it is made.
+    """
+    lines: list[str] = []
     tokens: list[Span] = []
     bounds: list[Span] = []
-    mentions: list[Mention] = []
-    start = 0
-    for sentence in sentences:
-        words = []
-        for word in sentence.words:
-            words.append((start, start + len(word)))
-            start += len(word) + 1
-        tokens += words
-        bounds.append((words[0][0], words[-1][1]))
-        mentions += [mention_of_words(text, words, *mention) for mention in sentence.mentions or ()]
-    annotated = all(sentence.mentions is not None for sentence in sentences)
+    found: list[tuple[Sequence[Span], Sequence[int], str]] = []
+    start, annotated = 0, True
+    for words, mentions in sentences:
+        spans, bound = _spans_of_words(start, *map(len, words))
+        lines.append(" ".join(words))
+        tokens += spans
+        bounds.append(bound)
+        start = bound[1] + 1
+        annotated = annotated and mentions is not None
+        for indices, label in mentions or ():
+            found.append((spans, indices, label))
+    text = "\n".join(lines)
+    made = []
+    for within, indices, label in found:
+        made.append(mention := mention_of_words(text, within, indices, label))
+        spend(len(mention.text))
     return Document(
-        text=text, id=id, mentions=tuple(mentions) if annotated else None, tokens=tuple(tokens), sentences=tuple(bounds)
+        text=text,
+        id=id,
+        mentions=tuple(made) if annotated else None,
+        tokens=spans if len(bounds) == 1 else tuple(tokens),
+        sentences=tuple(bounds),
     )
+
+
+@lru_cache(maxsize=1024)  # short sentences, which cost the most for their size, then share their spans
+def _spans_of_words(start: int, *lengths: int) -> tuple[tuple[Span, ...], Span]:
+    """Each word's span, and the sentence's."""
+    spans = []
+    for length in lengths:
+        spans.append((start, start + length))
+        start += length + 1
+    return tuple(spans), (spans[0][0], spans[-1][1])
 
 
 def overlapping(mentions: Iterable[Mention]) -> set[Mention]:

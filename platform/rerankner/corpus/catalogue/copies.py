@@ -5,14 +5,14 @@ import http.client
 import logging
 import os
 import re
-import tempfile
 import urllib.request
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path, PurePosixPath
 
-from rerankner._errors import InputError
+from rerankner._errors import InputError, trying_to
+from rerankner._files import replacing, user_path
 from rerankner.corpus.catalogue.entries import Download, Entry
 from rerankner.corpus.checks import statistics
 from rerankner.corpus.document import Document
@@ -34,12 +34,13 @@ class MissingCorpusError(InputError):
 
 
 def folder_of(name: str, data_folder: str | None) -> Path:
-    return Path(data_folder or os.environ.get("RERANKNER_DATA") or "rerankner-data").expanduser().absolute() / name
+    return user_path(data_folder or os.environ.get("RERANKNER_DATA") or "rerankner-data").absolute() / name
 
 
 def find_copy(entry: Entry, folder: Path, notes: Notes) -> dict[str, Files]:
     """The files of each split that the copy names. Those of an unsplit copy are all under `train`."""
-    present = [path for path in folder.rglob("[!.]*") if path.is_file() and is_data(path.name)]
+    with trying_to(f"read {folder}"):
+        present = [path for path in folder.rglob("[!.]*") if path.is_file() and is_data(path.name)]
     # A folder that holds only some of the downloads is one whose download was interrupted.
     if {path.name for path in present} <= {download.name for download in entry.downloads}:
         for download in entry.downloads:
@@ -100,19 +101,26 @@ def _fetch(entry: Entry, download: Download, folder: Path) -> None:
     """The file takes its name only once its checksum is right."""
     _log.warning("Downloading %s from %s. %s", entry.title, download.url, entry.obtain)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         with urllib.request.urlopen(download.url, timeout=60) as response:
             content = response.read(MAX_BYTES)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch:
-            (draft := Path(scratch) / download.name).write_bytes(content)
-            if download.members:
-                checksum = open_location(str(draft), Notes()).matching(download.members).checksum()
-            else:
-                checksum = hashlib.sha256(content).hexdigest()
+    except (OSError, http.client.HTTPException) as error:
+        raise _not_downloaded(entry, download, folder, error) from None
+    with trying_to(f"write {folder / download.name}"):
+        folder.mkdir(parents=True, exist_ok=True)
+        with replacing(folder / download.name) as draft:
+            draft.write_bytes(content)
+            try:
+                packed = open_location(str(draft), Notes()).matching(download.members) if download.members else None
+            except InputError as error:
+                raise _not_downloaded(entry, download, folder, error) from None
+            checksum = packed.checksum() if packed else hashlib.sha256(content).hexdigest()
             if checksum != download.sha256:
-                raise OSError(f"its checksum is {checksum}, and should be {download.sha256}")
-            draft.replace(folder / download.name)
-    except (OSError, InputError, http.client.HTTPException) as error:
-        raise MissingCorpusError(
-            f"{entry.title} is not in {folder}, and {download.url} could not be downloaded: {error}. Put a copy there."
-        ) from None
+                raise _not_downloaded(
+                    entry, download, folder, f"its checksum is {checksum}, and should be {download.sha256}"
+                )
+
+
+def _not_downloaded(entry: Entry, download: Download, folder: Path, why: object) -> MissingCorpusError:
+    return MissingCorpusError(
+        f"{entry.title} is not in {folder}, and {download.url} could not be downloaded: {why}. Put a copy there."
+    )

@@ -25,6 +25,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
                 raise source.error(
                     passage.line, f"the passage starts at {offset}, but the text before it ends at {length}."
                 )
+            source.spend(offset - length)
             parts += ["\n".ljust(offset - length) if offset > length else "", content]
             length = offset + len(content)
         text = "".join(parts)

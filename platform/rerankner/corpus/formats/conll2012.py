@@ -9,17 +9,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from operator import itemgetter
+from sys import intern
 
 from rerankner._errors import quote
 from rerankner.corpus.chains import chained
 from rerankner.corpus.document import OURS, Document, Mention, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format
+from rerankner.corpus.formats.formulas import table_lines
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
 
 LAYERS = {"pos": 4, "parse": 5, "speakers": 9}
 
 _WORD, _ENTITIES, _COLUMNS = 3, 10, 12
+_LONGEST_LINE = 1_000_000  # since the limit on items counts this format's lines, and not its cells
 _BLANK = {"-", "_", "*", ""}
 _BEGIN = re.compile(r"# *begin document\b\s*(?:\((.*)\);? *(?:part (\S+))?|(.*))")
 _END = re.compile(r"# *end document")
@@ -29,7 +32,7 @@ _NUMBERED = re.compile(r"[0-9()|]*[()][0-9()|]*")
 _UNLIKE = "read here, but not by the reference scorer"
 
 
-_Row = tuple[int, list[str]]  # a line's number, and its cells
+_Row = tuple[int, tuple[str, ...]]  # a line's number, and its cells
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
@@ -37,11 +40,11 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
         rows = [row for sentence in sentences for row in sentence]
         is_narrow = options.layer is None and all(len(cells) < _COLUMNS for _, cells in rows)
         has_entities = options.annotated and options.layer != "coreference" and not is_narrow
-        words = [
+        words = (
             TokenisedSentence(_words(source, sentence), _entities(source, sentence) if has_entities else [])
             for sentence in sentences
-        ]
-        document = replace(document_of_words(words, id), _origin=source.place(line))
+        )
+        document = replace(document_of_words(words, id, source.spend), _origin=source.place(line))
         if options.layer == "coreference" and options.annotated:
             document = replace(document, mentions=_chains(source, document, rows), extra=_layers(rows))
         elif options.layer is None and document.mentions and any(cells[-1] not in _BLANK for _, cells in rows):
@@ -60,10 +63,13 @@ def _parts(source: Source, options: ReadOptions) -> Iterator[tuple[str, int, lis
         note(1, f"Files with a byte order mark, {_UNLIKE}")
     id, opened_at = None, 0
     sentences: list[list[_Row]] = [[]]
-    for number, line in source.lines():
+    for number, line in table_lines(source):
+        if len(line) > _LONGEST_LINE:
+            raise source.error(number, f"the line is over the limit of {_LONGEST_LINE:,} characters.")
         is_marked = line[:1] == "#"
         if not line or line.isspace():
-            sentences.append([])
+            if sentences[-1]:
+                sentences.append([])
         elif is_marked and (begin := _BEGIN.match(line)):
             if id is not None:
                 break
@@ -83,9 +89,11 @@ def _parts(source: Source, options: ReadOptions) -> Iterator[tuple[str, int, lis
             cells = line.split("\t")
             if " " in line or not cells[0] or not (cells[-1] or cells[-2] == "_"):  # few lines need a closer look
                 cells = _cells(line)
-            if "\t" not in line and any(_NUMBERED.fullmatch(cell) and len(cell) > 1 for cell in cells[:-1]):
+            is_spaced = options.layer == "coreference" and "\t" not in line
+            if is_spaced and any(_NUMBERED.fullmatch(cell) and len(cell) > 1 for cell in cells[:-1]):
                 note(number, "Words with a bracket and a number, which the reference scorer takes for mentions")
-            sentences[-1].append((number, cells))
+            del cells[_COLUMNS - 1 : -1]  # the arguments of predicates
+            sentences[-1].append((number, tuple(map(intern, cells))))
     if id is not None:
         raise source.error(opened_at, f"the document {id}, which begins here, has no '#end document'.")
 
@@ -115,10 +123,11 @@ def _entities(source: Source, rows: Sequence[_Row]) -> list[tuple[Sequence[int],
     for index, (line, cells) in enumerate(rows):
         if len(cells) < _COLUMNS or not cells[_WORD]:
             raise source.error(
-                line, f"expected {_COLUMNS} or more columns with the word fourth, but found {quote(cells)}."
+                line, f"expected {_COLUMNS} or more columns with the word fourth, but found {quote([*cells])}."
             )
-        cell = cells[_ENTITIES]
-        if not (brackets := _BRACKETS.fullmatch("*" if cell in _BLANK else cell)):
+        if (cell := cells[_ENTITIES]) in _BLANK:
+            continue
+        if not (brackets := _BRACKETS.fullmatch(cell)):
             raise source.error(line, f"expected *, (LABEL*, *) or (LABEL) in column 11, but found {quote(cell)}.")
         opened += [(index, label) for label in brackets[1].split("(")[1:]]
         for _ in brackets[2]:
@@ -155,7 +164,12 @@ def _chains(source: Source, document: Document, rows: Sequence[_Row]) -> tuple[M
         start, id = min(left)
         raise source.error(rows[start][0], f"({id} is never closed in the document {document.id}.")
     clusters = {id: int(id) if re.fullmatch("0|[1-9][0-9]{0,17}", id) else id for id in spans}
-    return tuple(chained(document, first, last, clusters[id]) for id in spans for first, last in spans[id])
+    mentions = []
+    for id in spans:
+        for first, last in spans[id]:
+            mentions.append(mention := chained(document, first, last, clusters[id]))
+            source.spend(len(mention.text))
+    return tuple(mentions)
 
 
 @lru_cache(maxsize=4096)

@@ -31,7 +31,9 @@ def _mention(source: Source, where: Where, document: Document, entry: Any, shift
     if not (start <= end and start in within and end in within):
         first, last = within.start - shift, within.stop - 1 - shift
         raise source.error(where, f"{quote(entry)} needs {first} <= start <= end <= {last}; ends are inclusive.")
-    return mention_of_words(document.text, document.tokens or (), range(start, end + 1), entry[2])
+    mention = mention_of_words(document.text, document.tokens or (), range(start, end + 1), entry[2])
+    source.spend(len(mention.text))
+    return mention
 
 
 def _read(source: Source, options: ReadOptions, *, key: str, counts_in_sentence: bool) -> Iterator[Document]:

@@ -8,8 +8,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
+from sys import intern
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from rerankner._errors import InputError, quote
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
@@ -19,7 +21,9 @@ from rerankner.corpus.reading.source import Source
 
 _MENTION = r"[0-9]{1,6},[0-9]{1,6}(?:,[0-9]{1,6},[0-9]{1,6})* [^\s|]+"
 _MENTIONS = re.compile(rf"{_MENTION}(?:\|{_MENTION})*")
+_INDEX_BYTES = 40  # of a number in a list
 _DOCUMENT = re.compile(r"Document: (\S+)")
+_PROVEN: WeakKeyDictionary[Source, str] = WeakKeyDictionary()  # three formats ask, and it takes a pass over the file
 
 
 class _Block(NamedTuple):
@@ -74,8 +78,11 @@ def _read(source: Source, options: ReadOptions, *, inclusive: bool, tagged: bool
             if not all(start < end + inclusive <= len(block.words) for start, end in pairs):
                 ends = "inclusive" if inclusive else "exclusive"
                 raise source.error(block.line, f"{pairs} does not fit {len(block.words)} words with {ends} ends.")
-            mentions.append(([index for start, end in pairs for index in range(start, end + inclusive)], label))
-        document = document_of_words([TokenisedSentence(block.words, mentions)], None)
+            fragments = [range(start, end + inclusive) for start, end in pairs]
+            if len(fragments) > 1:
+                source.spend(_INDEX_BYTES * sum(map(len, fragments)))
+            mentions.append((fragments[0] if len(fragments) == 1 else [*chain(*fragments)], intern(label)))
+        document = document_of_words([TokenisedSentence(block.words, mentions)], None, source.spend)
         yield replace(document, extra={"document": block.document}) if block.document else document
 
 
@@ -83,10 +90,15 @@ def _proven(source: Source) -> str | None:
     """Only an inclusive end can equal its start, and only an exclusive one the sentence's length."""
     if _lines_above_mentions(source) != 1:
         return None
-    pairs = [(*pair, len(b.words)) for b in _blocks(source, False) for pairs, _ in b.mentions for pair in pairs]
-    if any(start == end for start, end, _ in pairs):
-        return "dai"
-    return "shibuya" if any(end == words for _, end, words in pairs) else "either"
+    if source not in _PROVEN:
+        ends = {
+            "dai" if start == end else "shibuya" if end == len(block.words) else "either"
+            for block in _blocks(source, False)
+            for pairs, _ in block.mentions
+            for start, end in pairs
+        }
+        _PROVEN[source] = next((name for name in ("dai", "shibuya") if name in ends), "either")
+    return _PROVEN[source]
 
 
 def _refuse(source: Source, options: ReadOptions) -> Iterator[Document]:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -14,6 +15,8 @@ from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import Record, first_keys, records
 from rerankner.corpus.reading.source import Source, Where, text_problem
 from rerankner.corpus.text.offsets import Annotation, place_mentions
+
+_CONTROL = re.compile("[\x7f-\x9f]")  # JSON allows them bare, but they drive a terminal
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
@@ -44,7 +47,7 @@ def to_document(source: Source, where: Where, fields: Record, options: ReadOptio
         mentions=_mentions(source, where, mentions, text, options) if options.annotated else None,
         tokens=_segments(source, where, fields.pop("tokens", None), "tokens", text),
         sentences=_segments(source, where, fields.pop("sentences", None), "sentences", text),
-        extra=fields,
+        extra={**fields},  # a copy has no room left over from the keys that were taken out
         _origin=source.place(where),
     )
 
@@ -63,10 +66,12 @@ def _mentions(source: Source, where: Where, given: object, text: str, options: R
             raise source.error(where, f"'cluster' must be a string or an integer, but is {quote(entry['cluster'])}.")
         quoted = entry["text"] if isinstance(entry.get("text"), str) else None
         annotations.append(Annotation(where, entry["label"], _spans(source, where, entry["spans"], "spans"), quoted))
-    return tuple(
-        replace(mention, confidence=entry.get("confidence"), cluster=entry.get("cluster"))
-        for mention, entry in zip(place_mentions(source, text, annotations, options), given, strict=True)
-    )
+    mentions = []
+    for mention, entry in zip(place_mentions(source, text, annotations, options), given, strict=True):
+        if "confidence" in entry or "cluster" in entry:
+            mention = replace(mention, confidence=entry.get("confidence"), cluster=entry.get("cluster"))
+        mentions.append(mention)
+    return tuple(mentions)
 
 
 def _spans(source: Source, where: Where, value: object, key: str) -> tuple[Span, ...]:
@@ -131,6 +136,7 @@ def to_json(value: object) -> bytes:
         text = json.dumps(
             json.loads(json.dumps(value, default=_as_text), parse_constant=lambda _: None), ensure_ascii=False
         )
+    text = _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     return text.encode(errors="backslashreplace")  # half a surrogate pair goes back to the escape it came as
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
+from sys import intern
 
 from rerankner._errors import quote
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
@@ -38,7 +40,9 @@ def _read(
         if isinstance(relations := record.get("relations"), list):
             source.note(where, NOT_MODELLED, len(relations))
         if words:
-            yield document_of_words([TokenisedSentence(words, mentions)], record_id(record, "id", "sent_id"))
+            yield document_of_words(
+                [TokenisedSentence(words, mentions)], record_id(record, "id", "sent_id"), source.spend
+            )
         else:
             source.note(where, "Sentences with no words, skipped")
 
@@ -60,19 +64,26 @@ def _spanned(source: Source, where: Where, mention: object, words: int) -> Seque
 def _read_tags(source: Source, options: ReadOptions) -> Iterator[Document]:
     key = "ner_tags" if "ner_tags" in (first_keys(source) or ()) else "tags"
     names = options.tag_names or (stored_class_names(source, key) if is_parquet(source) else None)
-    sentences, layer = [], []
+    every_word: list[str] = []
+    layer: list[str] = []
+    places: list[Where] = []
+    ids, starts = [], [0]
     for where, record in records(source):
         words = words_of(source, where, field(source, where, record, "tokens", list))
         tags = field(source, where, record, key, list) if options.annotated else ["O"] * len(words)
         if len(tags) != len(words):
             raise source.error(where, f"there are {len(words)} tokens but {len(tags)} tags.")
         if words:
-            sentences.append((words, record_id(record, "id")))
-            layer.append([(where, _tag(source, where, tag, names)) for tag in tags])
+            every_word += map(intern, words)
+            layer += [intern(_tag(source, where, tag, names)) for tag in tags]
+            places += [where] * len(words)
+            ids.append(record_id(record, "id"))
+            starts.append(len(layer))
         else:
             source.note(where, "Sentences with no words, skipped")
-    for (words, id), mentions in zip(sentences, layer_mentions(source, layer), strict=True):
-        yield document_of_words([TokenisedSentence(words, mentions)], id)
+    found = layer_mentions(source, layer, places, pairwise(starts))
+    for (start, stop), id, mentions in zip(pairwise(starts), ids, found, strict=True):
+        yield document_of_words([TokenisedSentence(every_word[start:stop], mentions)], id, source.spend)
 
 
 def _tag(source: Source, where: Where, tag: object, names: Sequence[str] | None) -> str:

@@ -5,16 +5,18 @@ sentence's first row alone.
 """
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
+from operator import itemgetter
+from sys import intern
 from typing import NamedTuple
 
 from rerankner._errors import quote
-from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
+from rerankner.corpus.document import Document, document_of_words
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.formats.tags import is_tag, layer_mentions
+from rerankner.corpus.formats.tags import is_tag
+from rerankner.corpus.formats.word_rows import WordRows
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
 
@@ -32,11 +34,6 @@ class _Layout(NamedTuple):
     delimiter: str
     columns: dict[str, list[int]]
     heading: str | None  # the line, as it is written
-
-
-class _Sentence(NamedTuple):
-    document: str
-    rows: list[tuple[int, list[str]]]
 
 
 def _layout(source: Source) -> _Layout | None:
@@ -60,50 +57,51 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
         raise source.error(1, "expected a row of headings that include Word (or Token) and Tag (or Label).")
     word = options.word_column - 1 if options.word_column else layout.columns["word"][0]
     layers = [column - 1 for column in options.tag_columns or ()] or layout.columns["tag"]
-    sentences = _sentences(source, layout, word, layers)
-    by_layer = [
-        layer_mentions(source, [[(line, row[layer]) for line, row in sentence.rows] for sentence in sentences])
-        for layer in layers
-    ]
-    for _, group in groupby(range(len(sentences)), key=lambda index: sentences[index].document or index):
-        indices = list(group)
-        parts = [
-            TokenisedSentence([row[word] for _, row in sentences[i].rows], [m for found in by_layer for m in found[i]])
-            for i in indices
-        ]
-        yield document_of_words(parts, sentences[indices[0]].document or None)
+    table, documents = _table(source, layout, word, layers)
+    sentences = zip(table.sentences(source, 0, range(1, len(layers) + 1)), documents, strict=True)
+    for document, group in groupby(sentences, key=itemgetter(1)):
+        if document:
+            yield document_of_words(map(itemgetter(0), group), document, source.spend)
+        else:
+            yield from (document_of_words([sentence], None, source.spend) for sentence, _ in group)
 
 
-def _sentences(source: Source, layout: _Layout, word: int, layers: Sequence[int]) -> list[_Sentence]:
-    sentences: list[_Sentence] = []
-    keys = {"document": "", "sentence": ""}
+def _table(source: Source, layout: _Layout, word: int, layers: Sequence[int]) -> tuple[WordRows, list[str]]:
+    """Only the words and their tags, with each sentence's document."""
+    table, documents = WordRows(), []
+    wanted, in_document, in_sentence = itemgetter(word, *layers), layout.columns["document"], layout.columns["sentence"]
+    document = sentence = ""
     width = max(word, *layers, len((layout.heading or ",").split(layout.delimiter)) - 1) + 1
     current = None
     for line, row in _rows(source, layout):
         if not any(row):
-            current = current if layout.columns["sentence"] else None
+            current = current if in_sentence else None
             continue
         row += [""] * (width - len(row))
-        if any(row[width:]) or not row[word] or not all(row[layer] for layer in layers):
+        if any(row[width:]) or not all(cells := wanted(row)):
             raise source.error(
                 line, f"expected {width} cells with a word and its tag among them, but found {quote(row)}."
             )
-        for role, before in keys.items():
-            keys[role] = next((row[column] for column in layout.columns[role]), "") or before
-        if current != (current := tuple(keys.values())):
-            sentences.append(_Sentence(keys["document"], []))
-        sentences[-1].rows.append((line, row))
-    return sentences
+        document = (in_document and row[in_document[0]]) or document
+        sentence = (in_sentence and row[in_sentence[0]]) or sentence
+        if current != (current := (document, sentence)):
+            table.starts.append(len(table.rows))
+            documents.append(document)
+        table.rows.append(tuple(map(intern, cells)))
+        table.lines.append(line)
+    return table, documents
 
 
 def _rows(source: Source, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
-    lines = [line for _, line in source.lines()]
-    skipped = next((n for n, line in enumerate(lines, start=1) if line.strip() == layout.heading), 0)
-    lines = lines[skipped:]
+    skipped = next((n for n, line in source.lines() if line.strip() == layout.heading), 0) if layout.heading else 0
+
+    def lines() -> Iterator[str]:
+        return islice(map(itemgetter(1), source.lines()), skipped, None)
+
     # Tab-separated files are mostly written with no quoting, and a lone " in one is then a word.
-    unquoted = layout.delimiter == "\t" and any('"' in line.split("\t") for line in lines)
+    unquoted = layout.delimiter == "\t" and any('"' in line.split("\t") for line in lines() if '"' in line)
     reader = csv.reader(
-        io.StringIO("\n".join(lines)),
+        lines(),
         delimiter=layout.delimiter,
         quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
         strict=True,
@@ -111,12 +109,12 @@ def _rows(source: Source, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
     )
     line = skipped + 1
     try:
-        for row in reader:
-            if any("\n" in cell for cell in row):
+        for row, text in zip(reader, lines(), strict=False):
+            if skipped + reader.line_num > line:
                 raise csv.Error("a quotation mark that is not closed on its line")
-            if lines[line - skipped - 1].strip() != layout.heading:  # files that were joined repeat it
-                yield line, [cell.strip() for cell in row]
-            line = skipped + reader.line_num + 1
+            if text.strip() != layout.heading:  # files that were joined repeat it
+                yield line, [*map(str.strip, row)]
+            line += 1
     except csv.Error as error:
         raise source.error(
             line, f'not valid CSV: {error}. A cell that is one quotation mark is written """".'

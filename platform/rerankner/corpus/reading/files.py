@@ -17,6 +17,7 @@ from typing import IO
 from rerankner._errors import InputError, suggest, trying_to
 from rerankner._files import user_path
 from rerankner.corpus.reading.archives import ARCHIVES, Archive, is_archive, is_hidden_name
+from rerankner.corpus.reading.limits import allowance
 from rerankner.corpus.reading.source import Notes, Source
 
 MAX_BYTES = 512 << 20  # of a file that is read whole, and of a corpus's files together
@@ -41,7 +42,7 @@ class Files:
         self.companions: set[str] = set()
         self.open, self._listing, self._notes, self._prefix = open, listing, notes, prefix
         self._sources: dict[PurePosixPath, Source] = {}
-        self._bytes = 0
+        self._bytes, self._spend = 0, allowance(location)
         self._by_name: dict[tuple[PurePosixPath, int], dict[str, list[PurePosixPath]]] = {}
 
     def source(self, path: PurePosixPath) -> Source:
@@ -50,7 +51,7 @@ class Files:
             self._bytes += len(data)
             if self._bytes > MAX_BYTES:
                 raise too_many_bytes(self.location)
-            self._sources[path] = Source(self.name(path), data, self._notes, partial(self._find, path))
+            self._sources[path] = Source(self.name(path), data, self._notes, partial(self._find, path), self._spend)
         return self._sources[path]
 
     def name(self, path: PurePosixPath) -> str:

@@ -10,12 +10,14 @@ from rerankner.corpus.reading.source import Source
 
 MAX_DEPTH = 100
 
+_BLOCK = 1 << 24
 _FIRST_TAG = re.compile(r"<([A-Za-z_][\w.-]*)")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
 class Node(Element):
-    line = 0
+    __slots__ = ("line",)
+    line: int
 
     def every(self, path: str) -> list["Node"]:
         return [node for node in self.iterfind(path) if isinstance(node, Node)]
@@ -43,11 +45,14 @@ def parse_xml(source: Source) -> Node:
             return super().end(tag)
 
     parser = DefusedXMLParser(target=Builder(element_factory=Node))
-    start = len(source.text) - len(source.text.lstrip())
+    text = source.text
+    start = len(text) - len(text.lstrip())
     try:
         # Blank lines before the declaration are harmless, and move behind it so that line numbers hold.
-        declaration, closing, rest = source.text[start:].partition(">")
-        parser.feed(declaration + closing + source.text[:start] + rest)
+        end = text.find(">") + 1 or len(text)
+        parser.feed(text[start:end] + text[:start])
+        for position in range(end, len(text), _BLOCK):
+            parser.feed(text[position : position + _BLOCK])
         root = parser.close()
     except ParseError as error:
         raise source.error(error.position[0], f"not valid XML: {str(error).partition(':')[0]}.") from None

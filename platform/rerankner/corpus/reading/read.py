@@ -3,15 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from pathlib import PurePosixPath
 
 from rerankner._errors import InputError
 from rerankner.corpus.chains import as_coreference
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats import jsonl
+from rerankner.corpus.formats.conll2012 import CONLL2012
 from rerankner.corpus.formats.format import Format
+from rerankner.corpus.reading import limits
+from rerankner.corpus.reading.archives import ARCHIVES
 from rerankner.corpus.reading.detection import annotations_of, choose_files, format_of, is_data
 from rerankner.corpus.reading.files import Files, open_location
 from rerankner.corpus.reading.options import ReadOptions, ReadSettings
+from rerankner.corpus.reading.records import count_parquet_items, is_parquet
 from rerankner.corpus.reading.selection import relabel
 from rerankner.corpus.reading.source import Notes, Source
 
@@ -30,9 +35,13 @@ def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
     """The documents, in the order of the files' names."""
     options = ReadOptions(**{name: value for name, value in settings if name in ReadOptions.model_fields})
     location = files.location
-    sources = [files.source(path) for path in files.selected]
+    limits.check_files(location, len(files.selected))
+    sources = [_source(files, path, notes) for path in files.selected]
+    limits.check_items(location, (_items(source, options) for source in sources))
     if len(sources) == 1:
         only = annotations_of(sources[0], options)
+        if only is not sources[0]:
+            limits.check_items(location, (_items(source, options) for source in (only, *sources)))
         format = format_of(only, options)
         documents = list(_documents(only, format, options))
     else:
@@ -40,6 +49,7 @@ def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
         documents = [document for source in chosen for document in _named_by_file(source, format, options)]
         _account_for(set(sources) - set(chosen), files, format, options)
     if options.annotated and options.layer is None and format.has_two_layers and not any(d.mentions for d in documents):
+        documents.clear()
         return read_files(files, settings.model_copy(update={"layer": "coreference"}), notes)
     if options.annotated and format is not jsonl.DOCUMENTS:
         documents = _without_repeats(documents, location, notes)
@@ -49,7 +59,24 @@ def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
 
 def read_source(source: Source, options: ReadOptions) -> Iterator[Document]:
     """One file's documents, every one of them."""
+    source = replace(source, spend=limits.allowance(source.name))
+    limits.check_items(source.name, [_items(source, options)])
     return _documents(source, format_of(source, options), options)
+
+
+def _source(files: Files, path: PurePosixPath, notes: Notes) -> Source:
+    """A file that will be passed over for its name is not loaded, and counts towards no limit on size."""
+    if len(files.selected) > 1 and (not is_data(path.name) or path.name.lower().endswith(ARCHIVES)):
+        return Source(files.name(path), b"", notes)
+    return files.source(path)
+
+
+def _items(source: Source, options: ReadOptions) -> int:
+    """Telling the format may already mean parsing the whole file, so this goes by its head alone."""
+    if is_parquet(source):
+        return count_parquet_items(source)
+    is_conll2012 = options.format in (None, CONLL2012.name) and CONLL2012.recognises(source)
+    return limits.count_conll2012_items(source) if is_conll2012 else limits.count_items(source)
 
 
 def _account_for(unread: Iterable[Source], files: Files, format: Format, options: ReadOptions) -> None:
@@ -76,12 +103,20 @@ def _documents(source: Source, format: Format, options: ReadOptions) -> Iterator
         source.notes.add(f"Documents with an empty annotation file, {fate} (see `empty_annotations`)", source.name)
         if options.empty_annotations == "skip":
             return
-    for number, document in enumerate(documents, start=1):
-        if document.mentions:
-            distinct = tuple(sorted(set(document.mentions), key=lambda mention: (mention.spans, mention.label)))
+    for number, document in enumerate(_draining(documents), start=1):
+        if document.mentions and len(document.mentions) > 1:
+            distinct = tuple(sorted(set(document.mentions), key=attrgetter("spans", "label")))
             source.note(f"document {number}", "Repeated mentions, counted once", len(document.mentions) - len(distinct))
-            document = replace(document, mentions=distinct)
+            if distinct != document.mentions:
+                document = replace(document, mentions=distinct)
         yield document
+
+
+def _draining(documents: list[Document]) -> Iterator[Document]:
+    """Lets go of each, so that a document and its changed copy are not both kept."""
+    documents.reverse()
+    while documents:
+        yield documents.pop()
 
 
 def _named_by_file(source: Source, format: Format, options: ReadOptions) -> Iterator[Document]:
@@ -97,8 +132,9 @@ def _without_repeats(documents: Sequence[Document], location: str, notes: Notes)
     kept = []
     seen: dict[object, Document] = {}
     for document in documents:
-        key = (document.id, document.text)
-        if key not in seen or not isinstance(document.id, str):
+        if not isinstance(document.id, str):
+            kept.append(document)
+        elif (key := (document.id, document.text)) not in seen:
             kept.append(document)
             seen[key] = document
         elif _annotation(seen[key]) == _annotation(document):

@@ -4,10 +4,11 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from itertools import count
 from typing import IO, Any, TypeVar
 
 from rerankner._errors import InputError, quote
-from rerankner.corpus.reading.files import MAX_BYTES
+from rerankner.corpus.reading.files import MAX_BYTES, too_many_bytes
 from rerankner.corpus.reading.source import Source, Where, name_problem
 
 Record = dict[str, Any]
@@ -103,17 +104,33 @@ def _parquet(file: IO[bytes]) -> Any:
     return pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
 
 
+def _row_groups(table: Any) -> list[Any]:
+    return [table.metadata.row_group(index) for index in range(table.metadata.num_row_groups)]
+
+
+def count_parquet_items(source: Source) -> int:
+    """Its values, and as many for a row as a record of JSON has around its own."""
+    try:
+        groups = _row_groups(_parquet(io.BytesIO(source.data)))
+    except (OSError, ValueError, NotImplementedError):  # the reader says what is wrong
+        return 0
+    return sum(3 * g.num_rows + sum(g.column(index).num_values for index in range(g.num_columns)) for g in groups)
+
+
 def parquet_rows(source: Source, file: IO[bytes], *, streamed: bool = False) -> Iterator[tuple[Where, Record]]:
     """A caller that keeps few rows at a time says `streamed`, and meets no limit on size."""
     try:
         table = _parquet(file)
-        groups = [table.metadata.row_group(index) for index in range(table.metadata.num_row_groups)]
-        values = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
-        if not streamed and max(8 * values, sum(group.total_byte_size for group in groups)) > MAX_BYTES:
-            raise InputError(f"{source.name} is over the limit of {MAX_BYTES >> 20} MiB unpacked. Split it.")
-        rows = (row for batch in table.iter_batches(256, use_threads=False) for row in batch.to_pylist())
-        for number, row in enumerate(rows, start=1):
-            yield f"row {number}", row
+        unpacked = 0
+        if not streamed and sum(group.total_byte_size for group in _row_groups(table)) > MAX_BYTES:
+            raise too_many_bytes(f"{source.name}, unpacked,")
+        numbers = count(1)
+        for batch in table.iter_batches(256, use_threads=False):
+            # A value that recurs is stored once, so the stated size can be far too low.
+            if not streamed and (unpacked := unpacked + batch.nbytes) > MAX_BYTES:
+                raise too_many_bytes(f"{source.name}, unpacked,")
+            for row in batch.to_pylist():
+                yield f"row {next(numbers)}", row
     except (OSError, ValueError, NotImplementedError) as error:
         raise InputError(f"{source.name} is not valid Parquet: {error}") from None
 

@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import PurePosixPath
 
 from rerankner._errors import InputError, quote, visible
@@ -13,6 +14,7 @@ from rerankner._errors import InputError, quote, visible
 HEAD_BYTES = 1 << 16
 NOT_UTF8 = "Files that are not UTF-8, read as Windows-1252"
 
+_BLOCK = 1 << 20
 _LINE_END = re.compile(r"\r\n|\n|\r")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BYTE_ORDER_MARKS = (
@@ -52,6 +54,8 @@ class Source:
     notes: Notes = field(default_factory=Notes)
     # Finds the nearest other file with one of these names, for formats that keep their text apart.
     find: Callable[[Sequence[str]], "Source | None"] = lambda names: None
+    # Told of the characters that a reader makes beyond the file's own, such as each mention's text. It may refuse.
+    spend: Callable[[int], None] = lambda characters: None
 
     @property
     def file_name(self) -> str:
@@ -62,10 +66,9 @@ class Source:
         """The start of the file from its first visible character, decoded come what may, to tell formats by."""
         return self.data[:HEAD_BYTES].decode(self.encoding, errors="replace").lstrip()
 
-    @cached_property
-    def head_lines(self) -> list[str]:
-        lines = _LINE_END.split(self.head, maxsplit=200)
-        return lines[:-1] if len(lines) > 200 or len(self.data) > HEAD_BYTES else lines
+    @property
+    def head_lines(self) -> Sequence[str]:
+        return _first_lines(self.head, len(self.data) > HEAD_BYTES)
 
     @property
     def first_line(self) -> str:
@@ -94,8 +97,7 @@ class Source:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered from 1. Unlike `str.splitlines`, this leaves U+2028 and its kin inside their line."""
-        lines = _LINE_END.split(text) if "\r" in (text := self.text) else text.split("\n")
-        return enumerate(lines if lines[-1] else lines[:-1], start=1)
+        return enumerate(chain.from_iterable(_blocks_of_lines(self.text)), start=1)
 
     def companion(self, *names: str) -> "Source":
         if (found := self.find(names)) is None:
@@ -115,7 +117,8 @@ class Source:
         )
 
     def note(self, where: Where, kind: str, count: int = 1) -> None:
-        self.notes.add(kind, self.place(where), count)
+        if count:
+            self.notes.add(kind, self.place(where), count)
 
     def place(self, where: Where) -> str:
         return f"{self.name}, line {where}" if isinstance(where, int) else f"{self.name}, {where}"
@@ -128,6 +131,23 @@ class Source:
     @cached_property
     def encoding(self) -> str:
         return next((encoding for mark, encoding in _BYTE_ORDER_MARKS if self.data.startswith(mark)), "utf-8")
+
+
+@lru_cache(maxsize=1)  # every format asks in turn, and a folder's files are too many to keep the answer for each
+def _first_lines(head: str, is_cut: bool) -> Sequence[str]:
+    lines = _LINE_END.split(head, maxsplit=200)
+    return lines[:-1] if len(lines) > 200 or is_cut else lines
+
+
+def _blocks_of_lines(text: str) -> Iterator[list[str]]:
+    """A list of all the lines would take many times the memory of the text."""
+    start = 0
+    while start < len(text):
+        line_end = _LINE_END.search(text, start + _BLOCK)
+        block = text[start : line_end.end() if line_end else len(text)]
+        lines = _LINE_END.split(block) if "\r" in block else block.split("\n")
+        yield lines if lines[-1] else lines[:-1]
+        start += len(block)
 
 
 def text_problem(value: object) -> str | None:

@@ -33,6 +33,7 @@ def place_mentions(
             raise source.error(where, f"a mention's label {problem}.")
         if not spans or any(not 0 <= start < end for start, end in spans):
             raise source.error(where, f"a mention needs offsets with 0 <= start < end, but has {quote(list(spans))}.")
+        source.spend(sum(min(end - start, len(text)) for start, end in spans))
     counting = _counting(source, text, annotations, options)
     return tuple(_mention(source, text, _recount(annotation, counting)) for annotation in annotations)
 

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 from rerankner._errors import InputError
 from rerankner.corpus.chains import LABEL, chains, name_and_part
@@ -15,17 +14,18 @@ from rerankner.corpus.text.segmentation import segment
 Lose = Callable[[Document, Mention, str], None]
 
 
-def write_chains(documents: Sequence[Document], path: Path, lose: Lose) -> None:
+def chain_table(documents: Sequence[Document], lose: Lose) -> str:
     taken: set[tuple[str, int]] = set()
-    with path.open("wb") as file:
-        for number, document in enumerate(documents, start=1):
-            name, part = name_and_part(f"document_{number}" if document.id is None else document.id)
-            name = re.sub(r"^#|\s", "_", name) or "_"
-            if (name, int(part)) in taken:
-                raise InputError(f"Two documents are named {name}, part {part}, and a scorer pairs them by name.")
-            taken.add((name, int(part)))
-            lines = [f"#begin document ({name}); part {part}", *_rows(document, name, part, lose), "#end document"]
-            file.write("".join(f"{line}\n" for line in lines).encode())
+    parts = []
+    for number, document in enumerate(documents, start=1):
+        name, part = name_and_part(f"document_{number}" if document.id is None else document.id)
+        name = re.sub(r"^#|\s", "_", name) or "_"
+        if (name, int(part)) in taken:
+            raise InputError(f"Two documents are named {name}, part {part}, and a scorer pairs them by name.")
+        taken.add((name, int(part)))
+        lines = [f"#begin document ({name}); part {part}", *_rows(document, name, part, lose), "#end document"]
+        parts.append("".join(f"{line}\n" for line in lines))
+    return "".join(parts)
 
 
 def _rows(document: Document, name: str, part: str, lose: Lose) -> Iterator[str]:

@@ -1,18 +1,18 @@
 """Writes documents as the document format, brat, tag columns, CoNLL-2012 or W2NER JSON, whole or not at all."""
 
-import json
 import re
-import tempfile
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from rerankner._errors import InputError, quote, suggest
+from rerankner._errors import InputError, quote, suggest, trying_to
+from rerankner._files import replacing, user_path
 from rerankner.corpus.document import Document, Mention, word_indices
-from rerankner.corpus.formats.jsonl import to_line
+from rerankner.corpus.formats.formulas import SPREADSHEET_SUFFIXES, without_formulas
+from rerankner.corpus.formats.jsonl import to_json, to_line
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.text.segmentation import segment
-from rerankner.corpus.writing.chain_columns import Lose, write_chains
+from rerankner.corpus.writing.chain_columns import Lose, chain_table
 
 _Sentence = tuple[list[str], dict[Mention, list[int]]]
 
@@ -21,15 +21,20 @@ def write_corpus(
     documents: Sequence[Document], path: Path, format: str | None, notes: Notes, *, allow_loss: bool
 ) -> str:
     """Returns the format, which the path's suffix gives if it is None."""
+    path = user_path(path)
     chained = [mention for document in documents for mention in document.mentions or () if mention.cluster is not None]
     is_conll = chained and path.suffix.lower().endswith("conll")
     format = format or ("conll2012" if is_conll else _BY_SUFFIX.get(path.suffix.lower()))
-    if format not in _WRITERS:
-        hint = suggest(format, _WRITERS) if format else f"The choices are: {', '.join(_WRITERS)}."
+    if format not in _FORMATS:
+        hint = suggest(format, _FORMATS) if format else f"The choices are: {', '.join(_FORMATS)}."
         raise InputError(f"Say which format to write to {path}, with --to. {hint}")
     if not path.absolute().parent.is_dir():
         raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
-    if path.exists() and not (path.is_dir() and not any(path.iterdir()) if format == "brat" else path.is_file()):
+    with trying_to(f"write {path}"):
+        is_free = not path.exists() or (
+            path.is_dir() and not any(path.iterdir()) if format == "brat" else not path.is_dir()
+        )
+    if not is_free:
         raise InputError(
             f"{path} is in the way: {format} is written to {'a new or empty folder' if format == 'brat' else 'a file'}."
         )
@@ -44,21 +49,35 @@ def write_corpus(
     for mention in chained if format not in ("documents", "conll2012") else ():
         for record in (losses, notes):
             record.add(f"Mentions whose cluster the {format} format cannot hold", quote(mention.text))
-    try:
-        with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".draft-") as scratch:
-            draft = Path(scratch) / "draft"
-            _WRITERS[format](documents, draft, lose)
-            if losses.warnings() and not allow_loss:
-                raise InputError(f"{'. '.join(losses.warnings())}. Write .jsonl, or leave them out with --allow-loss.")
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+    def refuse_losses() -> None:
+        if losses.warnings() and not allow_loss:
+            raise InputError(f"{'. '.join(losses.warnings())}. Write .jsonl, or leave them out with --allow-loss.")
+
+    with replacing(path) as draft, trying_to(f"write {path}"):
+        if format == "brat":
+            _brat(documents, draft, lose)
+            refuse_losses()
+        else:
+            content = _content(documents, format, path.suffix.lower(), lose)
+            refuse_losses()  # first, since what goes into a pipe cannot be taken back
+            with draft.open("wb") as file:
+                file.writelines(content)
     return format
 
 
-def _documents(documents: Sequence[Document], path: Path, lose: Lose) -> None:
-    with path.open("wb") as file:
-        file.writelines(map(to_line, documents))
+def _content(documents: Sequence[Document], format: str, suffix: str, lose: Lose) -> Iterable[bytes]:
+    if format == "documents":
+        return map(to_line, documents)
+    if format == "w2ner":
+        return [_w2ner(documents, lose)]
+    table = _columns(documents, lose) if format == "columns" else chain_table(documents, lose)
+    return [_encoded(without_formulas(table) if suffix in SPREADSHEET_SUFFIXES else table)]
+
+
+def _encoded(text: str) -> bytes:
+    """A text that starts with U+FEFF needs a byte order mark before that, or it would be taken for one."""
+    return text.encode("utf-8-sig" if text[:1] == "\ufeff" else "utf-8")
 
 
 def _brat(documents: Sequence[Document], folder: Path, lose: Lose) -> None:
@@ -78,10 +97,7 @@ def _brat(documents: Sequence[Document], folder: Path, lose: Lose) -> None:
                 spans = ";".join(f"{start} {end}" for start, end in mention.spans)
                 quoted = re.sub(r"\s", " ", mention.text)
                 lines.append(f"T{len(lines) + 1}\t{mention.label} {spans}\t{quoted}\n")
-        # A text that starts with U+FEFF needs a byte order mark before that, or it would be taken for one.
-        (folder / f"{name}.txt").write_bytes(
-            document.text.encode("utf-8-sig" if document.text[:1] == "\ufeff" else "utf-8")
-        )
+        (folder / f"{name}.txt").write_bytes(_encoded(document.text))
         (folder / f"{name}.ann").write_bytes("".join(lines).encode())
 
 
@@ -97,18 +113,16 @@ def _sentences(document: Document, lose: Lose) -> Iterator[_Sentence]:
         lose(document, mention, "they reach outside the document's own tokens")
 
 
-def _w2ner(documents: Sequence[Document], path: Path, lose: Lose) -> None:
+def _w2ner(documents: Sequence[Document], lose: Lose) -> bytes:
     records = [
-        json.dumps(
-            {"sentence": words, "ner": [{"index": found[m], "type": m.label} for m in found]}, ensure_ascii=False
-        )
+        to_json({"sentence": words, "ner": [{"index": found[m], "type": m.label} for m in found]})
         for document in documents
         for words, found in _sentences(document, lose)
     ]
-    path.write_bytes(("[\n" + ",\n".join(records) + "\n]\n").encode())
+    return b"[\n" + b",\n".join(records) + b"\n]\n"
 
 
-def _columns(documents: Sequence[Document], path: Path, lose: Lose) -> None:
+def _columns(documents: Sequence[Document], lose: Lose) -> str:
     """IOB2, with as many layers as the deepest nesting needs."""
     tagged = [[(words, _layers(d, len(words), found, lose)) for words, found in _sentences(d, lose)] for d in documents]
     depth = max([1, *(len(layers) for sentences in tagged for _, layers in sentences)])
@@ -121,8 +135,7 @@ def _columns(documents: Sequence[Document], path: Path, lose: Lose) -> None:
             lines += [
                 "\t".join([" ".join(word.split()), *tags]) for word, *tags in zip(words, *layers, strict=True)
             ] + [""]
-    text = "".join(f"{line}\n" for line in lines)
-    path.write_bytes(text.encode("utf-8-sig" if text[:1] == "\ufeff" else "utf-8"))
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _layers(document: Document, words: int, found: dict[Mention, list[int]], lose: Lose) -> list[list[str]]:
@@ -141,7 +154,7 @@ def _layers(document: Document, words: int, found: dict[Mention, list[int]], los
     return layers
 
 
-_WRITERS = {"documents": _documents, "brat": _brat, "columns": _columns, "conll2012": write_chains, "w2ner": _w2ner}
+_FORMATS = ("documents", "brat", "columns", "conll2012", "w2ner")
 _BY_SUFFIX = {
     ".jsonl": "documents",
     ".json": "w2ner",

@@ -1,0 +1,26 @@
+"""Keeps a spreadsheet from running a cell as a formula, in a way that our readers can undo."""
+
+import re
+from collections.abc import Iterator
+
+from rerankner.corpus.reading.source import Source
+
+SPREADSHEET_SUFFIXES = (".tsv", ".tab", ".csv", ".xls", ".xlsx", ".ods")
+
+_NOTICE = "# rerankner: an apostrophe was put before each cell that looks like a formula and is not part of it"
+_CELL = r"(?<![^\n\t,;])"  # a spreadsheet may also part the cells at commas or semicolons
+_FORMULA = r"""['" ]*+(?:[=@]|[+-][^\t\n])"""  # a lone + or - is harmless
+_BARE = re.compile(rf"{_CELL}(?!'){_FORMULA}")
+_TO_ESCAPE = re.compile(rf"{_CELL}(?={_FORMULA})")
+_ESCAPE = re.compile(rf"{_CELL}'(?={_FORMULA})")
+
+
+def without_formulas(table: str) -> str:
+    return f"{_NOTICE}\n" + _TO_ESCAPE.sub("'", table) if _BARE.search(table) else table
+
+
+def table_lines(source: Source) -> Iterator[tuple[int, str]]:
+    """As they were before `without_formulas`. In a file without its notice, an apostrophe is the author's."""
+    if not source.head.startswith(_NOTICE):
+        return source.lines()
+    return ((number, _ESCAPE.sub("", line) if "'" in line else line) for number, line in source.lines())
