@@ -1,4 +1,4 @@
-# Aims past the paper's 79.49 on GENIA, with an encoder pretrained on PubMed. Needs a GPU.
+# GENIA with a large encoder pretrained on PubMed. Needs a GPU.
 # NOT RUN: its rates are customary ones for an encoder of this size.
 data: {corpus: genia}
 model:

@@ -7,4 +7,4 @@ settings:
   margin_kind: [linear, fixed]
   gold_term: [true, false]
   mask_ties: [true, false]
-  learning_rate_scale: 0.25   # of the first stage's; the paper itself uses 1
+  learning_rate_scale: 0.25   # of the base's; the paper itself uses 1

@@ -1,4 +1,4 @@
-# The default: what did best on dev in docs/results.md. The first value of each is the starting point.
+# The default recipe: see docs/explanation/method.md. The first value of each is the starting point.
 search: grid
 average: 2   # the base and the two best trials
 settings:
