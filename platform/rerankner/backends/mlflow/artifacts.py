@@ -1,4 +1,7 @@
-"""Reads the files that MLflow keeps with a run, wherever they are."""
+"""The files that MLflow keeps with a run, by their address.
+
+Its client goes by a run's id and remembers the address, and so would take a copied workspace for the original.
+"""
 
 import tempfile
 from collections.abc import Iterator
@@ -16,8 +19,14 @@ def fetched(address: str, tracking_uri: str) -> Iterator[Path]:
         yield Path(local_file_uri_to_path(address))
         return
     parent, _, name = address.rpartition("/")
-    store = get_artifact_repository(parent, tracking_uri=tracking_uri)
+    there = get_artifact_repository(parent, tracking_uri=tracking_uri)
     with tempfile.TemporaryDirectory() as scratch:
-        if name in [file.path for file in store.list_artifacts("")]:
-            store.download_artifacts(name, scratch)
+        if name in [file.path for file in there.list_artifacts("")]:
+            there.download_artifacts(name, scratch)
         yield Path(scratch) / name
+
+
+def store(path: Path, folder: str, tracking_uri: str) -> None:
+    """A file, or the content of a folder."""
+    there = get_artifact_repository(folder, tracking_uri=tracking_uri)
+    (there.log_artifacts if path.is_dir() else there.log_artifact)(str(path))

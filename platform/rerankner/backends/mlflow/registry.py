@@ -17,7 +17,7 @@ from mlflow.exceptions import MlflowException
 
 from rerankner._checksums import checksums_in, combined
 from rerankner._errors import InputError, suggest, trying_to
-from rerankner.backends.mlflow.artifacts import fetched
+from rerankner.backends.mlflow.artifacts import fetched, store
 from rerankner.backends.mlflow.packaging import package
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker, pages
@@ -66,21 +66,20 @@ class Registry:
         with self._tracker.workspace.lock("registry"):
             if version := self.find(name, checksum):
                 return version, False
-            self._store(folder, run.id)
+            self._store(folder, source := f"{run.artifact_uri}/model")
             if self._registered(name) is None:
                 self._client.create_registered_model(name)
-            source = f"{run.artifact_uri}/model"
             created = self._client.create_model_version(name, source, run.id, {**tags, _CHECKSUM: checksum})
             return str(created.version), True
 
     def restore(self, reference: str, folder: Path) -> None:
         """Stores a version's model again, over a damaged copy."""
         with self._tracker.workspace.lock("registry"):
-            self._store(folder, str(self._version(reference).run_id))
+            self._store(folder, str(self._version(reference).source))
 
-    def _store(self, folder: Path, run_id: str) -> None:
+    def _store(self, folder: Path, address: str) -> None:
         with tempfile.TemporaryDirectory(dir=self._tracker.workspace.root, prefix=".draft-") as scratch:
-            self._client.log_artifacts(run_id, str(package(folder, Path(scratch))), "model")
+            store(package(folder, Path(scratch)), address, self._tracker.uri)
 
     def nominate(self, name: str, version: str) -> str | None:
         """Makes a name's first model its champion and a later one its challenger, and returns its alias.

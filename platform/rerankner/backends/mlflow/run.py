@@ -1,8 +1,10 @@
 """One MLflow run. Every call can be repeated, so a resumed or cached job finds its runs and adds no others."""
 
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
+from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
@@ -10,7 +12,7 @@ from mlflow.entities import Run as StoredRun
 
 from rerankner._checksums import checksum_of, fingerprint
 from rerankner.backends.failures import failed_service
-from rerankner.backends.mlflow.artifacts import fetched
+from rerankner.backends.mlflow.artifacts import fetched, store
 from rerankner.backends.workspace.folders import LostFilesError, Part
 
 KEY, _JOB, WORKSPACE, PARENT = "rerankner.key", "rerankner.job", "rerankner.workspace", "mlflow.parentRunId"
@@ -79,7 +81,9 @@ class Run:
 
     def log_text(self, name: str, text: str) -> None:
         if self._open:
-            self._client.log_text(self.id, text, name)
+            with tempfile.TemporaryDirectory() as scratch:
+                (path := Path(scratch) / name).write_text(text, encoding="utf-8")
+                store(path, self.artifact_uri, self._client.tracking_uri)
 
     def log_file(self, file: Part) -> None:
         """A finished run gets it again if its copy is damaged, though that is not worth making a stage again for."""
@@ -88,7 +92,7 @@ class Run:
                 if copy.is_file() and checksum_of(copy) == file.checksums[file.name]:
                     return
         with nullcontext() if self._open else suppress(LostFilesError), file.open() as path:
-            self._client.log_artifact(self.id, str(path))
+            store(path, self.artifact_uri, self._client.tracking_uri)
 
     def log_dataset(self, name: str, split: str, digest: str) -> None:
         """Its name and digest only: corpora are often licensed or clinical."""
