@@ -1,10 +1,10 @@
-# A Ray head and its workers, MLflow on PostgreSQL, and SeaweedFS as S3. docs/cluster.md has the steps.
+# A Ray head and its workers, MLflow on PostgreSQL, and SeaweedFS as S3. docs/guides/cluster.md has the steps.
 # It starts only with secrets of your own, and publishes only the Jobs API and MLflow, on this machine's loopback.
 name: rerankner
 
 x-s3-keys: &s3-keys
-  AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:?see docs/cluster.md}
-  AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:?see docs/cluster.md}
+  AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:?see docs/guides/cluster.md}
+  AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:?see docs/guides/cluster.md}
 
 x-s3-client: &s3-client
   <<: *s3-keys
@@ -25,7 +25,7 @@ x-ray: &ray
     <<: *s3-client
     MLFLOW_TRACKING_URI: http://mlflow:5000
     RAY_AUTH_MODE: token
-    RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?see docs/cluster.md}
+    RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?see docs/guides/cluster.md}
 
 services:
   postgres:
@@ -33,7 +33,7 @@ services:
     restart: unless-stopped
     environment:
       POSTGRES_USER: mlflow
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/cluster.md}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/guides/cluster.md}
     volumes: ["postgres:/var/lib/postgresql/data"]
     healthcheck:
       test: [CMD, pg_isready, --host=127.0.0.1, --username=mlflow]
@@ -78,7 +78,7 @@ services:
       MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://mlflow@postgres/mlflow
       MLFLOW_MODEL_CATALOG_URI: ""
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
-      PGPASSWORD: ${POSTGRES_PASSWORD:?see docs/cluster.md}
+      PGPASSWORD: ${POSTGRES_PASSWORD:?see docs/guides/cluster.md}
     ports: ["127.0.0.1:5000:5000"]
     depends_on:
       postgres: {condition: service_healthy}

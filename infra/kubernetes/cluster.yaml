@@ -1,4 +1,4 @@
-# A Ray cluster for KubeRay 1.6 or later, whose GPU workers come and go with the work. docs/cluster.md has the steps.
+# A Ray cluster for KubeRay 1.6 or later, whose GPU workers come and go with the work. docs/guides/cluster.md has the steps.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

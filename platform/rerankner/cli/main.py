@@ -16,7 +16,7 @@ from rerankner.backends.failures import explained
 from rerankner.cli import clean, data, init, models, predict, report, retrain, run, schedule, score, serve, submit, ui
 
 app = typer.Typer(
-    help="Train, calibrate and run models that find flat, nested and discontinuous entities.",
+    help="Train and run models that find flat, nested and discontinuous entities, and coreference.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so a user's text

@@ -32,8 +32,12 @@ class Ids(Strict):
     train: str | None = setting(
         None, "A file that lists the training documents, with an id or a file name on each line"
     )
-    dev: str | None = setting(None, "The same for dev. Without `data.dev`, these are taken out of `data.train`")
-    test: str | None = setting(None, "The same for test. Without `data.test`, these are taken out of `data.train`")
+    dev: str | None = setting(
+        None, "A file that lists the dev documents. Without `data.dev`, they are taken out of `data.train`"
+    )
+    test: str | None = setting(
+        None, "A file that lists the test documents. Without `data.test`, they are taken out of `data.train`"
+    )
 
 
 class Sources(ReadSettings):
@@ -66,11 +70,13 @@ class Data(Sources):
         None, "The dataset's name, and so the MLflow experiment's. Without it, `data.corpus` or the job's name"
     )
     max_train: Count | None = setting(None, "Train on a sample of this many sentences")
-    seed: Seed = setting(0, "Draws that sample, which is the same for all of `seeds`")
+    seed: Seed = setting(0, "The seed of `data.max_train`'s sample, which is the same for all of `seeds`")
 
 
 class Model(Strict):
-    preset: Literal[*PRESETS] = setting("compact", "`compact`, `base` or `paper`")  # type: ignore[valid-type]
+    preset: Literal[*PRESETS] = setting(
+        "compact", "The network, its backbone and its training settings: `compact`, `base` or `paper`"
+    )  # type: ignore[valid-type]
     backbone: Annotated[str, Field(min_length=1)] | None = setting(
         None, "A pretrained model in place of the preset's: a name on huggingface.co, or a folder"
     )
@@ -111,7 +117,7 @@ class Calibrate(Strict):
 
 class Resources(Strict):
     cpus: Count | None = setting(
-        None, "The CPUs for one seed's workers together, and without a cluster for the base too. Without it, all"
+        None, "The most CPUs that one seed of the job uses at a time. Without it, all that there are"
     )
     cpus_per_worker: PositiveFloat = setting(1, "The CPUs of each actor and trial. A fraction is allowed")
     gpus_per_worker: NonNegativeFloat | None = setting(
@@ -128,7 +134,7 @@ class Resources(Strict):
 
 class Promotion(Strict):
     rule: Literal["not-worse", "bootstrap"] = setting(
-        "not-worse", "`not-worse` promotes a challenger whose F1 is at least the champion's. `bootstrap` asks for more"
+        "not-worse", "The challenger's F1 has to be `not-worse` than the champion's, or better by a `bootstrap` test"
     )
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = setting(
         0.95, "For `bootstrap`: the share of resamples of the documents in which the challenger has to be ahead"
@@ -137,14 +143,16 @@ class Promotion(Strict):
 
 
 class Job(Strict):
-    name: str = setting(..., "The name under which the model is registered. Without it, the job file's name")
+    name: str = setting(..., "The name under which the model is registered. Without it, the job file's stem")
     task: Literal[*TRAITS] = setting("ner", "`ner` for entities, or `coref` for coreference")  # type: ignore[valid-type]
     data: Data
     model: Model = Model()
     train: Train = Train()
     candidates: Candidates = Candidates()
     calibrate: Calibrate = Calibrate()
-    seeds: Annotated[list[Seed], BeforeValidator(as_list)] = setting([0], "The job runs once for each", min_length=1)
+    seeds: Annotated[list[Seed], BeforeValidator(as_list)] = setting(
+        [0], "Random seeds. The job runs once for each", min_length=1
+    )
     resources: Resources = Resources()
     promotion: Promotion = Promotion()
     schedule: Schedule | None = None

@@ -56,7 +56,7 @@ class TrialSettings(Strict):
     margin: NonNegativeFloat = setting(0.1, "The margin, λ in the paper")
     alpha: NonNegativeFloat = setting(1.0, "The weight of the rank term, or of the risk")
     gold_term: bool = setting(True, "Whether the gold has to beat each wrong candidate by the margin")
-    gold_alpha: NonNegativeFloat | None = setting(None, "The weight of that term. Without it, `alpha`")
+    gold_alpha: NonNegativeFloat | None = setting(None, "The weight of the gold term. Without it, `alpha`")
     mask_ties: bool = setting(True, "Whether pairs of candidates with equal F1 are left out")
     loss_length_power: NonNegativeFloat = setting(1.0, "1 compares mean log-probabilities, and 0 compares their sums")
     temperature: PositiveFloat = setting(2.0, "The higher it is, the more the unlikely candidates count")
