@@ -92,7 +92,10 @@ def test_an_output_that_is_the_input_is_refused(predict, tmp_path, output):
 def test_so_is_one_that_the_next_run_would_read(cli, eager_model, write):
     folder = write({"a.txt": "Ow."})
     assert isinstance(cli("predict", eager_model, folder, "--output", folder / "out.jsonl").exception, InputError)
+    page = ("predict", eager_model, folder, "--output", folder / "out.html")
+    assert isinstance(cli(*page, "--lines").exception, InputError)
     assert [path.name for path in folder.iterdir()] == ["a.txt"]
+    assert [cli(*page).exit_code for _ in range(2)] == [0, 0]  # without --lines, a page is passed over
 
 
 @pytest.mark.parametrize("line", ["--output a.jsonl < a.jsonl", "a.jsonl >> a.jsonl"])

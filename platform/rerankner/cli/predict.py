@@ -44,7 +44,7 @@ def predict(
         raise InputError("--lines says what the format is, and cannot go with --format.")
     from rerankner.inference.outputs import refuse_own_input, writer
 
-    refuse_own_input(output, input)
+    refuse_own_input(output, input, reads_any_name=lines or format in ("text", "lines"))
     with writer(output) as write:
         from rerankner.inference.bulk import predictions  # torch takes seconds to import
         from rerankner.inference.locations import Input

@@ -38,10 +38,10 @@ def read_input(
             raise InputError("There is nothing to read. Name a file, or pipe JSON Lines in.")
         return _from_pipe("standard input", sys.stdin.buffer, options, notes)
     if "://" not in location and user_path(location).is_fifo():
-        return _from_pipe(location, open_file(Path(location)), options, notes)
+        return _from_pipe(location, open_file(user_path(location)), options, notes)
 
     files = open_location(location, notes)
-    alone = len(files.selected) == 1 and not Path(location).is_dir()
+    alone = len(files.selected) == 1 and not user_path(location).is_dir()
     readers: dict[PurePosixPath, _Reader] = {}
     unknown = []
     for path in files.selected:
@@ -73,7 +73,7 @@ def _from_pipe(name: str, pipe: IO[bytes], options: ReadOptions, notes: Notes) -
 def _from_files(
     files: Files, readers: Mapping[PurePosixPath, _Reader], alone: bool, options: ReadOptions, notes: Notes
 ) -> Iterator[Document]:
-    root = files.location if Path(files.location).is_dir() else os.path.commonpath([p.parent for p in readers])
+    root = folder if (folder := user_path(files.location)).is_dir() else os.path.commonpath([p.parent for p in readers])
     for path, reader in readers.items():
         name = str((path.with_suffix("") if path.suffix.lower() == ".txt" else path).relative_to(root))
         with files.open(path) as file:

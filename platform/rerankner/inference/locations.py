@@ -66,7 +66,7 @@ def on_disk(input: Input) -> Iterator[Input]:
     elif location is None or user_path(location).is_fifo():
         with tempfile.TemporaryDirectory() as scratch:
             with (copy := Path(scratch) / "input").open("wb") as file:
-                shutil.copyfileobj(sys.stdin.buffer if location is None else open_file(Path(location)), file)
+                shutil.copyfileobj(sys.stdin.buffer if location is None else open_file(user_path(location)), file)
             yield replace(input, location=str(copy), stands_for=location or "standard input")
     else:
         yield (

@@ -63,19 +63,19 @@ def _open(output: str) -> Iterator[IO[bytes]]:
         yield file
 
 
-def refuse_own_input(output: str | None, input: str | None) -> None:
+def refuse_own_input(output: str | None, input: str | None, reads_any_name: bool) -> None:
     """Standard input and output count too, where the shell has tied them to files."""
     if s3.is_s3(output or "") or s3.is_s3(input or ""):
-        if output and input and _is_read_from(output, input.partition("::")[0].rstrip("/")):
+        if output and input and _is_read_from(output, input.partition("::")[0].rstrip("/"), reads_any_name):
             raise InputError(f"The output {output} would be part of the input {input}. Write it somewhere else.")
     elif output and input:
-        refuse_overwrite(user_path(output), input)
+        refuse_overwrite(user_path(output), input, reads_any_name=reads_any_name)
     elif (written := _file_at(output, sys.stdout)) and written == _file_at(input, sys.stdin):
         raise InputError(f"The output is the input, {output or input or 'one file'}. Write it somewhere else.")
 
 
-def _is_read_from(address: str, folder: str) -> bool:
-    return address == folder or (address.startswith(f"{folder}/") and is_data(address.rpartition("/")[2]))
+def _is_read_from(address: str, folder: str, reads_any_name: bool) -> bool:
+    return address == folder or (address.startswith(f"{folder}/") and (reads_any_name or is_data(Path(address).name)))
 
 
 def _file_at(path: str | None, stream: IO[str]) -> tuple[int, int] | None:

@@ -20,7 +20,7 @@ _ANY_NAME = "\0"  # which no file has
 _TEXT_SOURCE = re.compile(r"""textSource\s*=\s*(["'])(.*?)\1""")
 
 
-def refuse_overwrite(output: Path, location: str) -> None:
+def refuse_overwrite(output: Path, location: str, *, reads_any_name: bool = False) -> None:
     """Reads no file whole. A location that cannot be read is left for the reader to report."""
     output = user_path(output)
     if "://" in location or (output.exists() and not output.is_file()):  # a pipe or a device keeps nothing to lose
@@ -35,8 +35,8 @@ def refuse_overwrite(output: Path, location: str) -> None:
             files = open_location(location, Notes())
         except InputError:
             return
-        # Names such as page.html are passed over, unless there is nothing else to read.
-        data = [each for each in files.selected if is_data(each.name)]
+        # Names such as page.html are passed over, unless there is nothing else to read or every file is text.
+        data = [] if reads_any_name else [each for each in files.selected if is_data(each.name)]
         inputs, target = data or files.selected, _real(output)
         for each in inputs if output.exists() else ():
             if _is_same(output, each):
