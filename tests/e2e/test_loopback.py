@@ -51,7 +51,9 @@ def test_the_trace_would_show_a_stray_socket(traced):
 
 def test_a_local_run_connects_and_listens_on_loopback_only(traced, command, write_job, tmp_path):
     wrapper, calls = traced
-    job = write_job(tmp_path, train={"epochs": 1}, calibrate={"trials": 1}, resources={"cpus": 1})
+    job = write_job(
+        tmp_path, train={"epochs": 1}, calibrate={"space": "recommended", "trials": 1}, resources={"cpus": 1}
+    )
     done = command("run", job, cwd=tmp_path, wrapper=wrapper)
     assert done.returncode == 0, done.stderr
     assert {("bind", "127.0.0.1"), ("connect", "127.0.0.1")} <= calls()
