@@ -3,19 +3,31 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from huggingface_hub import hf_hub_download
-from transformers import AutoConfig, AutoModel, AutoTokenizer, BertTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from huggingface_hub import file_exists, hf_hub_download, try_to_load_from_cache
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    BertConfig,
+    BertTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 from transformers.utils import logging as transformers_logging
 
 from rerankner._errors import InputError
+from rerankner.model.tokenizers import pretrained_tokenizer
 
 _T = TypeVar("_T")
 _VOCABULARY = 30_000
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json", "pytorch_model.bin.index.json")
+_BERTS_KEYS = {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "type_vocab_size"}
 _ADVICE = "Set model.backbone to the name of a text model on huggingface.co, or to a folder that holds one."
 
 
@@ -41,9 +53,26 @@ def find_backbone(name: str, revision: str | None = None) -> Backbone:
         else:
             folder = Path(_cache_first(hf_hub_download, name, "config.json", revision=revision)).parent
             pinned = folder.name
-        return Backbone(name, pinned, AutoConfig.from_pretrained(folder, trust_remote_code=False).model_type)
+        return Backbone(name, pinned, _read_config(folder, trust_remote_code=False).model_type)
     except Exception as error:  # the hub's client and transformers share no base class of errors
         raise InputError(f"Cannot find the backbone {name!r}: {_first_line(error)}. {_ADVICE}") from None
+
+
+def check_weights(backbone: Backbone) -> None:
+    """Without downloading them. A hub that cannot be asked is given the benefit of the doubt."""
+    if Path(backbone.name).is_absolute():
+        found = any((Path(backbone.name) / file).is_file() for file in _WEIGHTS)
+    else:
+        cached = (try_to_load_from_cache(backbone.name, file, revision=backbone.revision) for file in _WEIGHTS)
+        found = any(isinstance(path, str) for path in cached) or any(_may_be_on_hub(backbone, f) for f in _WEIGHTS)
+    if not found:
+        raise InputError(f"The backbone {backbone.name!r} has no weights: none of {', '.join(_WEIGHTS)}. {_ADVICE}")
+
+
+def _may_be_on_hub(backbone: Backbone, file: str) -> bool:
+    with suppress(Exception):  # the hub's client has no one base class of errors
+        return file_exists(backbone.name, file, revision=backbone.revision)
+    return True
 
 
 def load_backbone(
@@ -53,8 +82,8 @@ def load_backbone(
     transformers_logging.disable_progress_bar()
     pin = _pin(backbone)
     try:
-        tokenizer = _cache_first(load_tokenizer, backbone.name, **pin)
         pin["config"] = _config(backbone, attention_dropout)
+        tokenizer = _cache_first(pretrained_tokenizer, backbone.name, **pin)
         model, report = _cache_first(
             AutoModel.from_pretrained, backbone.name, dtype=torch.float32, output_loading_info=True, **pin
         )
@@ -91,23 +120,23 @@ def is_pretrained(model: PreTrainedModel) -> bool:
 
 
 def _config(backbone: Backbone, attention_dropout: bool) -> Any:
-    config = _cache_first(AutoConfig.from_pretrained, backbone.name, **_pin(backbone))
+    config = _cache_first(_read_config, backbone.name, **_pin(backbone))
     for name in () if attention_dropout else ("attention_probs_dropout_prob", "attention_dropout"):
         if hasattr(config, name):
             setattr(config, name, 0.0)
     return config
 
 
+def _read_config(name: str | Path, **options: Any) -> Any:
+    """BERTs from before transformers, such as BioBERT, do not name their type."""
+    given, _ = PreTrainedConfig.get_config_dict(name, **options)
+    if "model_type" not in given and given.keys() >= _BERTS_KEYS:
+        return BertConfig.from_dict(given)
+    return AutoConfig.from_pretrained(name, **options)
+
+
 def _pin(backbone: Backbone) -> dict[str, Any]:
     return {"trust_remote_code": False} | ({} if Path(backbone.name).is_absolute() else {"revision": backbone.revision})
-
-
-def load_tokenizer(name: str | Path, **options: Any) -> PreTrainedTokenizerBase:
-    tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True, **options)
-    # Given no files, transformers builds a tokenizer that knows no words, and says nothing.
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise FileNotFoundError("it has no tokenizer files")
-    return tokenizer
 
 
 def _cache_first(fetch: Callable[..., _T], *arguments: Any, **options: Any) -> _T:

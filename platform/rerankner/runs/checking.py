@@ -60,7 +60,7 @@ def check_services(workspace: Workspace) -> None:
 
 def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -> CheckedJob:
     from rerankner.backends.ray.cluster import Cluster
-    from rerankner.model.backbone import find_backbone
+    from rerankner.model.backbone import check_weights, find_backbone
     from rerankner.stages.data.splits import make_splits
     from rerankner.stages.stage import Context
 
@@ -69,6 +69,8 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
     cluster.check()
     splits = make_splits(job, files.data, files.notes)
     backbone = find_backbone(job.backbone, job.model.revision)
+    if job.model.track == "open":
+        check_weights(backbone)
     if job.network == "bart" and backbone.model_type != "bart":
         raise InputError(
             f"The paper preset needs a BART backbone, but {backbone.name!r} is {backbone.model_type}. "

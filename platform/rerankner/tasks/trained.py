@@ -16,12 +16,12 @@ from transformers.initialization import no_init_weights
 from rerankner._checksums import first_damaged, write_list
 from rerankner._errors import InputError, trying_to
 from rerankner.corpus.document import Document
-from rerankner.model.backbone import load_tokenizer
 from rerankner.model.bart import BartPointer
 from rerankner.model.grammar import Example
 from rerankner.model.network import PointerNetwork, best_device
 from rerankner.model.search import Hypothesis, beam_search
 from rerankner.model.small import SmallPointer
+from rerankner.model.tokenizers import load_tokenizer
 from rerankner.scoring.confidence import Calibrator
 from rerankner.tasks import task_from_spec
 from rerankner.tasks.decoding import Decoder
