@@ -25,6 +25,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoModelForTokenClassification,
 from rerankner.backends.ray.cluster import Cluster
 from rerankner.backends.ray.runtime import Ray
 from rerankner.config.job import Candidates, Data, Job, Model
+from rerankner.config.presets import PRESETS
 from rerankner.config.spaces import read_space
 from rerankner.config.trial import TrialSettings
 from rerankner.corpus.document import Document
@@ -38,6 +39,7 @@ from rerankner.model.objectives.losses import Candidate, mle_objective
 from rerankner.model.search import beam_search
 from rerankner.model.training import Trainer
 from rerankner.stages import generate
+from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.trained import TrainedModel
 
 BEAMS = 5
@@ -139,6 +141,24 @@ def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
         print(f"a pass of {name} costs {took / mle:.2f} MLE passes")
 
 
+def scorer_cost(folder: Path, documents: Sequence[Document]) -> None:
+    """A reranking model against itself with no scorer, taking turns on the same batches."""
+    reranking, plain = TrainedModel.load(folder), TrainedModel.load(folder)
+    plain.network.scorer, plain.decoder = None, Decoder(threshold=0.5)
+    models, rounds = {"with the scorer": reranking, "without": plain}, defaultdict(list)
+    for _ in range(3):
+        for name, model in models.items():
+            rounds[name].append(seconds(partial(list, model.predict(documents))))
+    report(len(documents), times := {name: min(each) for name, each in rounds.items()})
+    print(f"prediction costs {times['with the scorer'] / times['without']:.2f} times as much")
+
+    examples, recipe = plain.task.examples(documents), replace(PRESETS["compact"].recipe, epochs=1)
+    epochs = {name: Trainer(m.network, examples, mle_objective, recipe, 0).epoch(1) for name, m in models.items()}
+    steps = [[seconds(partial(next, epoch)) for epoch in epochs.values()] for _ in examples[:: recipe.batch_size]]
+    with_scorer, without = map(sum, zip(*steps[1:], strict=True))  # the first allocates the optimiser's state
+    print(f"training costs {with_scorer / without:.2f} times as much")
+
+
 def two_actors(folder: Path, documents: Sequence[Document]) -> None:
     """The generate stage's own work, from when every actor has loaded the model to when the last shard is decoded."""
     folder = folder.resolve()
@@ -165,6 +185,7 @@ BENCHMARKS: dict[str, Any] = {
     "generate": against_generate,
     "classifier": against_classifier,
     "calibration": calibration_epoch,
+    "scorer": scorer_cost,
     "actors": two_actors,
 }
 

@@ -12,6 +12,5 @@ train:
   patience: 8   # 70 dev sentences are too few to stop early by
   batch_size: 16
 calibrate:
-  space: paper
   trials: 2
   epochs: 1

@@ -4,5 +4,6 @@ data:
   dev: ../corpora/ncbi-disease/conll/devel.tsv
   test: ../corpora/ncbi-disease/conll/test.tsv
   max_train: 3000
+model: {rerank: false}
 train: {epochs: 3}
 calibrate: {space: paper, trials: 2}

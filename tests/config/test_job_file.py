@@ -60,6 +60,7 @@ def test_the_paper_preset_has_one_learning_rate(job):
         (DATA + "data: {train: b.tsv}", "line 2: not valid YAML: 'data' is given twice"),
         (DATA + "train: [", "line 2: not valid YAML"),
         ("", "expected settings"),
+        (DATA + "task: coref\nmodel: {rerank: true}", "only entities can be reranked"),
         (DATA + "model: {beams: 1000000}", "model.beams is 1000000, but it should be less than or equal to 1000"),
         (DATA + "candidates: {beams: 1001}", "candidates.beams is 1001"),
         (DATA + "train: {epochs: 10000000}", "train.epochs is 10000000"),
@@ -102,3 +103,19 @@ def test_an_alias_is_as_good_as_its_value(job):
 def test_a_path_that_no_file_can_have_is_named(job, key, path):
     with pytest.raises(InputError, match="Cannot use the path"):
         job(DATA, **{key: path})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", True),
+        ("model: {preset: base}", True),
+        ("model: {preset: paper}", False),
+        ("model: {preset: paper, rerank: true}", True),
+        ("model: {consensus: false}", False),
+        ("model: {rerank: false}", False),
+        ("task: coref", False),
+    ],
+)
+def test_whether_a_job_reranks(job, text, expected):
+    assert job(DATA + text).model.rerank is expected

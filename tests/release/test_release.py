@@ -13,6 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 import rerankner
 from rerankner.backends.mlflow.tracking import Tracker
@@ -56,6 +57,9 @@ def released(write_job, backbones, easy, tmp_path_factory):
     script = [sys.executable, HERE / "as_released.py", folder]
     done = subprocess.run(script, env=variables, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+    # What the upgrade notes ask of those who want to keep an entity job's stages. The other two need nothing.
+    settings = yaml.safe_load((job := folder / "entities" / "job.yaml").read_text())
+    job.write_text(yaml.safe_dump(settings | {"model": settings["model"] | {"rerank": False}}))
     return SimpleNamespace(folder=folder, **json.loads((folder / "recorded.json").read_text()))
 
 

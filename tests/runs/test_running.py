@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -63,7 +64,7 @@ def by_name(workspace, parent):
 @pytest.fixture(scope="module")
 def first(write_job, tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
-    job, workspace = write_job(folder), folder / "work space?#%41"
+    job, workspace = write_job(folder, model={"rerank": False}), folder / "work space?#%41"
     [result] = run(job, workspace)
     return SimpleNamespace(job=job, workspace=workspace, result=result, left_ray_running=ray.is_initialized())
 
@@ -176,7 +177,7 @@ print(json.dumps([sys.modules["rerankner"].__file__, found["mentions"].tolist()]
 
 def test_a_second_run_reuses_everything_even_from_another_place(first, copy, write_job, tmp_path, monkeypatch):
     monkeypatch.setattr(Ray, "start", lambda *_: pytest.fail("Ray was started"))
-    [result] = run(write_job(tmp_path / "elsewhere"), copy, resources__cpus=1)
+    [result] = run(write_job(tmp_path / "elsewhere", model={"rerank": False}), copy, resources__cpus=1)
     assert (ran(result), result.run_id, result.model) == ([], first.result.run_id, "tiny/1")
     assert (result.dev, result.test) == (first.result.dev, first.result.test)
     assert len(runs(copy)) == len(runs(first.workspace))
@@ -397,3 +398,24 @@ def test_any_number_of_arms_can_be_selected_from_and_evaluated(first, copy, arms
         stage = Evaluate(models=models, gold={"test": data.test}, arms=chosen.summary, dataset="tiny")
         stage.record(evaluated := stage.build(context, parent), parent)
     assert evaluated.summary.test == dict.fromkeys(arms, first.result.test["base"])
+
+
+def test_the_default_job_reranks_every_arm_and_prefers_the_calibrated_one(
+    write_job, shared_ray, easy, tmp_path, capsys
+):
+    job = write_job(tmp_path, calibrate={"space": "recommended", "trials": 1}, resources={"cpus": 1})
+    [result] = rerankner.run(job, workspace=tmp_path / "ws").jobs
+    assert set(result.decoders.values()) == {"rerank"}
+    assert re.search(r"Against calibrated, with 95% intervals: base \S+ to \S+, control", capsys.readouterr().err)
+    metrics = {name: each.data.metrics for name, each in by_name(tmp_path / "ws", result.run_id).items()}
+    assert all(metrics[name]["epoch_loss_scorer"] > 0 for name in ("train", "control", "trial 1"))
+    assert result.selected == "calibrated" or metrics["select"][f"dev_gain_of_{result.selected}_low"] > 0
+    assert metrics["select"]["dev_f1"] == metrics["select"]["dev_f1_by_rerank"] > 0.5
+
+    model, gold = rerankner.load("tiny", workspace=tmp_path / "ws"), easy["test"]
+    predicted = model.predict([d.text for d in gold])
+    scores = entity_scores(gold, predicted) | confidence_scores(judge(gold, predicted))
+    assert scores == pytest.approx(result.test[result.selected], abs=1e-4)
+    assert model.predict([gold[0].text], nbest=3)[0].mentions == predicted[0].mentions
+    [description] = (tmp_path / "ws").glob("mlflow/**/model.json")
+    assert "naproxen" not in description.read_text()

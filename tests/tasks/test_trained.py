@@ -7,9 +7,12 @@ import torch
 
 from rerankner import Document, InputError
 from rerankner.corpus.formats.jsonl import to_record
+from rerankner.model.mentions.scorer import ScorerShape
 from rerankner.scoring.confidence import Calibrator
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner.task import NerTask
+from rerankner.tasks.reranking.features import Features
+from rerankner.tasks.reranking.reranker import Reranker
 from rerankner.tasks.trained import TrainedModel
 
 
@@ -29,6 +32,19 @@ def test_a_saved_model_predicts_the_same(make_network, sample, tmp_path, kind, b
     assert any(record["mentions"] for record in before)
     subprocess.run(["sha256sum", "--check", "--strict", "SHA256SUMS"], cwd=tmp_path, check=True)
     assert {file.suffix for file in tmp_path.rglob("*.*")} == {".json", ".safetensors"}
+
+
+def test_so_does_one_that_reranks_which_earlier_releases_must_refuse(make_network, sample, tmp_path):
+    (network := make_network()).add_scorer(ScorerShape(width=4, gaps=True))
+    decoder = Decoder(threshold=0.01, reranker=Reranker((*Features(bias=1), 0.5, -0.5), ("nested",), 0.005))
+    (model := TrainedModel(network, NerTask(["A", "B"]), 3, decoder)).save(tmp_path)
+    before, after = ([*map(to_record, m.predict(sample["dev"][:6]))] for m in (model, TrainedModel.load(tmp_path)))
+    assert (after, TrainedModel.load(tmp_path).decoder) == (before, decoder)
+    assert any(record["mentions"] for record in before)
+    assert json.loads((tmp_path / "model.json").read_text())["format_version"] == 2
+    edit(threshold=None)(tmp_path)
+    with pytest.raises(InputError, match="a reranker needs a scorer, a threshold"):
+        TrainedModel.load(tmp_path)
 
 
 def test_reaching_the_step_limit_is_reported(make_network, caplog):

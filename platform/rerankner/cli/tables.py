@@ -13,7 +13,7 @@ from rich.table import Column, Table
 from rerankner.corpus.chains import title
 from rerankner.corpus.checks import Statistics
 from rerankner.corpus.document import Document, Mention
-from rerankner.runs.results import JobResult
+from rerankner.runs.results import JobResult, Scores
 
 if TYPE_CHECKING:
     from rerankner.backends.mlflow.registry import Version
@@ -45,18 +45,19 @@ def print_job(job: JobResult, workspace: str | None) -> None:
         cells = [f"{100 * scores[arm][name]:.1f}" for scores in splits.values() for name in _SCORES]
         table.add_row(f"{arm} *" if arm == job.selected else arm, *cells, style="bold" if arm == job.selected else "")
     _out.print(table)
-    gains = " and ".join(
-        f"{100 * (scores['calibrated']['f1'] - scores['control']['f1']):+z.1f} on {split}"
-        for split, scores in splits.items()
-        if {"calibrated", "control"} <= scores.keys()
-    )
+    rivals = {"base": "the base", "control": "the control, which had the same extra epochs"}
+    gains = [
+        f"Calibrated against {rivals[arm]}: F1 {_gains(splits, 'calibrated', arm)}."
+        for arm in rivals
+        if {"calibrated", arm} <= job.dev.keys()
+    ]
     model = job.name if job.alias == "champion" else job.model
     decoder = (job.decoders or {}).get(job.selected or "")
     where = ["--workspace", workspace] if workspace else []
     for line in (
-        f"* Best on dev, decoded by {decoder}, and registered as {job.model}"
+        f"* Chosen on dev, decoded by {decoder}, and registered as {job.model}"
         + (f" ({job.alias})." if job.alias else "."),
-        *[f"Calibrated against the control, which had the same extra epochs: F1 {gains}."] * bool(gains),
+        *gains,
         *["These scores are not comparable with published ones: the data differs."] * (job.comparable is False),
         f"Use it:       {shlex.join(['rerankner', 'predict', str(model), 'FILE', *where])}",
         *[f"Promote it:   {shlex.join(['rerankner', 'models', 'promote', str(model), *where])}"]
@@ -64,6 +65,10 @@ def print_job(job: JobResult, workspace: str | None) -> None:
         f"Compare runs: {shlex.join(['rerankner', 'ui', *where])}",
     ):
         _out.print(line, soft_wrap=True)
+
+
+def _gains(splits: Mapping[str, Scores], new: str, old: str) -> str:
+    return " and ".join(f"{100 * (s[new]['f1'] - s[old]['f1']):+z.1f} on {split}" for split, s in splits.items())
 
 
 def print_mentions(documents: Iterable[Document]) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
+    ModelWrapValidatorHandler,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
@@ -14,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from rerankner._settings import Strict, as_list, setting
+from rerankner._settings import Added, Strict, as_list, setting
 from rerankner.config.limits import MAX_BEAMS, Count, Epochs
 from rerankner.config.presets import PRESETS, Recipe
 from rerankner.config.schedule import Schedule
@@ -74,9 +75,9 @@ class Data(Sources):
 
 
 class Model(Strict):
-    preset: Literal[*PRESETS] = setting(
+    preset: Literal[*PRESETS] = setting(  # type: ignore[valid-type]
         "compact", "The network, its backbone and its training settings: `compact`, `base` or `paper`"
-    )  # type: ignore[valid-type]
+    )
     backbone: Annotated[str, Field(min_length=1)] | None = setting(
         None, "A pretrained model in place of the preset's: a name on huggingface.co, or a folder"
     )
@@ -85,6 +86,11 @@ class Model(Strict):
     )
     beams: PositiveInt = setting(5, "The beam's width on dev and test, and in prediction", le=MAX_BEAMS)
     consensus: bool = setting(True, "Whether consensus decoding may be chosen, if it wins on dev")
+    rerank: Annotated[bool | None, Added(released=False)] = setting(
+        None,
+        "Whether to train the mention scorer and offer the `rerank` decoder. Without it, yes for entities, except "
+        "with the `paper` preset or `model.consensus: false`",
+    )
     track: Literal["open", "closed"] = setting(
         "open", "`closed` starts from random weights, with a vocabulary learned from the training text"
     )
@@ -184,6 +190,22 @@ class Job(Strict):
     @property
     def reading(self) -> Data:
         return self.data.model_copy(update={"layer": TRAITS[self.task].layer})
+
+    @property
+    def reranks(self) -> bool:
+        return bool(self.model.rerank)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _settles_reranking(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Its default follows other settings, and has to be known to tell whether the job is a released one."""
+        job = validate(given)
+        if job.model.rerank and job.task != "ner":
+            raise ValueError("model.rerank is true, but only entities can be reranked")
+        if job.model.rerank is None:
+            rerank = job.task == "ner" and job.model.preset != "paper" and job.model.consensus
+            object.__setattr__(job, "model", job.model.model_copy(update={"rerank": rerank}))  # it is frozen
+        return job
 
     @property
     def network(self) -> str:

@@ -43,7 +43,7 @@ class Model:
     def predict(self, texts: Texts, *, threshold: float | None = None, nbest: int | None = None) -> list[Document]:
         """A document for each text, in order. A `Document`, or a dict in the document format, keeps its other fields.
 
-        With `threshold`, the mentions are those in the beam that have at least that confidence. With `nbest`,
+        With `threshold`, the mentions are those that have at least that confidence. With `nbest`,
         `readings` holds up to that many whole answers for each sentence.
         """
         return list(self.stream(texts, threshold=threshold, nbest=nbest))
@@ -69,7 +69,7 @@ class Model:
             )
         decoder = replace(self._trained.decoder, nbest=nbest)
         if threshold is not None:
-            decoder = replace(decoder, threshold=threshold)
+            decoder = decoder.keeping(threshold)
         return self._trained.predict((_document(text, index) for index, text in enumerate(texts)), decoder)
 
 

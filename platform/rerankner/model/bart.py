@@ -61,7 +61,10 @@ class BartPointer(PointerNetwork):
         return [id for word in label.replace("_", " ").split() or [label] for id in self.subwords.of_word(word)]
 
     def new_parameters(self) -> list[nn.Parameter]:
-        return [*self.key_mlp.parameters(), self.label_embeddings]
+        return [*self.key_mlp.parameters(), self.label_embeddings, *(self.scorer.parameters() if self.scorer else ())]
+
+    def word_states(self, memory: Memory) -> Tensor:
+        return memory.keys
 
     def _encode(self, batch: Batch) -> Memory:
         states = encode_trimmed(self._encoder_states, self.embed(batch), batch.mask).flatten(0, 1)
@@ -74,6 +77,7 @@ class BartPointer(PointerNetwork):
         return Memory(
             inputs=torch.cat([fixed, words.unpack(tokens)], dim=1) * self.encoder.embed_tokens.embed_scale,
             keys=words.unpack((self.key_mlp(states[first]) + dropout(tokens, _HEAD_DROPOUT, self.training)) / 2),
+            word_mask=batch.word_mask,
             source_mask=batch.subword_mask,
             layers=[layer.start(source, subwords) for layer in self.layers],
         )

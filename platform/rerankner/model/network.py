@@ -11,6 +11,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from rerankner.model.grammar import Example, first_pointer
 from rerankner.model.layers import LayerCache
+from rerankner.model.mentions.scorer import MentionScorer, ScorerShape
 from rerankner.model.prefixes import Nodes, Prefix, as_nodes
 from rerankner.model.subwords import Batch, Subwords
 
@@ -21,6 +22,7 @@ class Memory:
 
     inputs: Tensor  # [sentence, symbol, width]: what is fed back after each symbol, and END at the root
     keys: Tensor  # [sentence, word, width]: what a pointer's logit is computed against
+    word_mask: Tensor  # [sentence, word]
     source_mask: Tensor  # [sentence, source position]
     layers: list[LayerCache]
     features: Tensor | None = None  # [sentence, word, feature]: for steps that refer back
@@ -41,11 +43,14 @@ class Memory:
         rows = torch.tensor(sentences, dtype=torch.long, device=self.inputs.device)
         layers = [layer.select(rows) for layer in self.layers]
         features = None if self.features is None else self.features[rows]
-        return Memory(self.inputs[rows], self.keys[rows], self.source_mask[rows], layers, features)
+        return Memory(
+            self.inputs[rows], self.keys[rows], self.word_mask[rows], self.source_mask[rows], layers, features
+        )
 
 
 class PointerNetwork(nn.Module, ABC):
     encoder: Any
+    scorer: MentionScorer | None
 
     def __init__(
         self,
@@ -59,6 +64,10 @@ class PointerNetwork(nn.Module, ABC):
         self.labels = tuple(labels)
         self.first_pointer = first_pointer(len(labels))
         self.subwords = Subwords(tokenizer, _max_positions(backbone.config))
+        self.scorer = None
+
+    def add_scorer(self, shape: ScorerShape) -> None:
+        self.scorer = MentionScorer(self.backbone_config.hidden_size, len(self.labels), shape).to(self.device)
 
     @property
     def device(self) -> torch.device:
@@ -92,6 +101,10 @@ class PointerNetwork(nn.Module, ABC):
     def _precision(self) -> torch.autocast:
         on_gpu = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.autocast(self.device.type, dtype=torch.bfloat16, enabled=on_gpu)
+
+    @abstractmethod
+    def word_states(self, memory: Memory) -> Tensor:
+        """[sentence, word, width]: each word in its context."""
 
     @abstractmethod
     def new_parameters(self) -> list[nn.Parameter]:

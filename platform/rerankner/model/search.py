@@ -4,10 +4,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from rerankner._errors import RerankNERError
 from rerankner.model.grammar import END, Example, Grammar, Symbols, longest_complete
+from rerankner.model.mentions.entities import Entity, to_entities
+from rerankner.model.mentions.evidence import Evidence, evidence
 from rerankner.model.network import Memory, PointerNetwork
 from rerankner.model.prefixes import Prefix, root
 
@@ -26,6 +30,12 @@ class Hypothesis:
         return float(self.log_prob / len(self.symbols) ** length_power)
 
 
+class ScoredBeam(list[Hypothesis]):
+    """From a network with a scorer: the beam, and the evidence for its mentions and for the scorer's own."""
+
+    evidence: dict[Entity, Evidence]
+
+
 @torch.inference_mode()
 def beam_search(
     network: PointerNetwork,
@@ -33,6 +43,7 @@ def beam_search(
     beams: int,
     on_batch: Callable[[int], None] | None = None,
     reach: float = math.inf,
+    with_evidence: bool = False,
 ) -> list[list[Hypothesis]]:
     """Up to `beams` sequences for each example, by falling log-probability. `on_batch` gets a batch's size.
 
@@ -42,12 +53,23 @@ def beam_search(
     found: list[list[Hypothesis]] = [[] for _ in examples]
     for batch in _batches(network.subwords.lengths([example.words for example in examples]), beams):
         chosen = [examples[index] for index in batch]
-        searched = search_encoded(network, network.encode(network.batch(chosen)), chosen, beams, reach)
+        memory = network.encode(network.batch(chosen))
+        searched = search_encoded(network, memory, chosen, beams, reach)
+        if with_evidence and network.scorer:
+            grids = network.scorer.grids(network.word_states(memory), memory.word_mask)
+            parts = zip(chosen, searched, grids, strict=True)
+            searched = [_scored(beam, grid[: len(e.words)], len(network.labels)) for e, beam, grid in parts]
         for index, hypotheses in zip(batch, searched, strict=True):
             found[index] = hypotheses
         if on_batch:
             on_batch(len(batch))
     return found
+
+
+def _scored(beam: list[Hypothesis], grid: NDArray[np.float32], labels: int) -> ScoredBeam:
+    scored = ScoredBeam(beam)
+    scored.evidence = evidence(grid, labels, (each for found in beam for each in to_entities(found.symbols, labels)))
+    return scored
 
 
 def _batches(lengths: Sequence[int], beams: int) -> Iterator[list[int]]:

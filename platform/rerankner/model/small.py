@@ -51,6 +51,9 @@ class SmallPointer(PointerNetwork):
     def new_parameters(self) -> list[nn.Parameter]:
         return [parameter for name, parameter in self.named_parameters() if not name.startswith("encoder.")]
 
+    def word_states(self, memory: Memory) -> Tensor:
+        return memory.inputs[:, self.first_pointer :]
+
     def _encode(self, batch: Batch) -> Memory:
         embedded = plain = self.embed(batch)
         if self.shapes is not None:
@@ -66,6 +69,7 @@ class SmallPointer(PointerNetwork):
         return Memory(
             inputs=torch.cat([self.fixed_inputs.expand(len(batch.first), -1, -1), packing.unpack(words)], dim=1),
             keys=packing.unpack(self.key(words) * words.shape[-1] ** -0.5),
+            word_mask=batch.word_mask,
             source_mask=batch.word_mask,
             layers=[self.layer.start(words, packing)],
             features=features,

@@ -14,7 +14,7 @@ from rerankner.backends.workspace.folders import Folder, LostFilesError, Stored,
 from rerankner.runs.checking import CheckedJob
 from rerankner.runs.parent_run import parent_run
 from rerankner.runs.results import JobResult
-from rerankner.stages.calibrate import ARMS, Calibrate
+from rerankner.stages.calibrate import ARMS, CALIBRATED, Calibrate
 from rerankner.stages.evaluate import Evaluate, Evaluated, metrics
 from rerankner.stages.generate import SHARDS, Generate
 from rerankner.stages.inputs import as_data
@@ -49,12 +49,12 @@ class _Outcome:
     register: Register
 
 
-def _prepare(checked: CheckedJob) -> Prepare:
+def prepare_stage(checked: CheckedJob) -> Prepare:
     return Prepare(checksums=checked.splits.checksums, splits=checked.splits)
 
 
-def _train(checked: CheckedJob, seed: int) -> Train:
-    job, data = checked.job, _prepare(checked).stored_in(checked.context.workspace)
+def train_stage(checked: CheckedJob, seed: int) -> Train:
+    job, data = checked.job, prepare_stage(checked).stored_in(checked.context.workspace)
     return Train(
         train=data.train,
         dev=data.dev,
@@ -64,13 +64,14 @@ def _train(checked: CheckedJob, seed: int) -> Train:
         beams=job.model.beams,
         recipe=job.recipe,
         seed=seed,
+        rerank=job.reranks,
         preset=job.model.preset,
     )
 
 
 def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outcome:
-    job, data = checked.job, _prepare(checked).stored_in(checked.context.workspace)
-    base = complete(_train(checked, seed)).part(MODEL)
+    job, data = checked.job, prepare_stage(checked).stored_in(checked.context.workspace)
+    base = complete(train_stage(checked, seed)).part(MODEL)
     candidates = complete(Generate(model=base, train=data.train, settings=job.candidates)).part(SHARDS)
     searched = complete(
         Calibrate(
@@ -88,8 +89,17 @@ def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outc
         )
     )
     models = {"base": base} | {arm: searched.part(arm) for arm in ARMS}
+    # Only calibration with averaging has been measured to beat the base. A job with no reranker chooses as it did.
+    preferred = (CALIBRATED if checked.space.average else "base") if job.reranks else None
     chosen = complete(
-        Select(models=models, train=data.train, dev=data.dev, consensus=job.model.consensus, dataset=job.dataset)
+        Select(
+            models=models,
+            train=data.train,
+            dev=data.dev,
+            consensus=job.model.consensus,
+            preferred=preferred,
+            dataset=job.dataset,
+        )
     )
     arms, gold = chosen.summary, data.test or data.dev
     models = {arm: chosen.part(arm) for arm in arms}
@@ -111,7 +121,7 @@ def plan_seed(checked: CheckedJob, seed: int) -> JobResult:
         return stored
 
     with suppress(_PendingError):  # the later stages are named by the data itself
-        find(_prepare(checked))
+        find(prepare_stage(checked))
     with suppress(_PendingError):
         register = _after_prepare(checked, seed, find).register
         if Tracker.exists(workspace) and register.find(Registry(Tracker(workspace))):
@@ -151,7 +161,7 @@ def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run,
         announce(stage.kind, stored.ran, line)
         return stored
 
-    complete(_prepare(checked))
+    complete(prepare_stage(checked))
     outcome = _after_prepare(checked, seed, complete)
     version, ran = outcome.register.build(registry, parent)
     model, choice = f"{checked.job.name}/{version}", selected(outcome.arms)
@@ -183,7 +193,7 @@ def job_key(checked: CheckedJob, seed: int) -> str:
         [
             job.name,
             [each.revision for each in (Generate, Trial, Average, Calibrate, Select, Evaluate)],
-            [_prepare(checked).folder(workspace).key, _train(checked, seed).folder(workspace).key],
+            [prepare_stage(checked).folder(workspace).key, train_stage(checked, seed).folder(workspace).key],
             as_data(job.candidates),
             job.model.consensus,
             [*as_data(checked.space).values(), job.calibrate.trials, job.calibrate.epochs],

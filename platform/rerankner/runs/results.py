@@ -15,7 +15,7 @@ class JobResult:
     model: str | None = None  # name/version
     alias: str | None = None  # champion or challenger, for the job's best seed
     selected: str | None = None  # base, control or calibrated
-    decoders: dict[str, str] | None = None  # by arm: sum, mean, or consensus and its threshold
+    decoders: dict[str, str] | None = None  # by arm: rerank, sum, mean, or consensus and its threshold
     stages: dict[str, str]  # ran or cached; pending in a dry run
     dev: Scores | None = None  # by arm, then precision, recall and f1, as fractions
     test: Scores | None = None

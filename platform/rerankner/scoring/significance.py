@@ -7,7 +7,7 @@ import numpy as np
 
 _Rows = Sequence[Sequence[float]]
 
-_RESAMPLES = 10_000
+_RESAMPLES, _RESAMPLES_AN_INTERVAL = 10_000, 2000
 
 
 def paired_bootstrap(old: _Rows, new: _Rows, score: Callable[[Sequence[float]], float]) -> float:
@@ -17,6 +17,14 @@ def paired_bootstrap(old: _Rows, new: _Rows, score: Callable[[Sequence[float]], 
     """
     totals = resampled_totals([[*a, *b] for a, b in zip(old, new, strict=True)], _RESAMPLES, seed=0)
     return sum(score(row[len(row) // 2 :]) > score(row[: len(row) // 2]) for row in totals) / _RESAMPLES
+
+
+def paired_interval(old: _Rows, new: _Rows, score: Callable[[Sequence[float]], float]) -> tuple[float, float]:
+    """The 95% interval of the new system's gain."""
+    totals = resampled_totals([[*a, *b] for a, b in zip(old, new, strict=True)], _RESAMPLES_AN_INTERVAL, seed=0)
+    gains = [score(row[len(row) // 2 :]) - score(row[: len(row) // 2]) for row in totals]
+    low, high = np.percentile(gains, [2.5, 97.5]).tolist()
+    return low, high
 
 
 def resampled_totals(by_document: _Rows, resamples: int, seed: int) -> list[list[Any]]:

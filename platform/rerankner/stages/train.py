@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 import torch
 
 from rerankner._files import copy_folder
+from rerankner._settings import Added
 from rerankner.backends.workspace.folders import Draft, Part, Stored
 from rerankner.config.presets import Recipe
 from rerankner.model.backbone import Backbone, load_backbone, untrained_backbone
+from rerankner.model.mentions.scorer import ScorerShape
 from rerankner.model.network import best_device
 from rerankner.model.objectives.losses import mle_objective
 from rerankner.model.training import NonFiniteLossError, Trainer
@@ -41,6 +43,7 @@ class Train(Stage[Fitted]):
     beams: int
     recipe: Recipe
     seed: int
+    rerank: Annotated[bool, Added(released=False)]
     preset: Annotated[str, IGNORED]
 
     def build(self, context: Context, run: "Run") -> Stored[Fitted]:
@@ -63,6 +66,8 @@ class Train(Stage[Fitted]):
             else:
                 parts = load_backbone(backbone, task.traits.attention_dropout)
         network = NETWORKS[self.network](*parts, task.labels, task.traits.has_cues).to(best_device())
+        if self.rerank:
+            network.add_scorer(ScorerShape.learn(examples, len(task.labels)))
         trainer = Trainer(network, examples, mle_objective, self.recipe, self.seed)
         try:
             return fit(draft, TrainedModel(network, task, self.beams), trainer, dev, report)

@@ -1,5 +1,6 @@
 """Chooses a model's decoder on the dev split, which is searched once however many are tried."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -16,12 +17,15 @@ CONSENSUS = tuple(Decoder(threshold=threshold) for threshold in (0.5, 0.45, 0.4,
 
 
 class DevBeams:
-    def __init__(self, model: TrainedModel, dev: Sequence[Document], on_batch: Callable[[int], None]) -> None:
+    def __init__(
+        self, model: TrainedModel, dev: Sequence[Document], on_batch: Callable[[int], None], with_evidence: bool = False
+    ) -> None:
         self._model, self._dev, self._on_batch = model, dev, on_batch
+        self._with_evidence = with_evidence
         self._searched: dict[tuple[object, ...], list[Hypothesis]] = {}
 
     def predict(self, decoder: Decoder) -> list[Document]:
-        return list(self._model.task.predict(self._dev, self._search, decoder))
+        return list(self._model.task.predict(self._dev, self.search, decoder))
 
     def scores(self, decoders: Iterable[Decoder]) -> dict[Decoder, dict[str, float]]:
         return {decoder: self._model.task.scores(self._dev, self.predict(decoder)) for decoder in decoders}
@@ -31,9 +35,11 @@ class DevBeams:
         calibrator = Calibrator.fit(judge(self._dev, self.predict(Decoder(threshold=0))))
         return [replace(decoder, calibrator=calibrator) for decoder in decoders]
 
-    def _search(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
+    def search(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         new = {(e.words, e.grammar): e for e in examples if (e.words, e.grammar) not in self._searched}
-        found = beam_search(self._model.network, [*new.values()], self._model.beams, self._on_batch)
+        found = beam_search(
+            self._model.network, [*new.values()], self._model.beams, self._on_batch, math.inf, self._with_evidence
+        )
         self._searched.update(zip(new, found, strict=True))
         return [self._searched[e.words, e.grammar] for e in examples]
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence, Set
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
 
 from rerankner.model.search import Hypothesis
 from rerankner.scoring.confidence import Calibrator
+from rerankner.tasks.reranking.reranker import Reranker
 
 _Item = TypeVar("_Item", bound=Hashable)
 
@@ -17,16 +18,23 @@ _LEAST_OUTSIDE = 1e-4  # under this, what float32 leaves of 1 - p is mostly roun
 
 @dataclass(frozen=True)
 class Decoder:
-    """With no threshold, the answer is the best reading. With one, it is the beam's consensus."""
+    """With no threshold, the answer is the best reading. With one, it is the reranker's or the beam's consensus."""
 
     length_power: int = 0  # 0 ranks readings by summed log-probability, and 1 by the mean a symbol
     threshold: float | None = None
     calibrator: Calibrator = Calibrator()  # noqa: RUF009 (it is frozen)
+    reranker: Reranker | None = None  # it takes the calibrator's place
     nbest: int | None = None  # how many readings to report beside the answer
 
     @property
     def name(self) -> str:
+        if self.reranker:
+            return "rerank"
         return ("sum", "mean")[self.length_power] if self.threshold is None else f"consensus {self.threshold:g}"
+
+    def keeping(self, threshold: float) -> Self:
+        """With one threshold for all mentions, in place of what was chosen on dev."""
+        return replace(self, threshold=threshold, reranker=self.reranker and replace(self.reranker, gap_threshold=None))
 
     @property
     def reach(self) -> float:
@@ -51,7 +59,7 @@ class Decoder:
     ) -> Set[_Item]:
         if self.threshold is None:
             return readings[self.best(beam)]
-        readings = readings[: len(_weights(beam))]
+        readings = readings[: within_reach(beam)]
         kept: set[_Item] = set()
         for item in sorted(set().union(*readings), key=lambda item: (-confidences[item], item)):
             if confidences[item] < self.threshold:
@@ -78,6 +86,11 @@ def masses(beam: Sequence[Hypothesis], readings: Sequence[Set[_Item]]) -> dict[_
         for item in reading:
             found[item] += weight
     return {item: weight / (total + 2 * doubt) for item, weight in found.items()}
+
+
+def within_reach(beam: Sequence[Hypothesis]) -> int:
+    """How many of its readings have a say."""
+    return len(_weights(beam))
 
 
 def _weights(beam: Sequence[Hypothesis]) -> list[float]:

@@ -2,16 +2,19 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, PositiveFloat
+from pydantic import ConfigDict, Field, PositiveFloat, model_validator
 
 from rerankner._errors import InputError, check_format_version
 from rerankner._settings import Strict, validate
 from rerankner.config.limits import MAX_BEAMS
+from rerankner.model.mentions.scorer import MAX_WIDTH
+from rerankner.tasks.reranking.features import Features
+from rerankner.tasks.reranking.reranker import Overlap
 
 FILE = "model.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a model with no scorer is still written as 1
 
 
 class Line(Strict):
@@ -19,20 +22,45 @@ class Line(Strict):
     intercept: float = 0.0
 
 
+class Scorer(Strict):
+    width: Annotated[int, Field(ge=1, le=MAX_WIDTH)]
+    gaps: bool
+
+
+class Combiner(Strict):
+    weights: dict[str, float]
+    label_weights: list[float]
+    overlaps: list[Overlap]
+    gap_threshold: Annotated[float, Field(ge=0, le=1)] | None
+
+
 class Description(Strict):
     model_config = ConfigDict(extra="ignore")
 
-    format_version: int = FORMAT_VERSION
+    format_version: int
     network: Literal["small", "bart"]
     task: dict[str, Any]
     beams: Annotated[int, Field(ge=1, le=MAX_BEAMS)]
     length_power: Literal[0, 1]
     threshold: Annotated[float, Field(ge=0, le=1)] | None = None
     calibrator: Line = Line()
+    scorer: Scorer | None = None
+    reranker: Combiner | None = None
+
+    @model_validator(mode="after")
+    def _reranker_fits(self) -> Self:
+        if (reranker := self.reranker) and not (
+            self.scorer
+            and self.threshold is not None
+            and reranker.weights.keys() == set(Features._fields)
+            and len(reranker.label_weights) == len(self.task.get("labels") or ())
+        ):
+            raise ValueError("a reranker needs a scorer, a threshold, and a weight for each feature and label")
+        return self
 
     def write(self, folder: Path) -> None:
         (folder / FILE).unlink(missing_ok=True)  # it may be a hard link
-        (folder / FILE).write_text(json.dumps(self.model_dump(), indent=2) + "\n", encoding="utf-8")
+        (folder / FILE).write_text(json.dumps(self.model_dump(exclude_unset=True), indent=2) + "\n", encoding="utf-8")
 
 
 def read_description(folder: Path) -> Description:

@@ -31,7 +31,7 @@ class Task(Protocol):
     def labels(self) -> Sequence[str]: ...
 
     @classmethod
-    def learn(cls, documents: Sequence[Document]) -> Self:
+    def learn(cls, documents: Sequence[Document], *, rerank: bool = False) -> Self:
         """The task as these training documents define it."""
 
     def for_raw_text(self, examples: Sequence[Example]) -> Self:

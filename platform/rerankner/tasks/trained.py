@@ -18,6 +18,7 @@ from rerankner._errors import InputError, trying_to
 from rerankner.corpus.document import Document
 from rerankner.model.bart import BartPointer
 from rerankner.model.grammar import Example
+from rerankner.model.mentions.scorer import ScorerShape
 from rerankner.model.network import PointerNetwork, best_device
 from rerankner.model.search import Hypothesis, beam_search
 from rerankner.model.small import SmallPointer
@@ -26,6 +27,8 @@ from rerankner.scoring.confidence import Calibrator
 from rerankner.tasks import task_from_spec
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.description import FILE, Description, read_description
+from rerankner.tasks.reranking.features import Features
+from rerankner.tasks.reranking.reranker import Reranker
 from rerankner.tasks.task import Task
 
 NETWORKS: dict[str, type[PointerNetwork]] = {"bart": BartPointer, "small": SmallPointer}
@@ -51,7 +54,7 @@ class TrainedModel:
 
         def search(examples: Sequence[Example]) -> list[list[Hypothesis]]:
             nonlocal cut_short
-            beams = beam_search(self.network, examples, self.beams, on_batch, decoder.reach)
+            beams = beam_search(self.network, examples, self.beams, on_batch, decoder.reach, bool(decoder.reranker))
             cut_short += sum(beam[0].cut_short for beam in beams)
             return beams
 
@@ -69,7 +72,9 @@ class TrainedModel:
 
     def describe(self, folder: Path) -> None:
         """Writes all but the network."""
+        scorer = self.network.scorer
         description = {
+            "format_version": 2 if scorer else 1,
             "network": next(name for name, kind in NETWORKS.items() if isinstance(self.network, kind)),
             "task": self.task.spec(),
             "beams": self.beams,
@@ -77,6 +82,15 @@ class TrainedModel:
             "threshold": self.decoder.threshold,
             "calibrator": asdict(self.decoder.calibrator),
         }
+        if scorer:
+            description["scorer"] = asdict(scorer.shape)
+        if reranker := self.decoder.reranker:
+            description["reranker"] = {
+                "weights": dict(zip(Features._fields, reranker.weights, strict=False)),
+                "label_weights": list(reranker.weights[len(Features._fields) :]),
+                "overlaps": list(reranker.overlaps),
+                "gap_threshold": reranker.gap_threshold,
+            }
         Description.model_validate(description).write(folder)
         add_checksums(folder)
 
@@ -98,10 +112,16 @@ class TrainedModel:
             with no_init_weights():
                 backbone = AutoModel.from_config(AutoConfig.from_pretrained(folder / "backbone", **offline))
             network = NETWORKS[description.network](backbone, tokenizer, task.labels, task.traits.has_cues)
+            if description.scorer:
+                network.add_scorer(ScorerShape(**dict(description.scorer)))
             load_model(network, folder / _WEIGHTS)
         except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
             raise InputError(f"The model in {folder} is damaged or incomplete: {error!r}") from None
-        decoder = Decoder(description.length_power, description.threshold, Calibrator(**dict(description.calibrator)))
+        calibrator, reranker = Calibrator(**dict(description.calibrator)), None
+        if given := description.reranker:
+            weights = (*(given.weights[name] for name in Features._fields), *given.label_weights)
+            reranker = Reranker(weights, tuple(given.overlaps), given.gap_threshold)
+        decoder = Decoder(description.length_power, description.threshold, calibrator, reranker)
         return cls(network.to(best_device()).eval(), task, description.beams, decoder)
 
 

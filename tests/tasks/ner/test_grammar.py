@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
@@ -5,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rerankner.model.grammar import END, longest_complete
-from rerankner.tasks.ner.grammar import Entity, EntityGrammar, to_entities, to_symbols
+from rerankner.model.mentions.entities import Entity, to_entities, to_symbols
+from rerankner.tasks.ner.grammar import EntityGrammar
 
 
 def allowed(grammar, state):
@@ -47,8 +49,9 @@ def test_no_other_order_is_admitted(case, rng):
     assert admits(grammar, symbols) == (symbols == to_symbols(entities))
 
 
-@given(GRAMMARS, st.data())
-def test_no_walk_meets_a_dead_end_and_each_is_its_sets_one_sequence(grammar, data):
+@given(GRAMMARS, st.booleans(), st.data())
+def test_no_walk_meets_a_dead_end_and_each_is_its_sets_one_sequence(grammar, gaps, data):
+    grammar = replace(grammar, gaps=gaps)
     state, symbols = grammar.start(), ()
     while END not in symbols:
         choices = allowed(grammar, state)
@@ -59,15 +62,17 @@ def test_no_walk_meets_a_dead_end_and_each_is_its_sets_one_sequence(grammar, dat
 
 
 @pytest.mark.parametrize(("labels", "words"), [(1, 1), (3, 1), (1, 2), (3, 2), (1, 3), (2, 3), (1, 4)])
-def test_small_grammars_in_full(labels, words):
-    grammar = EntityGrammar(labels, words, 1000)
+@pytest.mark.parametrize("gaps", [True, False])
+def test_small_grammars_in_full(labels, words, gaps):
+    grammar = EntityGrammar(labels, words, 1000, gaps)
 
     def endings(state):
         choices = allowed(grammar, state)
         assert choices
         return sum(1 if symbol == END else endings(grammar.advance(state, symbol)) for symbol in choices)
 
-    possible = labels * sum(len(list(combinations(range(words), size))) for size in range(1, words + 1))
+    subsets = [each for size in range(1, words + 1) for each in combinations(range(words), size)]
+    possible = labels * sum(gaps or each[-1] - each[0] < len(each) for each in subsets)
     assert endings(grammar.start()) == 2**possible
 
 

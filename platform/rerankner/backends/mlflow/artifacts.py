@@ -29,4 +29,7 @@ def fetched(address: str, tracking_uri: str) -> Iterator[Path]:
 def store(path: Path, folder: str, tracking_uri: str) -> None:
     """A file, or the content of a folder."""
     there = get_artifact_repository(folder, tracking_uri=tracking_uri)
-    (there.log_artifacts if path.is_dir() else there.log_artifact)(str(path))
+    if path.is_dir():
+        there.log_artifacts(str(path))
+    else:
+        there.log_artifact(str(path))

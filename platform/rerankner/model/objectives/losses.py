@@ -63,8 +63,18 @@ def calibration_terms(log_probs: Tensor, lengths: Tensor, f1: Tensor, settings: 
 
 
 def mle_objective(network: PointerNetwork, examples: Sequence[Example]) -> dict[str, Tensor]:
-    mle = -log_likelihoods(network, examples, [[example.target] for example in examples]).mean()
-    return {"loss": mle, "loss_mle": mle}
+    memory = network.encode(network.batch(examples))
+    mle = -log_likelihoods(network, examples, [[example.target] for example in examples], memory).mean()
+    return _with_scorer({"loss": mle, "loss_mle": mle}, network, memory, examples)
+
+
+def _with_scorer(
+    terms: dict[str, Tensor], network: PointerNetwork, memory: Memory, examples: Sequence[Example]
+) -> dict[str, Tensor]:
+    if network.scorer is None:
+        return terms
+    loss = network.scorer.loss(network.word_states(memory), memory.word_mask, examples)
+    return terms | {"loss": terms["loss"] + loss, "loss_scorer": loss}
 
 
 def candidate_terms(
@@ -85,4 +95,4 @@ def candidate_terms(
 
     lengths = padded([[len(sequence) for sequence in group] for group in sequences])
     f1 = padded([[candidate.f1 for candidate in group] for group in by_f1])
-    return calibration_terms(log_probs, lengths, f1, settings)
+    return _with_scorer(calibration_terms(log_probs, lengths, f1, settings), network, memory, examples)

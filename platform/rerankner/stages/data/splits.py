@@ -38,7 +38,7 @@ def make_splits(job: Job, gathered: Gathered, notes: Notes) -> Splits:
     train, dev, test = (gathered.documents.get(split, []) for split in ("train", "dev", "test"))
     find_problems(gathered.documents, notes)
 
-    task = TASKS[job.task].learn(train)
+    task = TASKS[job.task].learn(train, rerank=job.reranks)
     sentences = {}
     for split, documents in gathered.documents.items():
         coverage = task.coverage(documents, training=split == "train")

@@ -42,7 +42,7 @@ class CorefTask:
     labels: ClassVar[Sequence[str]] = (LABEL,)
 
     @classmethod
-    def learn(cls, documents: Sequence[Document]) -> Self:
+    def learn(cls, documents: Sequence[Document], *, rerank: bool = False) -> Self:
         return cls(any(len(chain) == 1 for document in documents for chain in chains(document.mentions or ())))
 
     def for_raw_text(self, examples: Sequence[Example]) -> Self:

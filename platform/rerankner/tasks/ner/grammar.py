@@ -1,17 +1,10 @@
 """A set of entities as one sequence: each mention's pointers, then its label."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from rerankner.model.grammar import END, Symbols, first_pointer
-
-
-class Entity(NamedTuple):
-    """A mention as the network writes it. The tuples' own order is the grammar's."""
-
-    pointers: Symbols
-    label: int
+from rerankner.model.mentions.entities import Entity
 
 
 class _State(NamedTuple):
@@ -26,6 +19,7 @@ class EntityGrammar:
     labels: int
     words: int
     step_limit: int
+    gaps: bool = True  # whether a mention may skip words
     given: tuple[int, ...] = ()
 
     def start(self) -> _State:
@@ -45,25 +39,12 @@ class EntityGrammar:
             # Level with the previous mention so far, and this one has to end up after it.
             rest = previous.pointers[len(pointers) :]
             if rest:
-                can_pass_later = previous.label < self.labels or rest[-1] < stop - 1 or len(rest) > 2
+                can_pass_later = previous.label < self.labels or rest[-1] < stop - 1 or (self.gaps and len(rest) > 2)
                 lowest_label, lowest_pointer = first, rest[0] if can_pass_later else rest[0] + 1
             else:
                 lowest_label = previous.label + 1
         closing = range(lowest_label, first) if pointers else range(END, END + 1)
-        return [closing, range(lowest_pointer, stop)]
+        return [closing, range(lowest_pointer, min(stop, pointers[-1] + 2) if pointers and not self.gaps else stop)]
 
     def cue(self, state: _State) -> None:
         return None
-
-
-def to_symbols(entities: Iterable[Entity]) -> Symbols:
-    return (*(s for entity in sorted(set(entities)) for s in (*entity.pointers, entity.label)), END)
-
-
-def to_entities(symbols: Symbols, labels: int) -> set[Entity]:
-    entities, start = set(), 0
-    for index, symbol in enumerate(symbols):
-        if END < symbol < first_pointer(labels):
-            entities.add(Entity(symbols[start:index], symbol))
-            start = index + 1
-    return entities

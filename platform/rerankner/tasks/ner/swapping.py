@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from rerankner.model.grammar import Example, Grammar, Symbols, first_pointer
-from rerankner.tasks.ner.grammar import Entity, to_entities, to_symbols
+from rerankner.model.mentions.entities import Entity, to_entities, to_symbols
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,6 @@
 """Flat, nested and discontinuous entities: each mention is its words' pointers, then its label."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from itertools import chain
@@ -10,15 +9,16 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field
 
 from rerankner.config.traits import TRAITS
-from rerankner.corpus.document import Document, Mention, Reading, mention_of_words
+from rerankner.corpus.document import Document, Mention, Reading
 from rerankner.corpus.reading.streams import in_groups
 from rerankner.corpus.text.joins import Joins, learn_joins
 from rerankner.corpus.text.segmentation import pieces
 from rerankner.model.grammar import Example, Symbols, first_pointer
-from rerankner.model.search import Hypothesis
+from rerankner.model.mentions.entities import Entity, to_entities, to_symbols
 from rerankner.scoring.entities import Counts, count, entity_scores
 from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.ner.grammar import Entity, EntityGrammar, to_entities, to_symbols
+from rerankner.tasks.ner.decoding import decode
+from rerankner.tasks.ner.grammar import EntityGrammar
 from rerankner.tasks.ner.swapping import MentionSwapper
 from rerankner.tasks.ner.windows import Window, annotated_windows, windows
 from rerankner.tasks.task import Coverage, Search
@@ -33,14 +33,17 @@ class NerTask:
     labels: Sequence[str]
     steps_a_word: Annotated[float, Field(gt=0, le=10_000)] = _MIN_STEPS_A_WORD
     joins: Joins | None = None
+    gaps: bool = True  # whether the grammar allows them
 
     traits: ClassVar = TRAITS["ner"]
 
     @classmethod
-    def learn(cls, documents: Sequence[Document]) -> Self:
+    def learn(cls, documents: Sequence[Document], *, rerank: bool = False) -> Self:
         task = cls(sorted({mention.label for document in documents for mention in document.mentions or ()}))
-        needed = [(len(e.target) - _SPARE_STEPS) / len(e.words) for e in task.examples(documents)]
-        return replace(task, steps_a_word=max([_MIN_STEPS_A_WORD, *map(math.ceil, needed)]))
+        examples = task.examples(documents)
+        needed = [(len(e.target) - _SPARE_STEPS) / len(e.words) for e in examples]
+        gaps = not rerank or any(each.has_gaps for e in examples for each in to_entities(e.target, len(task.labels)))
+        return replace(task, steps_a_word=max([_MIN_STEPS_A_WORD, *map(math.ceil, needed)]), gaps=gaps)
 
     def for_raw_text(self, examples: Sequence[Example]) -> Self:
         texts = (" ".join(example.words) for example in examples)
@@ -48,10 +51,13 @@ class NerTask:
 
     def spec(self) -> dict[str, Any]:
         joins = {"joins": dict(self.joins)} if self.joins else {}
-        return {"name": "ner", "labels": list(self.labels), "steps_a_word": self.steps_a_word, **joins}
+        gaps = {} if self.gaps else {"gaps": False}
+        return {"name": "ner", "labels": list(self.labels), "steps_a_word": self.steps_a_word, **joins, **gaps}
 
     def grammar(self, words: Sequence[str], given: Sequence[int] = ()) -> EntityGrammar:
-        return EntityGrammar(len(self.labels), len(words), _SPARE_STEPS + math.ceil(self.steps_a_word * len(words)))
+        return EntityGrammar(
+            len(self.labels), len(words), _SPARE_STEPS + math.ceil(self.steps_a_word * len(words)), self.gaps
+        )
 
     def examples(self, documents: Sequence[Document]) -> list[Example]:
         symbol_of = {label: symbol for symbol, label in enumerate(self.labels, start=1)}
@@ -60,7 +66,7 @@ class NerTask:
         for number, document in enumerate(documents):
             for part, (window, gold) in enumerate(annotated_windows(document, training=True)):
                 entities = [Entity(tuple(first + i for i in gold[m]), symbol_of[m.label]) for m in gold]
-                examples.append(self._example(f"{number}.{part}", document, window, to_symbols(entities)))
+                examples.append(self.example(document, window, f"{number}.{part}", to_symbols(entities)))
         return examples
 
     def swapper(self, examples: Sequence[Example]) -> MentionSwapper:
@@ -82,20 +88,16 @@ class NerTask:
         return Coverage(examples, mentions, out_of_reach)
 
     def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
-        parts = (
-            (document, window)
-            for document in documents
-            for window in chain(windows(document, joins=self.joins), [None])
-        )
+        parts = ((document, window) for document in documents for window in chain(self.windows(document), [None]))
         mentions: list[Mention] = []
         readings: list[Reading] = []
         for group in in_groups(
             parts, lambda part: len(part[1].words) if part[1] else _WORDS_A_DOCUMENT, _WORDS_AT_ONCE
         ):
-            beams = iter(search([self._example("", document, window) for document, window in group if window]))
+            beams = iter(search([self.example(document, window) for document, window in group if window]))
             for document, window in group:
                 if window:
-                    answer, alternatives = self._decode(document.text, window, next(beams), decoder)
+                    answer, alternatives = decode(document.text, window, next(beams), self.labels, decoder)
                     mentions += answer
                     readings += alternatives
                 else:  # the document's end
@@ -115,43 +117,10 @@ class NerTask:
     def f1_of(total: Sequence[float]) -> float:
         return Counts(*map(int, total)).f1
 
-    def _example(self, id: str, document: Document, window: Window, target: Symbols = ()) -> Example:
+    def windows(self, document: Document) -> Iterator[Window]:
+        """As prediction cuts it."""
+        return windows(document, joins=self.joins)
+
+    def example(self, document: Document, window: Window, id: str = "", target: Symbols = ()) -> Example:
         words = tuple(document.text[start:end] for start, end in window.words)
         return Example(id, words, self.grammar(words), target)
-
-    def _decode(
-        self, text: str, window: Window, beam: Sequence[Hypothesis], decoder: Decoder
-    ) -> tuple[tuple[Mention, ...], list[Reading]]:
-        first = first_pointer(len(self.labels))
-        found = [
-            frozenset(
-                e for e in to_entities(h.symbols, len(self.labels)) if e.pointers[0] - first in window.answers_for
-            )
-            for h in beam
-        ]
-        confidences = decoder.confidences(beam, found)
-
-        def mention(entity: Entity) -> Mention:
-            words = [pointer - first for pointer in entity.pointers]
-            plain = mention_of_words(text, window.words, words, self.labels[entity.label - 1])
-            return replace(plain, confidence=confidences[entity])
-
-        def mentions(entities: Iterable[Entity]) -> tuple[Mention, ...]:
-            return tuple(sorted(map(mention, entities)))
-
-        readings = []
-        if decoder.nbest:
-            # Hypotheses that differ only outside a window's own words are one reading.
-            merged: dict[frozenset[Entity], float] = defaultdict(float)
-            for hypothesis, entities in zip(beam, found, strict=True):
-                merged[entities] += math.exp(hypothesis.log_prob)
-            own = window.words[window.answers_for.start : window.answers_for.stop]
-            readings = [
-                Reading(sentence=(own[0][0], own[-1][1]), probability=min(1.0, merged[each]), mentions=mentions(each))
-                for each in sorted(merged, key=lambda each: -merged[each])[: decoder.nbest]
-            ]
-        return mentions(decoder.answer(beam, found, confidences, _overlap)), readings
-
-
-def _overlap(one: Entity, other: Entity) -> bool:
-    return not set(one.pointers).isdisjoint(other.pointers)

@@ -1,0 +1,1 @@
+"""The mention scorer, and the evidence that it gives about each mention."""

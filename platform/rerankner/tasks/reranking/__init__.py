@@ -1,0 +1,1 @@
+"""The `rerank` decoder: each mention is judged on its own, by the beam and the scorer together."""

@@ -1,0 +1,93 @@
+import math
+from dataclasses import replace
+
+import pytest
+
+from rerankner import Document, Mention
+from rerankner.model.mentions.entities import Entity, to_symbols
+from rerankner.model.mentions.evidence import FLOOR, Evidence
+from rerankner.model.search import Hypothesis, ScoredBeam
+from rerankner.tasks.decoding import Decoder
+from rerankner.tasks.ner.task import NerTask
+from rerankner.tasks.reranking.features import Features
+from rerankner.tasks.reranking.fitting import fit_reranker
+from rerankner.tasks.reranking.reranker import Reranker
+
+TEXT, TASK = "hip knee pain", NerTask(["A"])
+HIP, KNEE, KNEE_PAIN, HIP_PAIN = (Entity(pointers, 1) for pointers in ((2,), (3,), (3, 4), (2, 4)))
+
+
+def beam(logits, *readings):
+    scored = ScoredBeam(Hypothesis(to_symbols(entities), math.log(chance)) for chance, *entities in readings)
+    scored.evidence = {e: Evidence(logit, logit, logit, FLOOR, logit > -3, False) for e, logit in logits.items()}
+    return scored
+
+
+def decode(scored, decoder):
+    [document] = TASK.predict([Document(text=TEXT)], lambda examples: [scored], decoder)
+    return document
+
+
+def reranking(*overlaps, gap_threshold=None, threshold=0.4, **more):
+    return Decoder(threshold=threshold, reranker=Reranker((*Features(), 0), overlaps, gap_threshold), **more)
+
+
+def texts(document):
+    return [mention.text for mention in document.mentions]
+
+
+def annotated(*spans):
+    return Document(text=TEXT, mentions=tuple(Mention(spans=(span,), label="A") for span in spans))
+
+
+def test_the_scorer_adds_what_no_reading_has_and_overrules_a_reading():
+    assert texts(decode(beam({HIP: 6, KNEE: -6}, (0.9, KNEE), (0.1,)), reranking())) == ["hip"]
+
+
+def test_mentions_overlap_only_as_the_training_data_does():
+    scored = beam({KNEE: 3, KNEE_PAIN: 4}, (0.9, KNEE, KNEE_PAIN))
+    assert [texts(decode(scored, reranking(*kinds))) for kinds in ((), ["crossing"], ["nested"])] == [
+        ["knee pain"],
+        ["knee pain"],
+        ["knee", "knee pain"],
+    ]
+
+
+def test_a_users_threshold_holds_for_mentions_with_gaps_too():
+    scored, decoder = beam({HIP_PAIN: -1}, (0.7,), (0.3, HIP_PAIN)), reranking(gap_threshold=0.1)
+    [mention] = decode(scored, decoder).mentions
+    assert 0.1 < mention.confidence < 0.4
+    assert texts(decode(scored, decoder.keeping(0.4))) == []
+
+
+def test_the_unlikely_readings_that_nbest_asks_for_change_nothing():
+    usual, longer = beam({HIP: 1}, (0.9, HIP)), beam({HIP: 1, KNEE: -4}, (0.9, HIP), (1e-6, HIP, KNEE))
+    first, second = decode(usual, reranking(threshold=0)), decode(longer, reranking(threshold=0, nbest=2))
+    assert [(m.text, m.confidence) for m in second.mentions] == [(m.text, m.confidence) for m in first.mentions]
+    assert [texts(reading) for reading in second.readings] == [["hip"], ["hip", "knee"]]
+
+
+def test_the_combiner_learns_whom_to_trust_and_its_confidence_is_calibrated():
+    """The beam is always sure of the wrong word, and the scorer's is right four times in five."""
+    dev = [annotated(*[(0, 3)] * (number % 25 < 20)) for number in range(500)]
+    scored = beam({HIP: 0, KNEE: -2}, (0.99, KNEE))
+    decoder, held_out = fit_reranker(TASK, [], dev, lambda examples: [scored] * len(examples))
+    [mention] = decode(scored, decoder).mentions
+    assert (decoder.name, mention.text, mention.confidence) == ("rerank", "hip", pytest.approx(0.8, abs=0.01))
+    assert (decoder.threshold, TASK.scores(dev, held_out)["f1"]) == (0.44, pytest.approx(8 / 9))
+
+
+def test_a_dev_sentence_is_judged_by_a_combiner_that_did_not_see_its_gold():
+    def confidences(dev):
+        scored = beam({HIP: 2}, (0.9, HIP))
+        return [d.mentions[0].confidence for d in fit_reranker(TASK, [], dev, lambda e: [scored] * len(e))[1]]
+
+    dev = [annotated((0, 3))] * 10
+    before, after = confidences(dev), confidences([replace(dev[0], mentions=()), *dev[1:]])
+    assert (after[0] == before[0], after[1] < before[1]) == (True, True)
+
+
+def test_the_grammar_has_gaps_unless_a_reranking_job_saw_none(easy):
+    flat = [replace(d, mentions=tuple(m for m in d.mentions if len(m.spans) == 1)) for d in easy["train"]]
+    tasks = (NerTask.learn(easy["train"], rerank=True), NerTask.learn(flat, rerank=True), NerTask.learn(flat))
+    assert [task.grammar(["a"]).gaps for task in tasks] == [True, False, True]
