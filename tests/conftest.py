@@ -1,5 +1,6 @@
 """Tiny backbones with real tokenizers, built on the spot so that no test needs a network."""
 
+import gc
 import json
 import os
 import random
@@ -18,6 +19,7 @@ os.environ.update(HF_HUB_OFFLINE="1", MLFLOW_DISABLE_TELEMETRY="true", OMP_NUM_T
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
+gc.set_threshold(100_000)  # as the command does
 
 import boto3
 import hypothesis

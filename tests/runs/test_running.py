@@ -241,7 +241,7 @@ def test_one_process_writes_what_two_actors_did_and_a_larger_search_trains_only_
 
 
 def test_the_default_space_trains_on_noise_and_offers_the_average_of_its_best_trials(first, copy, cli):
-    [result] = run(first.job, copy, calibrate={"trials": 3}, model__consensus=False)
+    [result] = run(first.job, copy, calibrate={"trials": 3}, model__consensus=False, resources__cpus=1)
     children = by_name(copy, result.run_id)
     metrics = {name: each.data.metrics for name, each in children.items()}
     leaders = sorted(sorted((1, 2, 3), key=lambda n: -metrics[f"trial {n}"]["dev_f1"])[:2])
@@ -267,7 +267,7 @@ def test_the_default_space_trains_on_noise_and_offers_the_average_of_its_best_tr
 
 def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, copy, backbones, cli, caplog):
     settings = {"model__preset": "paper", "model__backbone": str(backbones["bart"]), "train__epochs": 2}
-    results = run(first.job, copy, seeds=[1, 2], calibrate__space="wide", **settings)
+    results = run(first.job, copy, seeds=[1, 2], calibrate__space="wide", resources__cpus=1, **settings)
     assert [(result.seed, result.model) for result in results] == [(1, "tiny/2"), (2, "tiny/3")]
     best = max(results, key=lambda result: result.dev[result.selected]["f1"])
     aliases = {alias: f"tiny/{v}" for alias, v in client(copy).get_registered_model("tiny").aliases.items()}
