@@ -101,6 +101,7 @@ class Study:
             != ("paper", "facebook/bart-large"),
             "another search space": self.params["calibrate.space"] not in ("paper", "paper-full"),
             "consensus decoding allowed": self.params["model.consensus"] == "True",
+            "reranking": self.params.get("model.rerank") == "True",
             "the paper's base chooses on test": self.tags.get("corpus") == "conll2003",
         }
         return [reason for reason, holds in reasons.items() if holds]
