@@ -1,17 +1,16 @@
-"""The reranked base against the base with no scorer and against a span classifier, on test.
+"""The reranked base against the base with no scorer, on test, with paired-bootstrap intervals.
 
     python benchmarks/reranking.py benchmarks/reranking/*.yaml
 
-Trains all three for each job, or finds them cached. Each chooses its decoding on dev, and nothing is calibrated.
+Trains both for each job, or finds them cached. Each chooses its decoder on dev, and nothing is calibrated.
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
 from pydantic import TypeAdapter
-from span_classifier import Result, SpanClassifier
 
 from rerankner._progress import show_progress
 from rerankner.backends.mlflow.tracking import Tracker
@@ -31,7 +30,7 @@ RESAMPLES = 2000
 SCORES = ("overlapping_f1", "discontinuous_f1", "ece", "auroc")
 
 
-def base_alone(checked: CheckedJob, seed: int) -> Result:
+def base_alone(checked: CheckedJob, seed: int) -> Analysis:
     context, name = checked.context, checked.job.name
     data, train = prepare_stage(checked).stored_in(context.workspace), train_stage(checked, seed)
     assert data.test
@@ -43,32 +42,18 @@ def base_alone(checked: CheckedJob, seed: int) -> Result:
         models = {"base": chosen.part("base")}
         stage = Evaluate(models=models, gold={"test": data.test}, arms=chosen.summary, dataset=name)
         with stage.build(context, run).part(ANALYSIS).open() as file:
-            analysis = TypeAdapter(Analysis).validate_json(file.read_bytes())
-    return Result(analysis.scores["base"], list(analysis.tallies["base"]))
+            return TypeAdapter(Analysis).validate_json(file.read_bytes())
 
 
-def span_classifier(checked: CheckedJob, seed: int) -> Result:
-    workspace = checked.context.workspace
-    peer = SpanClassifier(train_stage(checked, seed), prepare_stage(checked).stored_in(workspace).test)
-    return peer.folder(workspace).build(peer.make).summary
-
-
-SYSTEMS = {
-    "No scorer": (base_alone, False),
-    "Span classifier": (span_classifier, False),
-    "Reranked": (base_alone, True),
-}
-
-
-def measure(file: str, system: Callable[[CheckedJob, int], Result], rerank: bool) -> list[Result]:
+def measure(file: str, rerank: bool) -> list[Analysis]:
     with show_progress() as progress:
         checked = check(read_files(read_job(file, {"model.rerank": rerank})), Workspace.at(None), Ray(), progress)
-        return [system(checked, seed) for seed in checked.job.seeds]
+        return [base_alone(checked, seed) for seed in checked.job.seeds]
 
 
-def resampled_f1(systems: Sequence[Sequence[Result]], seed: int) -> np.ndarray:
+def resampled_f1(systems: Sequence[Sequence[Analysis]], seed: int) -> np.ndarray:
     """[resample, system], as the mean over seeds. The first resample is the split itself."""
-    counts = np.array([[each.tallies for each in seeds] for seeds in systems])
+    counts = np.array([[each.tallies["base"] for each in seeds] for seeds in systems])
     rows = np.moveaxis(counts, 2, 0).reshape(counts.shape[2], -1)
     totals = np.array([rows.sum(axis=0), *resampled_totals(rows.tolist(), RESAMPLES, seed)])
     f1 = [100 * NerTask.f1_of(total) for total in totals.reshape(-1, counts.shape[-1]).tolist()]
@@ -82,13 +67,13 @@ def row(name: str, f1: np.ndarray) -> str:
 
 
 def main(files: Sequence[str]) -> None:
-    results = {file: [measure(file, *system) for system in SYSTEMS.values()] for file in files}
+    results = {file: [measure(file, rerank) for rerank in (False, True)] for file in files}
     f1 = {file: resampled_f1(systems, number) for number, (file, systems) in enumerate(results.items())}
-    print(f"| Corpus | {' | '.join(SYSTEMS)} | Over no scorer | Over the classifier |\n{'|---' * 6}|")
+    print("| Corpus | No scorer | Reranked | Gain |\n|---|---|---|---|")
     print(*(row(file, each) for file, each in f1.items()), row("Mean", np.mean([*f1.values()], axis=0)), sep="\n")
     for file, systems in results.items():
-        for score in (score for score in SCORES if score in systems[0][0].scores):
-            print(file, score, *(f"{fmean(each.scores[score] for each in seeds):.3f}" for seeds in systems))
+        for score in (score for score in SCORES if score in systems[0][0].scores["base"]):
+            print(file, score, *(f"{fmean(each.scores['base'][score] for each in seeds):.3f}" for seeds in systems))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import surface
+from rerankner.backends.cluster import Cluster
 from rerankner.backends.store import Draft
 from rerankner.inference.app import Limits, create_app
 from rerankner.inference.batcher import Batcher
@@ -37,6 +38,7 @@ def interrupt(job, workspace):
 def main(folder):
     assert Path(rerankner.__file__).is_relative_to(folder)
     workspace = folder / "workspace"
+    Cluster.map = lambda self, prepare, items: (each for each in map(prepare(), items))  # the same files, with no actor
     rerankner.run(*(folder / name / "job.yaml" for name in surface.JOBS), workspace=workspace)
     for name in surface.JOBS:
         export(name, folder / name / "export", workspace)
