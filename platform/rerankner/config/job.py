@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
-    ModelWrapValidatorHandler,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
@@ -195,17 +194,15 @@ class Job(Strict):
     def reranks(self) -> bool:
         return bool(self.model.rerank)
 
-    @model_validator(mode="wrap")
-    @classmethod
-    def _settles_reranking(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+    @model_validator(mode="after")
+    def _settles_reranking(self) -> Self:
         """Its default follows other settings, and has to be known to tell whether the job is a released one."""
-        job = validate(given)
-        if job.model.rerank and job.task != "ner":
+        if self.model.rerank and self.task != "ner":
             raise ValueError("model.rerank is true, but only entities can be reranked")
-        if job.model.rerank is None:
-            rerank = job.task == "ner" and job.model.preset != "paper" and job.model.consensus
-            object.__setattr__(job, "model", job.model.model_copy(update={"rerank": rerank}))  # it is frozen
-        return job
+        if self.model.rerank is None:
+            rerank = self.task == "ner" and self.model.preset != "paper" and self.model.consensus
+            object.__setattr__(self, "model", self.model.model_copy(update={"rerank": rerank}))  # it is frozen
+        return self
 
     @property
     def network(self) -> str:
