@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: install quickstart test test-services test-faults programs lint format
+.PHONY: install quickstart test test-services test-faults test-scaling check-gpu programs lint format
 
 install: .venv/installed
 
@@ -31,6 +31,13 @@ test-services: install programs
 
 test-faults: install programs
 	tests/services/isolated $(BIN)/pytest tests/services/test_faults.py
+
+test-scaling: install programs
+	tests/services/isolated $(BIN)/pytest tests/services/test_autoscaling.py
+	tests/services/isolated $(BIN)/pytest tests/services/test_first_stage.py
+
+check-gpu: install
+	$(BIN)/python benchmarks/check_gpu.py compact base paper
 
 programs:
 	.ci/install-programs

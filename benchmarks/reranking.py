@@ -13,16 +13,13 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+from checked import prepared_job
 from peers.classifiers import SpanClassifier, TokenClassifier
 from peers.peer import Peer, Result
 from peers.spancat import SpanCategoriser
 
 import rerankner
-from rerankner._progress import show_progress
-from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.config.job_file import read_job
-from rerankner.runs.checking import CheckedJob, check, read_files
 from rerankner.runs.pipeline import prepare_stage, train_stage
 from rerankner.runs.reporting import studies
 from rerankner.scoring.significance import resampled_totals
@@ -34,11 +31,6 @@ RESAMPLES = 2000
 SCORES = ("overlapping_f1", "discontinuous_f1", "ece", "auroc")
 
 
-def checked_job(file: str, settings: dict[str, object]) -> CheckedJob:
-    with show_progress(quiet=True) as progress:
-        return check(read_files(read_job(file, settings)), Workspace.at(None), Ray(), progress)
-
-
 def ours(file: str, rerank: bool) -> list[Result]:
     name = f"{Path(file).stem} {'reranked' if rerank else 'with no scorer'}"
     jobs = rerankner.run(file, overrides={"name": name, "model.rerank": rerank}).jobs
@@ -48,12 +40,11 @@ def ours(file: str, rerank: bool) -> list[Result]:
 
 
 def peer(kind: type[Peer], file: str, rate: float, seeds: int | None = None) -> list[Result]:
-    checked = checked_job(file, {"train.learning_rate": rate})
-    workspace = checked.context.workspace
-    prepare_stage(checked).build(checked.context, None)
-    test = prepare_stage(checked).stored_in(workspace).test
-    runs = (kind(train_stage(checked, seed), test) for seed in checked.job.seeds[:seeds])
-    return [run.folder(workspace).build(run.make).summary for run in runs]
+    with prepared_job(file, {"train.learning_rate": rate}) as checked:
+        workspace = checked.context.workspace
+        test = prepare_stage(checked).stored_in(workspace).test
+        runs = (kind(train_stage(checked, seed), test) for seed in checked.job.seeds[:seeds])
+        return [run.folder(workspace).build(run.make).summary for run in runs]
 
 
 def tuned_peer(kind: type[Peer], files: Sequence[str]) -> list[list[Result]]:

@@ -1,11 +1,11 @@
 # One image for every role: Ray's nodes, the MLflow server, and the command itself. From the repository's root:
 #   docker build --file infra/Dockerfile --tag rerankner:0.1.0 .
-# On Linux, pip's torch brings CUDA with it, so a GPU node needs only its driver.
+# On Linux, pip's torch brings CUDA with it, so a GPU node needs only a driver that is new enough for that CUDA.
 FROM python:3.11-slim-bookworm
 
-# KubeRay's probes call wget.
+# KubeRay's probes call wget. Triton compiles some of torch's CUDA operations at first use, with a C compiler.
 # hadolint ignore=DL3008
-RUN apt-get update && apt-get install --yes --no-install-recommends wget && rm -rf /var/lib/apt/lists/*
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev wget && rm -rf /var/lib/apt/lists/*
 
 RUN --mount=source=.,target=/source \
     pip install --no-cache-dir --constraint /source/constraints.txt '/source[postgres]'

@@ -45,6 +45,7 @@ from rerankner.corpus.reading.read import read_corpus, read_source
 from rerankner.corpus.reading.source import Notes, Source
 from rerankner.model.backbone import find_backbone, load_backbone
 from rerankner.reports.analysis import Analysis
+from rerankner.reports.effects import Tried
 from rerankner.reports.study import Seed, Study
 from rerankner.stages.data import seen_text
 from rerankner.tasks.ner.task import NerTask
@@ -273,7 +274,7 @@ def study():
             "f1_by_likelihood": {arm: [None] + [n / 100] * 9 for arm, n in arms.items()},
             "examples": {"corrected": [example], "broken": []},
         }
-        trials = [({"alpha": "1.0", "margin": "0.1"}, 0.01), ({"alpha": "5.0", "margin": "0.1"}, -0.02)]
+        trials = [Tried({"alpha": "1.0", "margin": "0.1"}, 0.01), Tried({"alpha": "5.0", "margin": "0.1"}, -0.02)]
         return Seed(number, Analysis(**analysis), trials, {"corrected": ["Knee and pain"]})
 
     tags = {"dataset": "genia", "corpus": "genia", "task": "ner"}

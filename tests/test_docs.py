@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, fields
+from dataclasses import MISSING, fields
 from pathlib import Path
 
 import pytest
@@ -21,6 +21,7 @@ ROOT = Path(__file__).parents[1]
 SETTINGS, COMMANDS = ROOT / "docs/reference/settings.md", ROOT / "docs/reference/commands.md"
 PAGES = [ROOT / "README.md", ROOT / "jobs/sample/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
+OF_A_PRESET = [field.name for field in fields(Recipe) if field.default is MISSING]
 EVERY_SECTION = Job.model_validate({"name": "any", "data": {"train": "any"}, "schedule": Schedule(cron="@daily")})
 
 
@@ -55,7 +56,7 @@ def rows_of(section):
 
 def preset_rows():
     columns = [
-        {"model.backbone": preset.backbone} | {f"train.{key}": value for key, value in asdict(preset.recipe).items()}
+        {"model.backbone": preset.backbone} | {f"train.{key}": getattr(preset.recipe, key) for key in OF_A_PRESET}
         for preset in PRESETS.values()
     ]
     return [row(f"`{key}`", *(shown(column[key]) for column in columns)) for key in columns[0]]
@@ -85,7 +86,7 @@ def test_the_reference_has_exactly_the_presets():
 
 
 def test_a_job_can_replace_every_part_of_a_recipe():
-    assert set(Train.model_fields) == {field.name for field in fields(Recipe)}
+    assert {key for key, value in Train() if value is None} == set(OF_A_PRESET)
 
 
 def test_every_key_that_init_writes_or_suggests_is_a_valid_setting(cli, tmp_path):

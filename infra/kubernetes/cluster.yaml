@@ -8,12 +8,16 @@ spec:
   authOptions:
     mode: token # KubeRay makes one, and keeps it in a secret with the cluster's name
   enableInTreeAutoscaling: true
+  autoscalerOptions:
+    version: v2 # the first cannot be asked what it could provide
+    idleTimeoutSeconds: 600 # a job leaves its workers idle between stages, and a new one has the image to pull
   headGroupSpec:
     serviceType: ClusterIP
     rayStartParams:
       num-cpus: "0" # it runs each job's driver, and none of the work
     template:
       spec:
+        restartPolicy: Never # the second autoscaler needs each pod to be one Ray node
         containers:
           - name: head
             image: rerankner:0.1.0
@@ -34,6 +38,7 @@ spec:
       rayStartParams: {}
       template:
         spec:
+          restartPolicy: Never
           tolerations:
             - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
           containers:

@@ -11,6 +11,9 @@ from rerankner._errors import InputError, quote, suggest
 
 _Settings = TypeVar("_Settings", bound="Strict")
 
+# Marks a stage's input that cannot change the result: a title, say, or what another input's checksum stands for.
+IGNORED = "ignored"
+
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from rerankner import InputError
-from rerankner.backends.ray.capacity import Machines, Workers, plan_workers
+from rerankner.backends.ray.capacity import Machines, Workers, plan_growth, plan_workers
 from rerankner.backends.ray.cluster import Cluster
 from rerankner.backends.ray.runtime import Ray
 
@@ -66,3 +66,17 @@ def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_erro
             list(cluster.map(partial(prepare, tmp_path), [-1]))
     printed = capfd.readouterr()
     assert (printed.out, "A worker died" in printed.err) == ("", True)
+
+
+def test_an_autoscaler_is_asked_only_about_what_is_not_there():
+    head, asked = Machines(0, 0), []
+
+    def autoscaler(cpus, gpus):
+        return lambda wanted, count: asked.append(wanted) or (wanted["CPU"] <= cpus and wanted["GPU"] <= gpus)
+
+    assert plan_growth([head, Machines(1, 1)], None, 1, None, autoscaler(0, 0)).count > 1
+    assert asked == []
+    assert plan_growth([head], 6, 2, None, autoscaler(4, 1)) == Workers(3, 2, 1, are_there=False)
+    assert plan_growth([head], 6, 2, None, autoscaler(4, 0)) == Workers(3, 2, 0, are_there=False)
+    with pytest.raises(InputError, match=r"cpus_per_worker is 8 .* autoscaler has no machine"):
+        plan_growth([head], None, 8, 0, autoscaler(4, 1))

@@ -6,6 +6,10 @@ import subprocess
 import sys
 
 import pytest
+import torch
+from safetensors.torch import load_file
+
+import rerankner
 
 LAN = "192.0.2.1"
 # Both ends of the cable stay in the namespace. Without an address and a route, Ray would fall back on
@@ -51,14 +55,20 @@ def test_the_trace_would_show_a_stray_socket(traced):
 
 def test_a_local_run_connects_and_listens_on_loopback_only(traced, command, write_job, tmp_path):
     wrapper, calls = traced
-    job = write_job(
-        tmp_path, train={"epochs": 1}, calibrate={"space": "recommended", "trials": 1}, resources={"cpus": 1}
-    )
+    sections = {"calibrate": {"space": "recommended", "trials": 1}, "resources": {"cpus": 1, "cpus_per_worker": 0.5}}
+    job = write_job(tmp_path, train={"epochs": 2, "workers": 2}, data={"max_train": 41}, **sections)
     done = command("run", job, cwd=tmp_path, wrapper=wrapper)
     assert done.returncode == 0, done.stderr
     assert {("bind", "127.0.0.1"), ("connect", "127.0.0.1")} <= calls()
     assert beyond_loopback(calls()) == set()
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["rerankner-workspace"]
+
+    # Two workers took the very steps of one, down to a last batch that left one of them nothing.
+    alone = {"train.workers": 1, "train.accumulation": 2, "calibrate.trials": 0}
+    rerankner.run(job, workspace=tmp_path / "alone", overrides=alone, quiet=True)
+    two, one = (next(tmp_path.glob(f"{name}/stages/train/*/model")) for name in ("rerankner-workspace", "alone"))
+    assert two.parent.name == one.parent.name
+    torch.testing.assert_close(*(load_file(each / "weights.safetensors") for each in (two, one)), rtol=1e-3, atol=1e-4)
 
 
 def test_prediction_on_workers_does_too_and_a_late_bad_line_leaves_no_output(traced, command, eager_model, tmp_path):

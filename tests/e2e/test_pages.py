@@ -106,7 +106,7 @@ def test_the_report_shows_its_figures_and_plot_and_its_examples_stay_text(page, 
         *["50.00 ± 0.00"] * 2,
         "70.00 ± 14.14",
     ]
-    assert page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth > 0)") == [True]
+    assert page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth > 0)") == [True] * 2
     assert page.locator(".text").all_text_contents() == [HOSTILE] * 3
     assert page.locator("[data-caption='<b>Sign</b>']").count() == 2
     assert page.locator("main b, main i, script").count() == 0

@@ -7,7 +7,7 @@ import torch
 from rerankner.config.presets import Recipe
 from rerankner.corpus.document import discontinuous
 from rerankner.model.objectives.losses import mle_objective
-from rerankner.model.training import NonFiniteLossError, Trainer, batches, schedule
+from rerankner.model.training import NonFiniteLossError, Trainer, TrainingError, batches, memory_explained, schedule
 from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.trained import TrainedModel
 
@@ -74,3 +74,57 @@ def test_batches_hold_every_example_once_with_little_padding():
     assert sorted(index for group in groups for index in group) == list(range(1001))
     assert len(groups) == 126
     assert sum(len(group) * max(lengths[i] for i in group) for group in groups) < 1.1 * sum(lengths)
+
+
+def gradients(network, examples, objective=mle_objective, **recipe):
+    """Of one step, and its loss."""
+    trainer, found = Trainer(network, examples, objective, replace(RECIPE, batch_size=99, clip=1e9, **recipe), 0), []
+    trainer.optimizer.step = lambda: found.extend(parameter.grad for parameter in network.parameters())
+    return next(trainer.epoch(1)), found
+
+
+@pytest.mark.parametrize("micro_batches", [3, 9])
+@pytest.mark.parametrize("adversary", [False, True])
+def test_micro_batches_of_unequal_sizes_take_the_whole_batchs_step(make_network, sample, micro_batches, adversary):
+    task = NerTask.learn(sample["train"])
+    network, examples = make_network(labels=task.labels), task.examples(sample["dev"])[:7]
+
+    def without_dropout(network, batch):
+        terms = mle_objective(network.eval(), batch)
+        if adversary:  # which calls backward itself
+            mle_objective(network, batch)["loss"].backward()
+        return terms
+
+    in_parts = gradients(network, examples, without_dropout, micro_batches=micro_batches)
+    torch.testing.assert_close(in_parts, gradients(network, examples, without_dropout), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("kind", "backbone"), [("small", "bert"), ("small", "t5"), ("bart", "bart")])
+def test_checkpointing_keeps_less_and_gives_the_same_gradients(make_network, sample, kind, backbone):
+    task = NerTask.learn(sample["train"])
+
+    def step(checkpointing):
+        network, kept = make_network(kind, backbone, task.labels), []
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t.numel()) or t, lambda t: t):
+            found = gradients(network, task.examples(sample["dev"])[:4], checkpointing=checkpointing)
+        assert list(TrainedModel(network, task, beams=2).predict(sample["dev"][:1]))
+        return found, sum(kept)
+
+    (plain, more), (checkpointed, less) = step(False), step(True)
+    torch.testing.assert_close(checkpointed, plain)
+    assert less < more
+
+
+def test_the_precision_is_used_and_saved_with_the_model(make_network, sample, tmp_path):
+    task = NerTask.learn(sample["train"])
+    network, examples = make_network(labels=task.labels), task.examples(sample["dev"])[:4]
+    whole = mle_objective(network, examples)["loss"].item()
+    network.set_precision("bfloat16")
+    TrainedModel(network, task, beams=2).save(tmp_path)
+    half = mle_objective(TrainedModel.load(tmp_path).network, examples)["loss"].item()
+    assert whole != half == pytest.approx(whole, rel=0.02)
+
+
+def test_running_out_of_memory_says_what_to_set():
+    with pytest.raises(TrainingError, match=r"Raise train\.accumulation"), memory_explained():
+        torch.empty(1 << 60, dtype=torch.int8)

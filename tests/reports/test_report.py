@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from rerankner.reports.study import Effect
+from rerankner.reports.effects import Effect, Tried, effects, importances
 from rerankner.reports.summary import as_csv, as_markdown, overview
 
 
@@ -16,15 +16,24 @@ def test_scores_are_averaged_over_seeds_and_gains_are_paired(study):
 
 
 def test_each_setting_that_varies_has_an_effect_and_an_interval_is_cut_into_ranges(study):
-    assert list(study.effects()) == [Effect("alpha", "1", 2, 0.01), Effect("alpha", "5", 2, -0.02)]
-    many = [({"margin": str(number)}, number) for number in (10, 9, 8, 7, 4, 3, 2, 1)]
-    ranges = replace(study, seeds=[replace(study.seeds[0], trials=many)]).effects()
+    assert list(effects(study.searches["calibration"])) == [
+        Effect("alpha", "1", 2, 0.01),
+        Effect("alpha", "5", 2, -0.02),
+    ]
+    many = [Tried({"margin": str(number)}, number) for number in (10, 9, 8, 7, 4, 3, 2, 1)]
+    ranges = effects(many)
     assert [(each.value, each.gain) for each in ranges] == [
         ("1 to 2", 1.5),
         ("3 to 4", 3.5),
         ("7 to 8", 7.5),
         ("9 to 10", 9.5),
     ]
+
+
+def test_a_setting_that_decides_the_ranks_comes_first_and_one_that_does_not_explains_nothing():
+    trials = [Tried({"idle": str(n % 2), "rate": f"{n // 4 + 1}e-05", "fixed": "1"}, n // 4) for n in range(12)]
+    assert [*importances(trials).items()] == [("rate", 1), ("idle", 0)]
+    assert importances(trials[3:5]) == {"idle": 0, "rate": 0}  # two trials cannot tell
 
 
 def test_the_papers_figures_are_marked_unless_comparable(study):

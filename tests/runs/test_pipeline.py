@@ -19,15 +19,23 @@ CHANGES = {
     **{f"train.{name}": 7 for name in ("epochs", "patience", "batch_size", "learning_rate", "head_learning_rate")},
     **{f"train.{name}": 0.5 for name in ("warmup", "weight_decay", "clip")},
     **{"candidates.beams": 2, "candidates.shard_size": 2, "calibrate.trials": 1, "calibrate.epochs": 2},
+    **{"train.workers": 2, "train.accumulation": 2, "train.checkpointing": True, "train.precision": "float32"},
+    **{"search.trials": 2, "search.space": "train-base", "search.settings": {"train.epochs": [1, 2]}},
+    **{"candidates.folds": 2, "calibrate.stop_early": False},
     **{"calibrate.space": "wide", "calibrate.settings": {"alpha": 3}},
 }
 # These act through the checksums of the data and the backbone, or change no model.
-OTHERS = ("task", "model.backbone", "model.revision", "data.name", "resources.", "promotion.", "schedule")
+OTHERS = ("task", "model.backbone", "model.revision", "data.name", "resources.", "promotion.", "schedule", "tracking.")
 
 
 @pytest.fixture(scope="module")
 def job(write_job, tmp_path_factory):
-    return write_job(tmp_path_factory.mktemp("job"), data={"max_train": 20}, train={"head_learning_rate": None})
+    return write_job(
+        tmp_path_factory.mktemp("job"),
+        data={"max_train": 20},
+        resources={"cpus": 2},
+        train={"head_learning_rate": None},
+    )
 
 
 def test_every_setting_that_bears_on_a_model_changes_the_key(job):
@@ -37,7 +45,11 @@ def test_every_setting_that_bears_on_a_model_changes_the_key(job):
         return job_key(checked, checked.job.seeds[0])
 
     others = (*OTHERS, *(f"data.{name}" for name in Sources.model_fields))
-    assert {each.key for each in settings_of(read_job(job, {})) if not each.key.startswith(others)} == set(CHANGES)
+    assert {each.key for each in settings_of(read_job(job, {})) if not each.key.startswith(others)} == {
+        *CHANGES,
+        "search.stop_early",
+    }
     unchanged = key({})
     assert [name for name, value in CHANGES.items() if key({name: value}) == unchanged] == []
+    assert key({"search.trials": 2, "search.stop_early": False}) != key({"search.trials": 2})
     assert key({"resources.cpus": 1, "promotion.min_documents": 1}) == unchanged

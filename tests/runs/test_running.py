@@ -24,10 +24,12 @@ from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job_file import read_jobs
+from rerankner.model.search import beam_search
 from rerankner.runs import submission
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.entities import entity_scores
 from rerankner.stages import evaluate
+from rerankner.tasks.trained import TrainedModel
 
 STAGES = ["prepare", "train", "generate", "calibrate", "select", "evaluate", "register"]
 ARMS = ["base", "control", "calibrated"]
@@ -120,7 +122,6 @@ def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
     in_beam = children["base scores"].data.metrics
     assert 0 < in_beam["test_oracle_f1_at_1"] <= in_beam["test_oracle_f1_at_5"]
     assert {"test_hit_at_3", "test_rank_correlation", "test_f1_by_likelihood"} <= set(in_beam)
-    assert not any(b"naproxen caused" in file.read_bytes() for file in first.workspace.glob("mlflow/**/*.json"))
     assert parent.data.metrics["test_ece"] == first.result.test[first.result.selected]["ece"]
     assert parent.data.metrics["test_f1"] == first.result.test[first.result.selected]["f1"]
     assert [children[f"trial {n}"].data.params["alpha"] for n in (1, 2)] == ["1.0", "5.0"]
@@ -133,6 +134,40 @@ def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
     assert {i.dataset.digest for i in parent.inputs.dataset_inputs} == {
         parent.data.params[f"data.{split}"] for split in ("train", "dev", "test")
     }
+
+
+def test_mlflow_has_each_arms_predictions_unless_the_job_asks_for_no_text(first, copy, easy):
+    def with_text():
+        texts = [document.text.encode() for document in easy["test"]]
+        return [f.name for f in copy.glob("mlflow/**/*") if f.is_file() and any(t in f.read_bytes() for t in texts)]
+
+    [table] = copy.glob(f"mlflow/artifacts/{by_name(copy, first.result.run_id)['base scores'].info.run_id}/*/*")
+    rows = {row[0].partition("  ")[2]: row[1:] for row in json.loads(table.read_text())["data"]}
+    [stored] = copy.glob("stages/evaluate/*/base.jsonl")
+    for gold, predicted in zip(easy["test"], rerankner.read(stored), strict=True):
+        assert [cell.count(" (") for cell in rows[gold.text]] == [len(gold.mentions), len(predicted.mentions)]
+    assert with_text() == ["predictions.json"] * 3
+    shutil.rmtree(copy / "mlflow")
+    run(first.job, copy, tracking__text=False)
+    assert with_text() == []
+
+
+def test_with_folds_each_sentences_candidates_come_from_a_model_that_did_not_see_it(first, copy, easy):
+    [result] = run(first.job, copy, candidates__folds=2, calibrate__trials=1, resources__cpus=1)
+    assert ran(result)[:2] == ["generate", "calibrate"]
+    folders = {
+        n: copy / "stages/{stage}/{fingerprint}".format_map(r.data.tags)
+        for n, r in by_name(copy, result.run_id).items()
+        if "fingerprint" in r.data.tags
+    }
+    rows = pq.read_table(folders["generate"] / "shards").to_pylist()
+    stored = {row["sentence_id"]: row["log_prob"] for row in rows if row["rank"] == 0}
+    assert len(stored) == len(easy["train"])
+    for number in range(2):
+        model = TrainedModel.load(folders[f"fold {number + 1}"] / "model")
+        held_out = model.task.examples(easy["train"])[number::2]
+        likeliest = [beam[0].log_prob for beam in beam_search(model.network, held_out, 5)]
+        assert [stored[example.id] for example in held_out] == pytest.approx(likeliest, abs=1e-4)
 
 
 def test_without_consensus_each_arm_scores_what_it_did_in_training(first, copy):
@@ -308,6 +343,12 @@ def test_a_trial_that_diverges_fails_the_job_and_registers_nothing(first, copy):
     [
         ({"model.preset": "paper"}, "needs a BART backbone"),
         ({"resources.gpus_per_worker": 99}, "gpus_per_worker is 99"),
+        ({"train.workers": 3, "resources.cpus": 2}, "train.workers is 3, but there can never be"),
+        ({"train.accumulation": 9}, "train.batch_size of 8 cannot be cut"),
+        ({"candidates.folds": 1}, "candidates.folds is 1"),
+        ({"candidates.folds": 9, "data.max_train": 8}, "candidates.folds is 9, but there are too few"),
+        ({"search.settings.model.backbone": ["./absent"]}, "Cannot find the backbone"),
+        ({"search.settings.model.preset": ["compact", "paper"]}, "needs a BART backbone"),
     ],
 )
 def test_what_can_never_run_is_refused_at_once(first, tmp_path, overrides, message):

@@ -1,10 +1,10 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from rerankner._settings import Added
+from rerankner._settings import IGNORED, Added
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Candidates
-from rerankner.stages.inputs import IGNORED, INLINE, Inputs
+from rerankner.stages.inputs import INLINE, Inputs
 
 
 @dataclass(frozen=True)

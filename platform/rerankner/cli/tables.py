@@ -38,6 +38,8 @@ def print_job(job: JobResult, workspace: str | None) -> None:
         for stage, state in job.stages.items():
             _out.print(f"  {stage:<10}{state}")
         return
+    if job.search:
+        _print_search(job.search)
     splits = {split: trained_arms(scores) for split, scores in (("dev", job.dev), ("test", job.test)) if scores}
     columns = [Column(f"{split} {short}", justify="right") for split in splits for short in _SCORES.values()]
     table = Table("", *columns, box=box.SIMPLE_HEAD)
@@ -65,6 +67,24 @@ def print_job(job: JobResult, workspace: str | None) -> None:
         f"Compare runs: {shlex.join(['rerankner', 'ui', *where])}",
     ):
         _out.print(line, soft_wrap=True)
+
+
+def _print_search(search: Mapping[str, Any]) -> None:
+    trials = search["trials"]
+    varied = [key for key, best in search["best"].items() if any(trial["settings"][key] != best for trial in trials)]
+    settings = [Column(key.partition(".")[2].replace("_", " "), overflow="fold") for key in varied]
+    table = Table(
+        "trial", *settings, *(Column(h, justify="right") for h in ("epochs", "dev F1")), "", box=box.SIMPLE_HEAD
+    )
+    for number, trial in enumerate(trials, start=1):
+        is_best, f1 = trial["settings"] == search["best"], trial["dev_f1"]
+        cells = [str(number), *(_visible(str(trial["settings"][key])) for key in varied), str(trial["epochs"])]
+        cells += [
+            "" if f1 is None else f"{100 * f1:.1f}",
+            "best" if is_best else trial["state"].replace("finished", ""),
+        ]
+        table.add_row(*cells, style="bold" if is_best else "")
+    _out.print(table)
 
 
 def _gains(splits: Mapping[str, Mapping[str, Mapping[str, float]]], new: str, old: str) -> str:

@@ -23,7 +23,7 @@ def ui(
     tracker = Tracker.existing(Workspace.at(workspace))
     with serve_ui(tracker, port) as (address, server):
         views = links(address, pages(tracker.client.search_experiments))
-        print(address, *(f"{name:<7}{link}" for name, link in views.items()), sep="\n", flush=True)
+        print(address, *(f"{name:<13}{link}" for name, link in views.items()), sep="\n", flush=True)
         console.print("MLflow is running. Ctrl-C stops it.")
         if browser:
             webbrowser.open(views.get("arms", address))

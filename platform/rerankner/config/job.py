@@ -1,6 +1,7 @@
 """The settings of a job file: each one's name, type, default and meaning."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
@@ -14,14 +15,15 @@ from pydantic import (
     model_validator,
 )
 
-from rerankner._settings import Added, Strict, as_list, setting
-from rerankner.config.limits import MAX_BEAMS, MAX_CONTEXT, Count, Epochs
+from rerankner._settings import Added, Strict, as_list, setting, validate
+from rerankner.config.limits import MAX_BEAMS, MAX_CONTEXT, MAX_FOLDS, MAX_TRIALS, Count, Epochs
 from rerankner.config.presets import PRESETS, Recipe
 from rerankner.config.schedule import Schedule
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.catalogue.entries import CATALOGUE
 from rerankner.corpus.reading.options import ReadSettings
 
+_USUAL_TRIALS = 12
 _NAME = re.compile(r"\w[\w.+ -]{0,99}")
 
 Paths = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(as_list), Field(min_length=1)]
@@ -128,11 +130,41 @@ class Train(Strict):
     warmup: Annotated[float, Field(ge=0, le=1)] | None = setting(None, "The share of the steps in which the rate rises")
     weight_decay: NonNegativeFloat | None = setting(None, "AdamW's weight decay")
     clip: PositiveFloat | None = setting(None, "The largest norm of a gradient")
+    workers: Annotated[Count, Added(released=1)] = setting(1, "The workers that share each of the base's steps")
+    accumulation: Annotated[Count, Added(released=1)] = setting(
+        1, "Each worker takes its share of a step in this many micro-batches, to save memory"
+    )
+    checkpointing: Annotated[bool, Added(released=False)] = setting(
+        False, "Whether the encoder's activations are computed twice instead of being kept, to save memory"
+    )
+    precision: Annotated[Literal["auto", "float32", "bfloat16"], Added(released="auto")] = setting(
+        "auto", "`float32`, `bfloat16`, or `auto` for bfloat16 on a GPU that has it. The model keeps it for prediction"
+    )
+
+
+class Search(Strict):
+    settings: Annotated[dict[str, Any], Added(released={})] = setting(
+        {}, "The values to try for `train` and `model` settings, as in `{train.batch_size: [16, 32]}`"
+    )
+    space: Annotated[Annotated[str, Field(min_length=1)] | None, Added(released=None)] = setting(
+        None, "A shipped space or a file, to which `search.settings` adds. With neither of them, the preset's space"
+    )
+    trials: Annotated[Annotated[int, Field(ge=0, le=MAX_TRIALS)] | None, Added(released=None)] = setting(
+        None, "The most trials to run. Without it, 12 if there is a space or settings. With 0, there is no search"
+    )
+    stop_early: Annotated[bool, Added(released=True)] = setting(True, "Whether trials that fall behind are stopped")
+
+    @property
+    def count(self) -> int:
+        return _USUAL_TRIALS * bool(self.settings or self.space) if self.trials is None else self.trials
 
 
 class Candidates(Strict):
     beams: int = setting(5, "The candidates for each training sentence", ge=2, le=MAX_BEAMS)
     shard_size: Count = setting(256, "The sentences that an actor takes at a time, and that one Parquet file holds")
+    folds: Annotated[Annotated[int, Field(ge=2, le=MAX_FOLDS)] | None, Added(released=None)] = setting(
+        None, "Train this many models, so that each sentence's candidates come from one that did not see it"
+    )
 
 
 class Calibrate(Strict):
@@ -142,6 +174,10 @@ class Calibrate(Strict):
     )
     epochs: Epochs = setting(1, "The epochs of each trial, and of the control")
     settings: dict[str, Any] = setting({}, "Replaces entries of the space, as in `{learning_rate_scale: 1}`")
+    # The first release stopped none, but the searches that it stored serve as well.
+    stop_early: Annotated[bool, Added(released=True)] = setting(
+        True, "Whether trials of several epochs that fall behind are stopped"
+    )
 
 
 class Resources(Strict):
@@ -161,6 +197,12 @@ class Resources(Strict):
         return amount
 
 
+class Tracking(Strict):
+    text: bool = setting(
+        True, "Whether MLflow gets a table of each arm's predictions, with up to 500 sentences of text"
+    )
+
+
 class Promotion(Strict):
     rule: Literal["not-worse", "bootstrap"] = setting(
         "not-worse", "The challenger's F1 has to be `not-worse` than the champion's, or better by a `bootstrap` test"
@@ -177,12 +219,14 @@ class Job(Strict):
     data: Data
     model: Model = Model()
     train: Train = Train()
+    search: Search = Search()
     candidates: Candidates = Candidates()
     calibrate: Calibrate = Calibrate()
     seeds: Annotated[list[Seed], BeforeValidator(as_list)] = setting(
         [0], "Random seeds. The job runs once for each", min_length=1
     )
     resources: Resources = Resources()
+    tracking: Tracking = Tracking()
     promotion: Promotion = Promotion()
     schedule: Schedule | None = None
 
@@ -242,9 +286,24 @@ class Job(Strict):
 
     @property
     def recipe(self) -> Recipe:
-        given = self.train.model_dump(exclude_none=True)
+        given = self.train.model_dump(exclude_none=True, exclude={"workers", "accumulation", "precision"})
         if self.model.preset == "paper" and "learning_rate" in given:  # BARTNER has one rate for everything
             given.setdefault("head_learning_rate", given["learning_rate"])
         preset = PRESETS[self.model.preset].recipe
         given.setdefault("batch_size", preset.batch_size // TRAITS[self.task].sentences_an_example)
-        return replace(preset, **given)
+        return replace(preset, **given, micro_batches=self.train.workers * self.train.accumulation)
+
+    @property
+    def first_stage(self) -> dict[str, Any]:
+        """The `model` and `train` settings by their dotted keys, with nothing left to the preset."""
+        recipe = {name: getattr(self.recipe, name) for name, value in self.train if value is None}
+        sections = {"model": dict(self.model) | {"backbone": self.backbone}, "train": dict(self.train) | recipe}
+        return {f"{section}.{name}": value for section, own in sections.items() for name, value in own.items()}
+
+    def with_settings(self, changes: Mapping[str, Any], where: str = "search") -> "Job":
+        """The job that one trial of its search stands for."""
+        settings = self.model_dump(exclude={"search"})
+        for key, value in changes.items():
+            section, name = key.split(".")
+            settings[section][name] = value
+        return validate(Job, settings, where)

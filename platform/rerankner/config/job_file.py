@@ -18,7 +18,7 @@ _PATHS: dict[tuple[str, str], Callable[[str, Path], bool]] = {
     ("model", "backbone"): lambda value, base: (
         value.startswith((".", "~")) or (user_path(base / value) / "config.json").exists()
     ),
-    ("calibrate", "space"): lambda value, base: not is_shipped_name(value),
+    **{(section, "space"): lambda value, base: not is_shipped_name(value) for section in ("search", "calibrate")},
 }
 
 
@@ -49,7 +49,10 @@ def _read_job(path: Path, overrides: Mapping[str, Any]) -> Job:
 
 
 def _override(settings: dict[str, Any], key: str, value: object) -> None:
-    *sections, last = key.split(".")
+    parts = key.split(".")
+    if parts[:2] == ["search", "settings"] and len(parts) > 3:  # its own keys are dotted
+        parts[2:4] = [".".join(parts[2:4])]
+    *sections, last = parts
     for section in sections:
         if settings.get(section) is None:
             settings[section] = {}
@@ -63,6 +66,13 @@ def _anchor(settings: dict[str, Any], base: Path) -> None:
     for (section, key), is_path in _PATHS.items():
         if isinstance(settings.get(section), dict) and key in settings[section]:
             settings[section][key] = _absolute(settings[section][key], base, is_path)
+    if isinstance(search := settings.get("search"), dict) and isinstance(search.get("settings"), dict):
+        anchor_backbones(search["settings"], base)
+
+
+def anchor_backbones(searched: dict[str, Any], base: Path) -> None:
+    if "model.backbone" in searched:
+        searched["model.backbone"] = _absolute(searched["model.backbone"], base, _PATHS["model", "backbone"])
 
 
 def _absolute(value: object, base: Path, is_path: Callable[[str, Path], bool]) -> object:

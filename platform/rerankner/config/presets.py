@@ -1,6 +1,9 @@
 """The presets: a network, a backbone, and the recipe that trains them."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
+
+from rerankner._settings import IGNORED, Added
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,6 +16,8 @@ class Recipe:
     warmup: float
     weight_decay: float
     clip: float
+    micro_batches: Annotated[int, Added(released=1)] = 1  # of a step, on all workers together
+    checkpointing: Annotated[bool, IGNORED] = False
 
 
 @dataclass(frozen=True)

@@ -106,8 +106,3 @@ class TrialSettings(Strict):
             learning_rate=rate,
             head_learning_rate=first_stage.head_learning_rate * (rate / first_stage.learning_rate),
         )
-
-
-def takes_whole_numbers(name: str) -> bool:
-    schema = TrialSettings.model_json_schema()["properties"][name]
-    return any(each.get("type") == "integer" for each in schema.get("anyOf", [schema]))

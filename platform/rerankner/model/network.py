@@ -1,19 +1,25 @@
 """What the two pointer networks have in common: encode once, then extend a tree of prefixes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
+from rerankner._errors import InputError
 from rerankner.model.grammar import Example, first_pointer
 from rerankner.model.layers import LayerCache
 from rerankner.model.mentions.scorer import MentionScorer, ScorerShape
 from rerankner.model.prefixes import Nodes, Prefix, as_nodes
 from rerankner.model.subwords import Batch, Subwords
+
+# Not cuDNN's, which plans again for each new shape. Beam search makes many.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass
@@ -69,6 +75,18 @@ class PointerNetwork(nn.Module, ABC):
     def add_scorer(self, shape: ScorerShape) -> None:
         self.scorer = MentionScorer(self.backbone_config.hidden_size, len(self.labels), shape).to(self.device)
 
+    def set_precision(self, precision: str) -> None:
+        """It is saved with the backbone's configuration, since one that fails in bfloat16 does so in prediction too."""
+        if precision != "auto":
+            self.backbone_config.update({"precision": precision})
+
+    def checkpoint_encoder(self) -> None:
+        if not self.encoder.supports_gradient_checkpointing:
+            raise InputError(f"A {self.backbone_config.model_type} backbone cannot train with train.checkpointing.")
+        # transformers renamed it during version 5.
+        enable = getattr(self.encoder, "activation_checkpointing_enable", self.encoder.gradient_checkpointing_enable)
+        enable({"use_reentrant": False})
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
@@ -90,13 +108,13 @@ class PointerNetwork(nn.Module, ABC):
         return embedded if batch.shift is None else embedded + batch.shift
 
     def encode(self, batch: Batch) -> Memory:
-        with self._precision():
+        with self._arithmetic():
             return self._encode(batch)
 
     def next_log_probs(self, memory: Memory, rows: Sequence[Sequence[Prefix]]) -> Tensor:
         """[sentence, prefix, symbol]: minus infinity where forbidden, and 0 as padding. Caches the prefixes."""
         nodes = as_nodes(rows, memory.cached, memory.inputs.shape[1], memory.keys.shape[1], self.device)
-        with self._precision():
+        with self._arithmetic():
             logits = self._logits(memory, nodes).float()
         if (cues := nodes.cues) and len(cues.referring):
             logits = logits.index_copy(0, cues.referring, pool_aliases(logits[cues.referring], cues.aliases))
@@ -106,9 +124,16 @@ class PointerNetwork(nn.Module, ABC):
         states: Tensor = self.encoder(inputs_embeds=embedded, attention_mask=mask).last_hidden_state
         return states
 
-    def _precision(self) -> torch.autocast:
-        on_gpu = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.autocast(self.device.type, dtype=torch.bfloat16, enabled=on_gpu)
+    @contextmanager
+    def _arithmetic(self) -> Iterator[None]:
+        on_gpu, precision = self.device.type == "cuda", getattr(self.backbone_config, "precision", "auto")
+        has_half = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        is_half = has_half if precision == "auto" else precision == "bfloat16"
+        with (
+            torch.autocast(self.device.type, dtype=torch.bfloat16, enabled=is_half),
+            sdpa_kernel(_ATTENTION) if on_gpu else nullcontext(),
+        ):
+            yield
 
     @abstractmethod
     def word_states(self, memory: Memory) -> Tensor:

@@ -7,9 +7,9 @@ from typing import Any
 
 from rerankner.corpus.document import Document, Mention
 from rerankner.reports.pages import standalone_page
-from rerankner.reports.plots import plot_beams
+from rerankner.reports.plots import plot_beams, plot_settings
 from rerankner.reports.study import Seed, Study
-from rerankner.reports.summary import details, overview
+from rerankner.reports.summary import details, overview, searched
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ def as_page(studies: Sequence[Study]) -> str:
         overview=overview(studies),
         details=details,
         plot=lambda study: base64.b64encode(plot_beams(study)).decode(),
+        searched=searched,
+        plot_settings=lambda trials: base64.b64encode(plot_settings(trials)).decode(),
         examples=_examples,
     )
 

@@ -1,7 +1,6 @@
 """What a report is about: jobs, each over its seeds."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, stdev
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rerankner.reports.analysis import Analysis
+from rerankner.reports.effects import Tried, importances
 from rerankner.scoring.significance import resampled_totals
 
 GAINS = (("calibrated", "base"), ("calibrated", "control"), ("control", "base"))
@@ -25,7 +25,7 @@ PUBLISHED = {
     "share2014": (80.34, 81.01),
 }
 
-_RESAMPLES, _MOST_VALUES = 2000, 4
+_RESAMPLES = 2000
 
 
 class Spread(NamedTuple):
@@ -38,19 +38,13 @@ class Gain(NamedTuple):
     interval: tuple[float, float] | None  # of one document there is none
 
 
-class Effect(NamedTuple):
-    setting: str
-    value: str
-    trials: int
-    gain: float  # in dev F1, over each trial's own control
-
-
 @dataclass(frozen=True)
 class Seed:
     seed: int
     analysis: Analysis
-    trials: list[tuple[dict[str, str], float]]  # each one's settings, and its gain on dev over the control
+    trials: list[Tried]  # of calibration
     sentences: dict[str, list[str]] | None  # the text of the analysis's examples
+    base_trials: Sequence[Tried] = ()
 
 
 @dataclass(frozen=True)
@@ -106,16 +100,17 @@ class Study:
         }
         return [reason for reason, holds in reasons.items() if holds]
 
-    def effects(self) -> Iterator[Effect]:
-        """A setting with many values, as an interval has, is cut into ranges with as many trials in each."""
-        trials = [trial for seed in self.seeds for trial in seed.trials]
-        for setting in sorted({name for settings, _ in trials for name in settings}):
-            gains = defaultdict(list)
-            for settings, gain in trials:
-                gains[settings.get(setting, "None")].append(gain)
-            numeric = all(value[0].isdigit() for value in gains)
-            values = sorted(gains, key=lambda value: float(value) if numeric else value)
-            for group in np.array_split(values, min(len(values), _MOST_VALUES)) if len(values) > 1 else ():
-                ends = dict.fromkeys(f"{float(end):.3g}" if numeric else str(end) for end in (group[0], group[-1]))
-                each = [gain for value in group for gain in gains[value]]
-                yield Effect(setting, " to ".join(ends), len(each), fmean(each))
+    @property
+    def searches(self) -> dict[str, list[Tried]]:
+        """The trials of all seeds, for each search that varied anything."""
+        both = {
+            "base": [trial for seed in self.seeds for trial in seed.base_trials],
+            "calibration": [trial for seed in self.seeds for trial in seed.trials],
+        }
+        return {name: trials for name, trials in both.items() if importances(trials)}
+
+    @property
+    def beams(self) -> int:
+        """The narrowest, since each seed's search may have chosen its own."""
+        scores = (seed.analysis.scores[self.arms[0]] for seed in self.seeds)
+        return min(sum(name.startswith("oracle_f1_at_") for name in each) for each in scores)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rerankner.reports.effects import effects
 from rerankner.reports.study import GAINS, Gain, Spread, Study
 
 
@@ -51,7 +52,7 @@ def overview(studies: Sequence[Study]) -> list[Table]:
 
 
 def details(study: Study) -> list[Table]:
-    width = int(study.params["model.beams"])
+    width = study.beams
     depths = sorted({1, min(3, width), min(5, width), width})
     names = {f"oracle_f1_at_{k}": f"Oracle F1, top {k}" for k in depths}
     names |= {f"hit_at_{k}": f"Gold in top {k}, %" for k in depths}
@@ -67,13 +68,20 @@ def details(study: Study) -> list[Table]:
         ["", *map(str.capitalize, study.arms)],
         rows,
     )
-    effects = Table(
-        "The searched settings",
-        "The mean gain in dev F1 over the control, of the trials with each value. Other settings may vary with it.",
-        ["Setting", "Value", "Trials", "Gain"],
-        [[each.setting, each.value, str(each.trials), f"{100 * each.gain:+z.2f}"] for each in study.effects()],
-    )
-    return [table for table in (beam, effects) if table.rows]
+    return [beam]
+
+
+def searched(study: Study) -> dict[str, Table]:
+    return {
+        name: Table(
+            f"The searched settings of {'the base' if name == 'base' else name}",
+            f"The mean gain in dev F1 over {'the first trial' if name == 'base' else 'the control'}, of the trials "
+            "with each value. Other settings may vary with it, and a stopped trial counts with its best so far.",
+            ["Setting", "Value", "Trials", "Gain"],
+            [[each.setting, each.value, str(each.trials), f"{100 * each.gain:+z.2f}"] for each in effects(trials)],
+        )
+        for name, trials in study.searches.items()
+    }
 
 
 def as_markdown(studies: Sequence[Study]) -> str:
@@ -86,7 +94,8 @@ def as_markdown(studies: Sequence[Study]) -> str:
 
     parts = ["# What calibration bought", *(written(table, "##") for table in overview(studies))]
     for study in studies:
-        parts += [f"## {plain(study.job)}", *(written(table, "###") for table in details(study))]
+        tables = (*details(study), *searched(study).values())
+        parts += [f"## {plain(study.job)}", *(written(table, "###") for table in tables)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -41,6 +41,10 @@ train:
   epochs: {epochs}   # at most: training stops when dev F1 has stopped rising
   batch_size: {batch_size}
 
+search:
+  space: train-{preset}   # the learning rates, batch size and warm-up
+  trials: {searches}   # a search of 12 costs about as much as five bases
+
 calibrate:
   trials: {trials}   # each costs about five epochs, and a control is trained as well
 
@@ -93,6 +97,7 @@ def write_new_job(
         else "this machine has no GPU; with one, use `base`",
         epochs=recipe.epochs if has_gpu else max(3, min(recipe.epochs, _SENTENCES_TO_SEE // sentences)),
         batch_size=batch_size // traits.sentences_an_example,
+        searches=12 if has_gpu else 0,
         trials=6 if has_gpu else 2,
     )
     write_whole(path, text.encode())

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Any
 
 import yaml
@@ -24,25 +23,29 @@ def parent_run(checked: CheckedJob, seed: int, key: str, tracker: Tracker) -> It
     if splits.comparable is not None:
         tags["comparable"] = str(splits.comparable).lower()
     with tracker.job(job.dataset, f"{job.name} seed {seed}", key, tags) as run:
-        resolved = _resolved(checked, seed)
         run.log_text(seen_text.FILE, "".join(f"{digest}\n" for digest in sorted(splits.seen_text)))
-        run.log_text("job.yaml", yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
-        sections = ("model", "train", "candidates", "calibrate")
-        params = {f"{section}.{name}": value for section in sections for name, value in resolved[section].items()}
-        params |= {"task": job.task, "seed": seed, "data.max_train": job.data.max_train}
-        params |= {f"data.{split}": checksum for split, checksum in splits.checksums.items()}
-        # A report takes runs with equal parameters for seeds of one job, whichever release ran them.
-        as_released = {each.key for each in settings_of(job) if each.is_as_released}
-        run.log_params({name: value for name, value in params.items() if name not in as_released})
-        for split, checksum in splits.checksums.items():
-            run.log_dataset(job.dataset, split, checksum)
         yield run
+
+
+def log_settings(run: Run, checked: CheckedJob, seed: int) -> None:
+    """After a search, they are the best trial's."""
+    job, checksums, resolved = checked.job, checked.splits.checksums, _resolved(checked, seed)
+    run.log_text("job.yaml", yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
+    sections = ("model", "train", "candidates", "calibrate")
+    params = {f"{section}.{name}": value for section in sections for name, value in resolved[section].items()}
+    params |= {"task": job.task, "seed": seed, "data.max_train": job.data.max_train}
+    params |= {f"data.{split}": checksum for split, checksum in checksums.items()}
+    # A report takes runs with equal parameters for seeds of one job, whichever release ran them.
+    as_released = {each.key for each in settings_of(job) if each.is_as_released}
+    run.log_params({name: value for name, value in params.items() if name not in as_released})
+    for split, checksum in checksums.items():
+        run.log_dataset(job.dataset, split, checksum)
 
 
 def _resolved(checked: CheckedJob, seed: int) -> dict[str, Any]:
     """A job file that leaves nothing to a preset."""
-    resolved = checked.job.model_dump()
-    resolved |= {"train": asdict(checked.job.recipe), "seeds": [seed]}
+    resolved = checked.job.with_settings(checked.job.first_stage).model_dump(exclude={"search"})
+    resolved["seeds"] = [seed]
     resolved["model"] |= {"backbone": checked.backbone.name, "revision": checked.backbone.revision}
     resolved["calibrate"]["settings"] = checked.space.settings
     return resolved

@@ -1,8 +1,9 @@
 """One job at one seed: its stages in order, and what each is given."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
 from rerankner._checksums import fingerprint
@@ -12,14 +13,16 @@ from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Folder, LostFilesError, Part, Stored, Summary
 from rerankner.runs.checking import CheckedJob
-from rerankner.runs.parent_run import parent_run
+from rerankner.runs.parent_run import log_settings, parent_run
 from rerankner.runs.results import JobResult
 from rerankner.stages.calibrate import ARMS, CALIBRATED, Calibrate
+from rerankner.stages.data.folds import Fold
 from rerankner.stages.evaluate import Evaluate, Evaluated, metrics
 from rerankner.stages.generate import SHARDS, Generate
 from rerankner.stages.inputs import as_data
 from rerankner.stages.prepare import Prepare
 from rerankner.stages.register import Register
+from rerankner.stages.search import BACKBONE, SearchBase
 from rerankner.stages.select import Arms, Select, selected
 from rerankner.stages.stage import Stage
 from rerankner.stages.train import Train
@@ -65,16 +68,53 @@ def train_stage(checked: CheckedJob, seed: int) -> Train:
         recipe=job.recipe,
         seed=seed,
         rerank=job.reranks,
+        precision=job.train.precision,
+        workers=job.train.workers,
         preset=job.model.preset,
+    )
+
+
+def _with_best_settings(
+    checked: CheckedJob, seed: int, complete: _Complete
+) -> tuple[CheckedJob, dict[str, Any] | None]:
+    """The job as its search, if it has one, has settled it, and what the search found."""
+    if not checked.variants:
+        return checked, None
+    stage = search_stage(checked, seed, complete)
+    searched = complete(stage).summary
+    complete(prepare_stage(best := checked.with_settings(stage.settings_of(searched.best))))
+    return best, stage.result(searched)
+
+
+def search_stage(checked: CheckedJob, seed: int, complete: Callable[[Prepare], object]) -> SearchBase:
+    assert checked.variants
+    job, space, places = checked.job, checked.variants.space, {}
+    start = checked.with_settings(space.start)
+    for name in space.settings.get(BACKBONE, ()):  # one is known by its content, wherever it lies
+        places[checked.variants.backbone(start.job.with_settings({BACKBONE: name})).checksum] = name
+    fixed = {f"train.{name}": value for name, value in job.train if name in asdict(job.recipe) and value is not None}
+    return SearchBase(
+        start=train_stage(start, seed),
+        fixed={key: value for key, value in fixed.items() if key not in (*space.settings, "train.checkpointing")},
+        space=space.model_copy(update={"settings": space.settings | ({BACKBONE: [*places]} if places else {})}),
+        places=places,
+        trials=job.search.count,
+        stop_early=job.search.stop_early,
+        job=job,
+        train_for=lambda point: train_stage(checked.with_settings(point), seed),
+        prepare_for=lambda point: complete(prepare_stage(checked.with_settings(point))),
     )
 
 
 def _arms(checked: CheckedJob, seed: int, complete: _Complete) -> dict[str, Part]:
     job, workspace = checked.job, checked.context.workspace
-    data, base = prepare_stage(checked).stored_in(workspace), complete(train_stage(checked, seed)).part(MODEL)
+    data, train = prepare_stage(checked).stored_in(workspace), train_stage(checked, seed)
+    base = complete(train).part(MODEL)
     if not job.calibrate.trials:
         return {"base": base}
-    generate = Generate(model=base, train=data.train, settings=job.candidates)
+    folds = job.candidates.folds or 0
+    fold_models = tuple(replace(train, fold=Fold(number, folds)) for number in range(folds))
+    generate = Generate(model=base, train=data.train, settings=job.candidates, fold_models=fold_models)
     calibrate = Calibrate(
         model=base,
         candidates=job.candidates.beams,
@@ -87,6 +127,7 @@ def _arms(checked: CheckedJob, seed: int, complete: _Complete) -> dict[str, Part
         trials=job.calibrate.trials,
         epochs=job.calibrate.epochs,
         seed=seed,
+        stop_early=job.calibrate.stop_early,
     )
     # The first release made candidates for every space, and its searches are stored under them.
     stored = generate.folder(workspace).find()
@@ -115,7 +156,9 @@ def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outc
     )
     arms, gold = chosen.summary, data.test or data.dev
     models = {arm: chosen.part(arm) for arm in arms}
-    evaluated = complete(Evaluate(models=models, gold={gold.name: gold}, arms=arms, dataset=job.dataset))
+    evaluated = complete(
+        Evaluate(models=models, gold={gold.name: gold}, arms=arms, dataset=job.dataset, with_text=job.tracking.text)
+    )
 
     arm = selected(arms)
     tags = {"arm": arm, "seed": str(seed), "dev_f1": str(arms[arm].f1)}
@@ -131,21 +174,25 @@ def _states(checked: CheckedJob, otherwise: str) -> dict[str, str]:
 
 
 def plan_seed(checked: CheckedJob, seed: int) -> JobResult:
-    states, workspace = _states(checked, "pending"), checked.context.workspace
+    states, workspace, search = _states(checked, "pending"), checked.context.workspace, None
 
     def find(stage: Stage[Summary]) -> Stored[Summary]:
         if (stored := stage.folder(workspace).find()) is None:
             raise _PendingError
-        states[stage.kind] = "cached"
+        if stage.kind in states:
+            states[stage.kind] = "cached"
         return stored
 
     with suppress(_PendingError):  # the later stages are named by the data itself
         find(prepare_stage(checked))
     with suppress(_PendingError):
-        register = _after_prepare(checked, seed, find).register
+        best, search = _with_best_settings(checked, seed, find)
+        register = _after_prepare(best, seed, find).register
         if Tracker.exists(workspace) and register.find(Registry(Tracker(workspace))):
             states["register"] = "cached"
-    return JobResult(name=checked.job.name, seed=seed, stages=states, comparable=checked.splits.comparable)
+    return JobResult(
+        name=checked.job.name, seed=seed, stages=states, search=search, comparable=checked.splits.comparable
+    )
 
 
 def run_seed(checked: CheckedJob, seed: int, tracker: Tracker) -> JobResult:
@@ -165,23 +212,28 @@ def run_seed(checked: CheckedJob, seed: int, tracker: Tracker) -> JobResult:
 
 
 def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run, states: dict[str, str]) -> JobResult:
-    context = checked.context
+    context, completed = checked.context, dict[str, Stored[Any]]()
 
     def announce(name: str, ran: bool, line: str) -> None:
-        states[name] = "ran" if ran or states[name] == "ran" else "cached"
+        stage = Train.kind if name == SearchBase.kind else name  # a search is that stage, many times over
+        states[stage] = "ran" if ran or states[stage] == "ran" else "cached"
         context.progress.remove(name)
-        context.progress.say(f"  {name:<10}{states[name]:<8}{line}")
+        context.progress.say(f"  {name:<10}{states[stage]:<8}{line}")
 
     def complete(stage: Stage[Summary]) -> Stored[Summary]:
-        folder = stage.folder(context.workspace)
-        with parent.child(stage.kind, folder.key, stage=stage.kind, fingerprint=folder.key) as run:
-            stored = folder.find() or stage.build(context, run)
-            line = stage.record(stored, run)
-        announce(stage.kind, stored.ran, line)
-        return stored
+        if (folder := stage.folder(context.workspace)).name not in completed:
+            with parent.child(stage.kind, folder.key, stage=stage.kind, fingerprint=folder.key) as run:
+                stored = completed[folder.name] = folder.find() or stage.build(context, run)
+                line = stage.record(stored, run)
+            announce(stage.kind, stored.ran, line)
+        return completed[folder.name]
 
     complete(prepare_stage(checked))
-    outcome = _after_prepare(checked, seed, complete)
+    best, search = _with_best_settings(checked, seed, complete)
+    log_settings(parent, best, seed)
+    if search:  # the seeds of one search differ in their settings, so a report knows them by this
+        parent.set_tags(search=job_key(checked, seed=0))
+    outcome = _after_prepare(best, seed, complete)
     version, ran = outcome.register.build(registry, parent)
     model, choice = f"{checked.job.name}/{version}", selected(outcome.arms)
     announce("register", ran, model)
@@ -196,6 +248,7 @@ def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run,
         selected=choice,
         decoders=every_arm | {name: arm.decoder for name, arm in outcome.arms.items()},
         stages=states,
+        search=search,
         dev=every_arm | {name: arm.dev for name, arm in outcome.arms.items()},
         test=every_arm | test if (test := outcome.evaluated.test) else None,
         comparable=checked.splits.comparable,
@@ -209,11 +262,13 @@ def job_key(checked: CheckedJob, seed: int) -> str:
     """
     job, workspace = checked.job, checked.context.workspace
     added = {each.key: as_data(each.value) for each in settings_of(job) if each.is_added and not each.is_as_released}
+    added = {key: value for key, value in added.items() if not key.startswith("search.")}  # it may name paths
+    base = search_stage(checked, seed, lambda stage: None) if checked.variants else train_stage(checked, seed)
     return fingerprint(
         [
             job.name,
             [each.revision for each in (Generate, Trial, Average, Calibrate, Select, Evaluate)],
-            [prepare_stage(checked).folder(workspace).key, train_stage(checked, seed).folder(workspace).key],
+            [prepare_stage(checked).folder(workspace).key, base.folder(workspace).key],
             as_data(job.candidates),
             job.model.consensus,
             [*as_data(checked.space).values(), job.calibrate.trials, job.calibrate.epochs],

@@ -15,6 +15,7 @@ from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Folder, LostFilesError, Workspace
 from rerankner.config.trial import TrialSettings
 from rerankner.reports.analysis import ANALYSIS, SENTENCES, Analysis
+from rerankner.reports.effects import Tried
 from rerankner.reports.study import Seed, Study
 from rerankner.tasks import TASKS
 
@@ -43,6 +44,8 @@ def studies(workspace: Workspace, names: Sequence[str], *, with_text: bool) -> l
 
 def _settings(run: Recorded) -> dict[str, str]:
     """Files may have been at other paths. A backbone is known by its revision, and a space by its name and settings."""
+    if "search" in run.tags:
+        return {"search": run.tags["search"]}
     params = run.params | {"calibrate.space": PurePath(run.params["calibrate.space"]).name}
     return {name: value for name, value in params.items() if name not in ("seed", "model.backbone")}
 
@@ -50,7 +53,7 @@ def _settings(run: Recorded) -> dict[str, str]:
 def _seed(tracker: Tracker, run: Recorded, with_text: bool) -> Seed:
     evaluation, trials = run.of_stage("evaluate")[0], run.of_stage("trial")
     gains = [
-        (_searched(trial), trial.metrics["dev_f1"] - control.metrics["dev_f1"])
+        _tried(_searched(trial), trial, control)
         for control in trials
         if control.tags["arm"] == "control"
         for trial in trials
@@ -61,7 +64,20 @@ def _seed(tracker: Tracker, run: Recorded, with_text: bool) -> Seed:
     if with_text and sentences is None:
         _log.warning("%s is gone or has been cleaned, so its examples are left out.", folder.location)
     analysis = _analysis(tracker.read_artifact(evaluation.id, ANALYSIS), folder, run)
-    return Seed(int(run.tags["seed"]), analysis, gains, json.loads(sentences) if sentences else None)
+    return Seed(int(run.tags["seed"]), analysis, gains, json.loads(sentences) if sentences else None, _base_trials(run))
+
+
+def _base_trials(run: Recorded) -> list[Tried]:
+    """Without those that failed."""
+    keys = [key for search in run.of_stage("search") for key in search.params["searched"].split()]
+    trials = sorted((each for each in run.children if "trial" in each.tags), key=lambda each: int(each.tags["trial"]))
+    return [_tried({key: trial.params[key] for key in keys}, trial, trials[0]) for trial in trials]
+
+
+def _tried(settings: dict[str, str], trial: Recorded, reference: Recorded) -> Tried:
+    return Tried(
+        settings, trial.metrics["dev_f1"] - reference.metrics["dev_f1"], trial.tags.get("outcome") != "stopped"
+    )
 
 
 def _analysis(logged: bytes | None, folder: Folder[Any], run: Recorded) -> Analysis:

@@ -1,6 +1,7 @@
 """What `rerankner.run` and `rerankner.retrain` return. Their commands print the same fields with `--json`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 Scores = dict[str, dict[str, float] | None]  # by arm. With `calibrate.trials: 0`, only the base has any
 
@@ -17,6 +18,7 @@ class JobResult:
     selected: str | None = None  # base, control or calibrated
     decoders: dict[str, str | None] | None = None  # by arm: rerank, sum, mean, or consensus and its threshold
     stages: dict[str, str]  # ran, cached or skipped; pending in a dry run
+    search: dict[str, Any] | None = None  # the `best` settings, and the `trials`, if the base was searched for
     dev: Scores | None = None  # by arm, then precision, recall and f1, as fractions
     test: Scores | None = None
     comparable: bool | None = None  # with published results, for a corpus from the catalogue

@@ -16,7 +16,7 @@ from rerankner.backends import s3
 from rerankner.backends.failures import redacted
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Job, Sources
-from rerankner.config.spaces import read_space
+from rerankner.config.spaces import read_search_space, read_space
 from rerankner.config.yaml_files import is_shipped_name
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.source import Notes
@@ -59,13 +59,28 @@ def pack(jobs: Sequence[Job], folder: Path) -> None:
             (own / "space").mkdir()
             shutil.copyfile(space, own / "space" / Path(space).name)
             settings["calibrate"]["space"] = f"../{own.name}/space/{Path(space).name}"
-        if Path(job.backbone).is_absolute():
-            from rerankner.model.backbone import find_backbone  # it imports torch
-
-            name = f"backbone-{find_backbone(job.backbone).revision[:16]}"
-            link_folder(Path(job.backbone), folder / name)
-            settings["model"]["backbone"] = f"../{name}"
+        if job.model.backbone:
+            settings["model"]["backbone"] = _backbone(job.model.backbone, folder)
+        if search := read_search_space(job):
+            entries = dict(search.settings)
+            if "model.backbone" in entries:
+                entries["model.backbone"] = [name and _backbone(name, folder) for name in entries["model.backbone"]]
+            (own / "search.yaml").write_text(
+                yaml.safe_dump({"search": search.search, "settings": entries}, sort_keys=False), encoding="utf-8"
+            )
+            settings["search"] |= {"space": f"../{own.name}/search.yaml", "settings": {}}
         (folder / JOBS / f"{number:03}.yaml").write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
+
+
+def _backbone(name: str, folder: Path) -> str:
+    """Its name as seen from any folder inside this one."""
+    if not Path(name).is_absolute():
+        return name
+    from rerankner.model.backbone import find_backbone  # it imports torch
+
+    if not (copy := folder / f"backbone-{find_backbone(name).revision[:16]}").exists():
+        link_folder(Path(name), copy)
+    return f"../{copy.name}"
 
 
 def _data(job: Job, folder: Path) -> dict[str, Any]:

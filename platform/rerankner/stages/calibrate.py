@@ -2,33 +2,55 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Self
 
 from rerankner._files import link_folder
+from rerankner._settings import IGNORED, Added
 from rerankner.backends.workspace.folders import Draft, Part, Stored, Workspace
 from rerankner.config.presets import Recipe
 from rerankner.config.spaces import Space
-from rerankner.config.trial import TrialSettings
+from rerankner.config.trial import Point, TrialSettings
+from rerankner.model.training import NonFiniteLossError
 from rerankner.stages.data.stored import StoredDocuments, StoredExamples
-from rerankner.stages.inputs import IGNORED, INLINE
+from rerankner.stages.inputs import INLINE
 from rerankner.stages.stage import Context, Stage
 from rerankner.stages.training.average import Average
 from rerankner.stages.training.fit import MODEL, Fitted, Scored
-from rerankner.stages.training.search import Proposal, Search, finish_run
+from rerankner.stages.training.proposals import Proposer
+from rerankner.stages.training.search import CONTROL_NUMBER, FIRST_NUMBER, Leaders, Planned, Search, end_run, title
 from rerankner.stages.training.trial import Trial
+from rerankner.stages.training.trial_log import TrialLog, TrialRecord
 
 if TYPE_CHECKING:
     from rerankner.backends.mlflow.run import Run
 
 ARMS = CONTROL, CALIBRATED = "control", "calibrated"
 
-# The control as a trial. MLflow's plots would put a missing number beyond the largest.
-_NO_CALIBRATION = dict.fromkeys(("alpha", "margin", "word_masking", "mention_swapping", "adversarial"), 0.0)
+# The control as a trial. MLflow's plots leave out a run that lacks a parameter.
+_NO_CALIBRATION = dict.fromkeys(
+    ("alpha", "gold_alpha", "margin", "word_masking", "mention_swapping", "adversarial"), 0.0
+)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    number: int
+    settings: Point
 
 
 @dataclass(frozen=True)
 class FinishedTrial(Fitted):
     config: Proposal
+    stopped: bool = False
+
+    @classmethod
+    def of_record(cls, record: TrialRecord) -> Self:
+        config = Proposal(record.number, record.settings)
+        return cls(**vars(Fitted.of(record.history)), config=config, stopped=record.state == "stopped")
+
+    @property
+    def record(self) -> TrialRecord:
+        return TrialRecord(**vars(self.config), state="stopped" if self.stopped else "finished", history=self.history)
 
 
 @dataclass(frozen=True)
@@ -59,16 +81,26 @@ class Calibrate(Stage[Calibrated]):
     trials: int
     epochs: int
     seed: int
+    stop_early: Annotated[bool, Added(released=True)] = True
     revisions: tuple[int, int] = (Trial.revision, Average.revision)
 
     def build(self, context: Context, run: "Run") -> Stored[Calibrated]:
         return self.folder(context.workspace).build(partial(self._search, context, run))
 
     def _search(self, context: Context, run: "Run", draft: Draft) -> Calibrated:
-        run_for = partial(self._trial_run, context.workspace, run)
-        search = Search(context, self.space, self.trials, self.seed, self._trial, run_for)
-        search.run(draft.scratch)
-        results, leaders = [search.results[number] for number in sorted(search.results)], search.leaders.trials
+        search = Search(
+            context=context,
+            name=self.kind,
+            log=TrialLog(context.workspace, replace(self, trials=0).folder(context.workspace).key),
+            proposer=Proposer(self.space, self.seed),
+            numbers=range(CONTROL_NUMBER, FIRST_NUMBER + int(min(self.trials, self.space.size))),
+            leaders=Leaders(max(1, self.space.average)),
+            stop_early=self.stop_early,
+            plan=partial(self._plan, context.workspace),
+            run_for=partial(self._trial_run, context.workspace, run),
+            on_failure=_give_up,
+        )
+        records, leaders = search.run(draft.scratch), search.leaders.trials
         best, averaged = next(iter(leaders)), None
         calibrated = leaders[best].part(MODEL)
         if self.space.average:
@@ -77,14 +109,17 @@ class Calibrate(Stage[Calibrated]):
             averaged = Averaged(mean.summary.dev, mean.folder.key, sorted(leaders))
             if averaged.f1 > leaders[best].summary.f1:
                 calibrated = mean.part(MODEL)
-        for arm, model in ((CONTROL, results[0][1].part(MODEL)), (CALIBRATED, calibrated)):
+        for arm, model in ((CONTROL, search.results[CONTROL_NUMBER].part(MODEL)), (CALIBRATED, calibrated)):
             with model.open() as folder:
                 link_folder(folder, draft.path / arm)
-        trials = [FinishedTrial(**vars(result.summary), config=proposal) for proposal, result in results]
-        return Calibrated(best, trials, averaged)
+        return Calibrated(best, [*map(FinishedTrial.of_record, records)], averaged)
 
-    def _trial(self, proposal: Proposal) -> Trial:
-        settings = TrialSettings.model_validate(proposal.settings)
+    def _plan(self, workspace: Workspace, record: TrialRecord) -> Planned:
+        trial = self._trial(record)
+        return Planned(trial.folder(workspace), self.epochs, lambda: trial.make)
+
+    def _trial(self, record: TrialRecord) -> Trial:
+        settings = TrialSettings.model_validate(record.settings)
         recipe = settings.recipe(self.first_stage, self.epochs)
         control = Trial(
             model=self.model, train=self.train, dev=self.dev, recipe=recipe, passes=settings.passes, seed=self.seed
@@ -93,18 +128,17 @@ class Calibrate(Stage[Calibrated]):
         candidates = self.beams if settings.noise.changes_words else self.candidates
         return (
             replace(control, loss=settings.loss, candidates=candidates, noise=settings.noise)
-            if proposal.number
+            if record.number != CONTROL_NUMBER
             else control
         )
 
-    def _trial_run(self, workspace: Workspace, stage_run: "Run", proposal: Proposal) -> "Run":
-        trial = self._trial(proposal)
+    def _trial_run(self, workspace: Workspace, stage_run: "Run", record: TrialRecord) -> "Run":
+        trial = self._trial(record)
         key, arm = trial.folder(workspace).key, CALIBRATED if trial.loss else CONTROL
-        run = stage_run.sibling(proposal.name, key, stage=trial.kind, arm=arm, fingerprint=key)
-        searched = TrialSettings.model_validate(proposal.settings).in_effect()
-        run.log_params(
-            {**(searched if trial.loss else {"passes": trial.passes, **_NO_CALIBRATION}), **asdict(trial.recipe)}
-        )
+        run = stage_run.sibling(title(record), key, stage=trial.kind, arm=arm, fingerprint=key)
+        searched = TrialSettings.model_validate(record.settings).in_effect()
+        switched_off = {} if trial.loss else {name: off for name, off in _NO_CALIBRATION.items() if name in searched}
+        run.log_params(searched | switched_off | asdict(trial.recipe))
         return run
 
     def record(self, stored: Stored[Calibrated], run: "Run") -> str:
@@ -113,7 +147,7 @@ class Calibrate(Stage[Calibrated]):
         best: Scored = summary.trials[summary.best]
         logged: list[tuple[Run, Scored]] = []
         for trial in summary.trials:
-            finish_run(its_run := self._trial_run(stored.folder.workspace, run, trial.config), trial)
+            end_run(its_run := self._trial_run(stored.folder.workspace, run, trial.record), trial.record)
             logged.append((its_run, trial))
         if mean := summary.average:
             with run.sibling("average", mean.key, stage=Average.kind, arm=CALIBRATED, fingerprint=mean.key) as its_run:
@@ -127,3 +161,11 @@ class Calibrate(Stage[Calibrated]):
         run.log_params({"space": self.space_name, "search": self.space.search, "best_trial": summary.best})
         run.log_metrics(best.dev, prefix="dev_")
         return f"dev F1 {best.f1:.1%} in {name}, and {control.f1:.1%} in the control"
+
+
+def _give_up(record: TrialRecord, error: BaseException) -> None:
+    if isinstance(error, NonFiniteLossError):
+        raise NonFiniteLossError(
+            f"{error} This was {title(record)}, with {record.settings}. Lower the rate or alpha in the search space."
+        ) from None
+    raise error

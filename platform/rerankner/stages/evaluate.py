@@ -2,19 +2,24 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated
 
-from rerankner.backends.workspace.folders import Draft, Part, Stored
+from rerankner._settings import IGNORED
+from rerankner.backends.workspace.folders import Draft, LostFilesError, Part, Stored
 from rerankner.corpus.document import Document
-from rerankner.corpus.formats.jsonl import to_line
+from rerankner.corpus.formats import jsonl
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source
 from rerankner.reports.analysis import ANALYSIS, SENTENCES, Analysis
+from rerankner.reports.predictions import Row, prediction_tables
 from rerankner.reports.reliability import plot_reliability
 from rerankner.scoring.beams import Beam, beam_scores, beams_of, by_likelihood, changes, without_text
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.stages.data.stored import StoredDocuments
-from rerankner.stages.inputs import IGNORED, INLINE
+from rerankner.stages.inputs import INLINE
 from rerankner.stages.select import PLOT, Arms, selected
 from rerankner.stages.stage import Context, Report, Stage, counter
 from rerankner.tasks.trained import TrainedModel
@@ -23,6 +28,7 @@ if TYPE_CHECKING:
     from rerankner.backends.mlflow.run import Run
 
 _EXAMPLES = 5
+_TABLE = "predictions.json"
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Evaluate(Stage[Evaluated]):
     gold: Annotated[Mapping[str, StoredDocuments], INLINE]  # the test split, or dev if there is none
     arms: Annotated[Arms, IGNORED]
     dataset: Annotated[str, IGNORED]
+    with_text: Annotated[bool, IGNORED] = False  # whether MLflow gets any
 
     def build(self, context: Context, run: "Run") -> Stored[Evaluated]:
         [gold] = self.gold.values()
@@ -56,7 +63,7 @@ class Evaluate(Stage[Evaluated]):
             with part.open() as folder:
                 model = TrainedModel.load(folder)
             predicted = list(model.predict(gold, replace(model.decoder, nbest=model.beams), advance))
-            (draft.path / f"{name}.jsonl").write_bytes(b"".join(map(to_line, predicted)))
+            (draft.path / f"{name}.jsonl").write_bytes(b"".join(map(jsonl.to_line, predicted)))
             judged[name], beams[name] = judge(gold, predicted), beams_of(gold, predicted)
             scores[name] = model.task.scores(gold, predicted) | confidence_scores(judged[name])
             in_beam[name], tallies[name] = beam_scores(beams[name], model.beams), model.task.tallies(gold, predicted)
@@ -81,6 +88,7 @@ class Evaluate(Stage[Evaluated]):
 
     def record(self, stored: Stored[Evaluated], run: "Run") -> str:
         summary, choice, base, [split] = stored.summary, selected(self.arms), next(iter(self.arms)), self.gold
+        side_by_side = cache(partial(self._tables, stored))
         for name, arm in self.arms.items():
             with run.sibling(f"{name} scores", stored.folder.key, stage="scores", arm=name) as scores:
                 scores.set_tags(selected=str(name == choice).lower(), decoder=arm.decoder)
@@ -89,6 +97,7 @@ class Evaluate(Stage[Evaluated]):
                     scores.log_metrics({"test_f1_over_base": test[name]["f1"] - test[base]["f1"]})
                 scores.log_metrics(summary.in_beam[name], f"{split}_")
                 scores.log_curve(f"{split}_f1_by_likelihood", summary.f1_by_likelihood[name])
+                scores.log_table(_TABLE, lambda name=name: side_by_side().get(name, []))  # type: ignore[misc]
         run.log_metrics(metrics(self.arms, summary, choice))
         run.log_metrics(summary.changes, f"{split}_")
         run.log_file(stored.part(ANALYSIS))
@@ -97,6 +106,18 @@ class Evaluate(Stage[Evaluated]):
         run.log_file(stored.part(PLOT))
         chosen = summary.test[choice]
         return f"test F1 {chosen['f1']:.1%}" + (f", calibration error {chosen['ece']:.3f}" if "ece" in chosen else "")
+
+    def _tables(self, stored: Stored[Evaluated]) -> dict[str, list[Row]]:
+        """They are not worth making a cleaned stage again for."""
+        [gold], predicted = self.gold.values(), {}
+        with suppress(LostFilesError):
+            for name in self.arms if self.with_text else ():
+                with stored.part(f"{name}.jsonl").open() as file:
+                    predicted[name] = [
+                        *jsonl.read(Source(str(file), file.read_bytes()), ReadOptions(offsets="code-points"))
+                    ]
+            return prediction_tables(gold.read(), predicted) if predicted else {}
+        return {}
 
 
 def metrics(arms: Arms, evaluated: Evaluated, arm: str) -> dict[str, float]:

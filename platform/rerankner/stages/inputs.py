@@ -4,12 +4,10 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, ClassVar, Generic
 
-from rerankner._settings import Added, Strict, settings_of
+from rerankner._settings import IGNORED, Added, Strict, settings_of
 from rerankner.backends.workspace.folders import Folder, Summary, Workspace
 
-# Marks for `Annotated`, beside `Added`.
-IGNORED = "ignored"  # it cannot change the result: a title, say, or something that another input's checksum stands for
-INLINE = "inline"  # its entries go into the fingerprint under their own names
+INLINE = "inline"  # marks an input whose entries go into the fingerprint under their own names
 
 
 class Inputs(Generic[Summary]):

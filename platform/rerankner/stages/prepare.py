@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
+from rerankner._settings import IGNORED
 from rerankner.backends.workspace.folders import Draft, Stored, Workspace
 from rerankner.stages.data import tables
 from rerankner.stages.data.splits import Splits
 from rerankner.stages.data.stored import StoredDocuments, StoredExamples, StoredSplits
-from rerankner.stages.inputs import IGNORED, INLINE
+from rerankner.stages.inputs import INLINE
 from rerankner.stages.stage import Context, Stage
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from rerankner._files import link_folder
-from rerankner._settings import Added
+from rerankner._settings import IGNORED, Added
 from rerankner.backends.workspace.folders import Draft, Part, Stored
 from rerankner.reports.reliability import plot_reliability
 from rerankner.scoring.confidence import Calibrator, confidence_scores, judge
 from rerankner.scoring.significance import paired_interval
 from rerankner.stages.data.stored import StoredDocuments, StoredExamples
-from rerankner.stages.inputs import IGNORED, INLINE
+from rerankner.stages.inputs import INLINE
 from rerankner.stages.stage import Context, Report, Stage, counter
 from rerankner.stages.training.fit import Scored
 from rerankner.tasks.choosing import BEST_READING, CONSENSUS, DevBeams, best

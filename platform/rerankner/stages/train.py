@@ -1,7 +1,8 @@
 """Stage 2: the base model, by maximum likelihood."""
 
 import logging
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,16 +11,17 @@ from typing import TYPE_CHECKING, Annotated
 import torch
 
 from rerankner._files import copy_folder
-from rerankner._settings import Added
-from rerankner.backends.workspace.folders import Draft, Part, Stored
+from rerankner._settings import IGNORED, Added
+from rerankner.backends.workspace.folders import Draft, Part, Stored, Workspace
 from rerankner.config.presets import Recipe
 from rerankner.model.backbone import Backbone, load_backbone, untrained_backbone
 from rerankner.model.mentions.scorer import ScorerShape
 from rerankner.model.network import best_device
 from rerankner.model.objectives.losses import mle_objective
-from rerankner.model.training import NonFiniteLossError, Trainer
+from rerankner.model.team import ALONE, Team
+from rerankner.model.training import NonFiniteLossError, Trainer, memory_explained
+from rerankner.stages.data.folds import Fold
 from rerankner.stages.data.stored import StoredDocuments, StoredExamples
-from rerankner.stages.inputs import IGNORED
 from rerankner.stages.stage import Context, Report, Stage
 from rerankner.stages.training.fit import MODEL, Fitted, History, Update, fit
 from rerankner.tasks.trained import NETWORKS, TrainedModel
@@ -44,6 +46,9 @@ class Train(Stage[Fitted]):
     recipe: Recipe
     seed: int
     rerank: Annotated[bool, Added(released=False)]
+    precision: Annotated[str, Added(released="auto")] = "auto"
+    fold: Annotated[Fold | None, Added(released=None)] = None  # which it does not see
+    workers: Annotated[int, IGNORED] = 1  # the recipe's micro-batches are the same however many take them
     preset: Annotated[str, IGNORED]
 
     def build(self, context: Context, run: "Run") -> Stored[Fitted]:
@@ -53,10 +58,36 @@ class Train(Stage[Fitted]):
             context.progress.update(self.kind, update.done, update.total, update.status(self.recipe.epochs))
             run.log_epochs(update.history)
 
-        return context.build_on_worker(self, partial(self._train, _for_workers(self.backbone, context)), on_report)
+        if self.workers == 1:
+            return context.build_on_worker(self, self.on_one_worker(context), on_report)
+        work = partial(self._train_in_team, context.workspace, _for_workers(self.backbone, context))
+        with context.workspace.scratch() as scratch:
+            return context.cluster.call_in_team(work, self.workers, on_report, scratch)
 
-    def _train(self, copy: Part | None, report: Report, draft: Draft) -> Fitted:
+    def on_one_worker(self, context: Context) -> Callable[[Report, Draft], Fitted]:
+        return partial(self._train, _for_workers(self.backbone, context), ALONE)
+
+    def _train_in_team(
+        self, workspace: Workspace, copy: Part | None, team: Team, report: Report
+    ) -> Stored[Fitted] | None:
+        """The lead holds the folder, and tells the others whether there is anything left to do."""
+        if not team.leads:
+            if team.from_lead(False):
+                self._train(copy, team, report, None)
+            return None
+
+        def lead(draft: Draft) -> Fitted:
+            team.from_lead(True)
+            return self._train(copy, team, report, draft)
+
+        if not (stored := self.folder(workspace).build(lead)).ran:
+            team.from_lead(False)
+        return stored
+
+    @memory_explained()
+    def _train(self, copy: Part | None, team: Team, report: Report, draft: Draft | None) -> Fitted:
         task, examples, dev = self.train.task, self.train.read(), self.dev.read()
+        examples = self.fold.training(examples) if self.fold else examples
         torch.manual_seed(self.seed)
         with copy.open() if copy else nullcontext(self.backbone.name) as source:
             backbone = replace(self.backbone, name=str(source))
@@ -66,9 +97,10 @@ class Train(Stage[Fitted]):
             else:
                 parts = load_backbone(backbone, task.traits.attention_dropout)
         network = NETWORKS[self.network](*parts, task.labels, task.traits.has_cues).to(best_device())
+        network.set_precision(self.precision)
         if self.rerank:
             network.add_scorer(ScorerShape.learn(examples))
-        trainer = Trainer(network, examples, mle_objective, self.recipe, self.seed)
+        trainer = Trainer(network, examples, mle_objective, self.recipe, self.seed, team=team)
         try:
             return fit(draft, TrainedModel(network, task, self.beams), trainer, dev, report)
         except NonFiniteLossError as error:
@@ -76,7 +108,7 @@ class Train(Stage[Fitted]):
 
     def record(self, stored: Stored[Fitted], run: "Run") -> str:
         fitted = stored.summary
-        run.set_tags(arm="base")
+        run.set_tags(arm="fold" if self.fold else "base")
         run.log_params(self._params)
         run.log_epochs(fitted.history)
         run.log_metrics(fitted.metrics)
@@ -87,7 +119,31 @@ class Train(Stage[Fitted]):
 
     @property
     def _params(self) -> dict[str, object]:
-        return {"preset": self.preset, "backbone": self.backbone.name, **asdict(self.recipe)}
+        return {
+            "preset": self.preset,
+            "backbone": self.backbone.name,
+            **asdict(self.recipe),
+            "precision": self.precision,
+        }
+
+
+def train_side_by_side(trains: Sequence[Train], context: Context) -> list[Stored[Fitted]]:
+    """Each on one worker, unless it is there already."""
+    folders = [train.folder(context.workspace) for train in trains]
+    stored = {number: found for number, folder in enumerate(folders) if (found := folder.find())}
+    makers = {number: train.on_one_worker(context) for number, train in enumerate(trains) if number not in stored}
+
+    def build(number: int) -> tuple[int, Stored[Fitted]]:
+        return number, folders[number].build(partial(makers[number], lambda update: None))
+
+    if makers:
+        context.progress.update("  folds", len(stored), len(trains))
+        with closing(context.cluster.map(lambda: build, [*makers])) as built:
+            for number, result in built:
+                stored[number] = result
+                context.progress.update("  folds", len(stored), len(trains), f"{len(stored)} of {len(trains)} trained")
+        context.progress.remove("  folds")
+    return [stored[number] for number in range(len(trains))]
 
 
 def _for_workers(backbone: Backbone, context: Context) -> Part | None:

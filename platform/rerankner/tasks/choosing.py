@@ -7,6 +7,7 @@ from dataclasses import replace
 from rerankner.corpus.document import Document
 from rerankner.model.grammar import Example
 from rerankner.model.search import Hypothesis, beam_search
+from rerankner.model.team import ALONE, Team
 from rerankner.scoring.confidence import Calibrator, judge
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.trained import TrainedModel
@@ -18,10 +19,15 @@ CONSENSUS = tuple(Decoder(threshold=threshold) for threshold in (0.5, 0.45, 0.4,
 
 class DevBeams:
     def __init__(
-        self, model: TrainedModel, dev: Sequence[Document], on_batch: Callable[[int], None], with_evidence: bool = False
+        self,
+        model: TrainedModel,
+        dev: Sequence[Document],
+        on_batch: Callable[[int], None],
+        with_evidence: bool = False,
+        team: Team = ALONE,
     ) -> None:
         self._model, self._dev, self._on_batch = model, dev, on_batch
-        self._with_evidence = with_evidence
+        self._with_evidence, self._team = with_evidence, team
         self._searched: dict[Example, list[Hypothesis]] = {}
 
     def predict(self, decoder: Decoder) -> list[Document]:
@@ -37,9 +43,14 @@ class DevBeams:
 
     def search(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         new = [example for example in dict.fromkeys(examples) if example not in self._searched]
-        found = beam_search(self._model.network, new, self._model.beams, self._on_batch, math.inf, self._with_evidence)
-        self._searched.update(zip(new, found, strict=True))
+        self._searched.update(zip(new, self._team.map(self._search_share, new), strict=True))
         return [self._searched[example] for example in examples]
+
+    def _search_share(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
+        def on_batch(done: int) -> None:
+            self._on_batch(done * self._team.size)
+
+        return beam_search(self._model.network, examples, self._model.beams, on_batch, math.inf, self._with_evidence)
 
 
 def best(scores: dict[Decoder, dict[str, float]]) -> Decoder:

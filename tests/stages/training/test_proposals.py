@@ -9,8 +9,7 @@ from rerankner.stages.training.proposals import Proposer
 
 def points(space, count, seed=0, score=lambda point: 0.5):
     proposer, found = Proposer(space, seed), []
-    while len(found) < count and (point := proposer.ask()) is not None:
-        proposer.tell(point, score(point))
+    while len(found) < count and (point := proposer.ask([(each, score(each)) for each in found])) is not None:
         found.append(point)
     return found
 
@@ -38,6 +37,16 @@ def test_sampling_starts_at_the_start_is_seeded_and_never_repeats(search):
     assert all(0.1 <= TrialSettings(**point).alpha <= 10 for point in found)
     few = points(Space(search=search, settings={"alpha": [1.0, 2.0, 3.0], "gold_term": [True, False]}), 100)
     assert len({tuple(point.values()) for point in few}) == len(few) == 6
+
+
+def test_a_new_proposer_goes_on_as_the_old_would_have_and_draws_numbers_that_can_be_typed():
+    space = Space(search="optuna", settings={"train.warmup": {"low": 0.0123, "high": 0.2, "start": 0.06, "log": True}})
+    proposer, tried = Proposer(space, 0, digits=2), []
+    for _ in range(8):
+        point = proposer.ask(tried)
+        assert point == Proposer(space, 0, digits=2).ask(tried)
+        tried.append((point, point["train.warmup"]))
+    assert all(drawn == 0.0123 or (drawn > 0.0123 and drawn == float(f"{drawn:.2g}")) for _, drawn in tried)
 
 
 def test_optuna_follows_the_scores():

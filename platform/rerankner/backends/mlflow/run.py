@@ -1,8 +1,9 @@
 """One MLflow run. Every call can be repeated, so a resumed or cached job finds its runs and adds no others."""
 
+import json
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
@@ -84,6 +85,16 @@ class Run:
             with tempfile.TemporaryDirectory() as scratch:
                 (path := Path(scratch) / name).write_text(text, encoding="utf-8")
                 store(path, self.artifact_uri, self._client.tracking_uri)
+
+    def log_table(self, name: str, rows: Callable[[], Sequence[Mapping[str, object]]]) -> None:
+        """As MLflow's `log_table` does, except that a second try replaces the rows instead of adding them again."""
+        if self._open and (table := rows()):
+            self.log_text(name, json.dumps({"columns": [*table[0]], "data": [[*row.values()] for row in table]}))
+            self.set_tags(**{"mlflow.loggedArtifacts": json.dumps([{"path": name, "type": "table"}])})
+
+    def save_views(self, views: Mapping[str, str]) -> None:
+        for tag, view in views.items():
+            self._client.set_experiment_tag(self._experiment_id, tag, view)
 
     def log_file(self, file: Part) -> None:
         """A finished run gets it again if its copy is damaged, though that is not worth making a stage again for."""

@@ -1,12 +1,15 @@
 """How many workers of a size fit on a set of machines."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rerankner._errors import InputError
 
-_UNLIMITED_NODES = 1000
+_MOST_ASKED_FOR = 64  # workers, of an autoscaler, by a job that names no resources.cpus
+
+CanProvide = Callable[[Mapping[str, float], int], bool]
+"""Whether a cluster could ever hold this many workers with these resources."""
 
 
 class Machines(NamedTuple):
@@ -24,6 +27,7 @@ class Workers:
     count: int
     cpus: float
     gpus: float
+    are_there: bool = True  # or else they are asked for, and an autoscaler may give fewer
 
     @property
     def threads(self) -> int:
@@ -43,8 +47,30 @@ def plan_workers(machines: Sequence[Machines], cpus: int | None, cpus_each: floa
             raise InputError(
                 f"resources.{name}_per_worker is {wanted:g}, but no worker can have more than {most[name]:g}."
             )
-    count = sum(k.number * min(_fits(k.cpus, cpus_each), _fits(k.gpus, gpus_each)) for k in machines)
+    count = count_on(machines, cpus_each, gpus_each)
     return Workers(min(count, _fits(cpus, cpus_each)) if cpus else count, cpus_each, gpus_each)
+
+
+def plan_growth(
+    machines: Sequence[Machines], cpus: int | None, cpus_each: float, gpus_each: float | None, can_provide: CanProvide
+) -> Workers:
+    """The same where an autoscaler may add machines. It is asked only about what those that are there cannot give."""
+
+    def can_have(gpus: float) -> bool:
+        return count_on(machines, cpus_each, gpus) > 0 or can_provide({"CPU": cpus_each, "GPU": gpus}, 1)
+
+    gpus_each = float(can_have(1)) if gpus_each is None else gpus_each
+    if not can_have(gpus_each):
+        raise InputError(
+            f"resources.cpus_per_worker is {cpus_each:g} and resources.gpus_per_worker is {gpus_each:g}, but the "
+            "cluster's autoscaler has no machine with that many."
+        )
+    unlimited = Machines(cpus_each, gpus_each, max(_MOST_ASKED_FOR, _fits(cpus or 0, cpus_each)))
+    return replace(plan_workers([*machines, unlimited], cpus, cpus_each, gpus_each), are_there=False)
+
+
+def count_on(machines: Sequence[Machines], cpus_each: float, gpus_each: float) -> int:
+    return sum(kind.number * min(_fits(kind.cpus, cpus_each), _fits(kind.gpus, gpus_each)) for kind in machines)
 
 
 def local_cpus() -> int:
@@ -55,19 +81,9 @@ def local_cpus() -> int:
 
 
 def ray_machines() -> list[Machines]:
-    """Those that are there, or those that an autoscaler may start."""
+    """Those that are there now."""
     import ray
 
-    if (config := ray._private.state.state.get_cluster_config()) and config.node_group_configs:
-        return [
-            Machines(
-                g.resources.get("CPU", 0),
-                g.resources.get("GPU", 0),
-                _UNLIMITED_NODES if g.max_count < 0 else g.max_count,
-            )
-            for g in config.node_group_configs
-            if g.max_count
-        ]
     return [Machines(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0)) for n in ray.nodes() if n["Alive"]]
 
 

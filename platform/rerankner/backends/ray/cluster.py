@@ -2,19 +2,31 @@
 
 import gc
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import torch
 
 from rerankner._errors import InputError, RerankNERError
 from rerankner._files import read_folder, temporary_copy
-from rerankner.backends.ray.capacity import Machines, Workers, local_cpus, plan_workers, ray_machines
+from rerankner.backends.ray import autoscaler
+from rerankner.backends.ray.capacity import (
+    Machines,
+    Workers,
+    count_on,
+    local_cpus,
+    plan_growth,
+    plan_workers,
+    ray_machines,
+)
 from rerankner.backends.ray.runtime import Ray, hushed_core
+
+if TYPE_CHECKING:  # it would bring transformers into every actor
+    from rerankner.model.team import Team
 
 RETRIES = 2  # of work whose process or machine has died
 
@@ -25,26 +37,54 @@ _Result = TypeVar("_Result")
 _Report = Callable[[Any], None]
 
 
+class WorkerDiedError(RerankNERError):
+    pass
+
+
 @dataclass(frozen=True)
 class Cluster:
     ray: Ray
     cpus: int | None
     cpus_per_worker: float
     gpus_per_worker: float | None
+    _answers: dict[tuple[float, ...], bool] = field(default_factory=dict)  # the autoscaler's
 
-    def check(self) -> None:
+    def check(self, team: int = 1) -> None:
         """Refuses what the machines can never give, before there is any training to lose."""
         if self.ray.is_remote:
-            self.workers()
+            workers = self.workers()
         elif self.cpus and self.cpus > max(_MOST_THREADS, there := local_cpus()):
             raise InputError(f"resources.cpus is {self.cpus}, but this machine has {there}. Lower it, or leave it out.")
         else:
-            self._plan([Machines(self.cpus or local_cpus(), torch.cuda.device_count())])
+            workers = self._plan([Machines(self.cpus or local_cpus(), torch.cuda.device_count())])
+        if team > 1 and workers.gpus % 1:
+            raise InputError(
+                f"train.workers is {team}, and each needs a whole GPU or none: see resources.gpus_per_worker."
+            )
+        if team > 1 and not self._has_room(workers, team):
+            raise InputError(
+                f"train.workers is {team}, but there can never be that many at once with {workers.cpus:g} CPUs and "
+                f"{workers.gpus:g} GPUs each{f', within resources.cpus of {self.cpus}' * bool(self.cpus)}. "
+                "With fewer, a higher train.accumulation takes the same steps."
+            )
+
+    def _has_room(self, workers: Workers, team: int) -> bool:
+        if workers.are_there or team > workers.count:
+            return team <= workers.count
+        resources = {"CPU": workers.cpus, "GPU": workers.gpus}
+        return team <= count_on(ray_machines(), workers.cpus, workers.gpus) or self._can_provide(resources, team)
+
+    def _can_provide(self, resources: Mapping[str, float], count: int) -> bool:
+        if (question := (*resources.values(), count)) not in self._answers:
+            self._answers[question] = autoscaler.can_provide(resources, count)
+        return self._answers[question]
 
     def workers(self) -> Workers:
         gc.collect()
         torch.cuda.empty_cache()  # the workers need the GPU that this process has just trained on
         self.ray.start(self.cpus)
+        if self.ray.is_remote and autoscaler.is_autoscaling():
+            return plan_growth(ray_machines(), self.cpus, self.cpus_per_worker, self.gpus_per_worker, self._can_provide)
         return self._plan(ray_machines())
 
     def call(self, work: Callable[[_Report], _Result], on_report: _Report) -> _Result:
@@ -53,6 +93,22 @@ class Cluster:
             return work(on_report)
         [result] = self._share(lambda report: lambda _: work(report), [None], on_report)
         return result
+
+    def call_in_team(
+        self, work: Callable[["Team", _Report], _Result | None], size: int, on_report: _Report, scratch: str
+    ) -> _Result:
+        """Calls `work(team, report)` on that many workers at once. Reports and the result are the lead's."""
+        workers = replace(self.workers(), count=size)
+        from ray.exceptions import RayError  # only now, with Ray's switches set
+
+        from rerankner.backends.ray.teammate import take_part
+        from rerankner.backends.ray.train import run_team
+
+        try:
+            own_part = partial(take_part, work, workers)
+            return cast(_Result, run_team(own_part, workers, RETRIES, scratch, on_report, self.ray.check_running))
+        except RayError as error:
+            raise died(error) from None
 
     def call_with_folder(self, work: Callable[[Path], _Result], folder: Path) -> _Result:
         """The same for work on a folder of this machine, which a worker gets a copy of."""
@@ -151,8 +207,8 @@ def threads(count: int | None) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def died(error: BaseException) -> RerankNERError:
-    return RerankNERError(
+def died(error: BaseException) -> WorkerDiedError:
+    return WorkerDiedError(
         f"A worker died {RETRIES + 1} times at the same work, perhaps for want of memory. The same command goes on "
         f"from where it got to. Ray says: {' '.join(str(error).split())[-600:]}"
     )

@@ -47,7 +47,7 @@ def map_in_order(
         results = items.map_batches(
             _Worker,
             fn_constructor_args=(prepare, files, workers.threads),
-            compute=ActorPoolStrategy(size=workers.count),
+            compute=ActorPoolStrategy(min_size=workers.count if workers.are_there else 1, max_size=workers.count),
             batch_format="pyarrow",
             num_cpus=workers.cpus,
             num_gpus=workers.gpus,

@@ -30,6 +30,7 @@ _FOR_WORKERS = (
     "AWS_DEFAULT_REGION",
     "AWS_EC2_METADATA_DISABLED",
 )
+_OWN_GPUS_ONLY = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1"}  # or a worker that is given none would see them all
 _TOKEN = secrets.token_hex(32)  # one a process, because Ray's core remembers the first it sees
 
 
@@ -75,7 +76,7 @@ class Ray(ExitStack):
 def worker_setup(package: Path = PACKAGE) -> dict[str, Any]:
     """The runtime environment that gives a cluster this very code."""
     variables = {name: redacted(os.environ[name]) for name in _FOR_WORKERS if name in os.environ}
-    return {"py_modules": [str(package)], "excludes": ["__pycache__"], "env_vars": variables}
+    return {"py_modules": [str(package)], "excludes": ["__pycache__"], "env_vars": variables | _OWN_GPUS_ONLY}
 
 
 @contextmanager
@@ -88,6 +89,7 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
             RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
             RAY_AUTH_MODE="token",  # or any user of the machine could run code through its ports
             RAY_AUTH_TOKEN=_TOKEN,
+            **_OWN_GPUS_ONLY,
         ),
         # Ray's sockets go in here, and a socket's path may not pass 107 bytes.
         tempfile.TemporaryDirectory(prefix="ray-", dir=_short_temp_folder(), ignore_cleanup_errors=True) as folder,

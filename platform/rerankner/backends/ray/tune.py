@@ -9,11 +9,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import torch
 from ray import tune
-from ray.exceptions import RayActorError
+from ray.exceptions import OutOfMemoryError, RayActorError
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
@@ -21,50 +21,44 @@ from rerankner._errors import RerankNERError
 from rerankner.backends.ray.cluster import RETRIES, Cluster, died
 from rerankner.backends.services import environment
 
-_Proposal = TypeVar("_Proposal")
+Work = Callable[[Callable[[Any], None]], Any]
+"""Runs on a worker, and is given a function to report with."""
+
+_LEAST_WAITING = 2
 
 
-class Driver(Protocol[_Proposal]):
-    """The side of a search that stays in this process."""
+class Driver(Protocol):
+    """The side of a search that stays in this process. It knows each trial by a number."""
 
-    def propose(self) -> _Proposal | None:
-        """The next trial, or None if there are no more."""
+    def reported(self, number: int, update: Any) -> None: ...
 
-    def reported(self, proposal: _Proposal, update: Any) -> None:
-        """Something that a trial reported on its way."""
+    def finished(self, number: int, result: Any) -> None: ...
 
-    def finished(self, proposal: _Proposal, result: Any) -> None: ...
-
-    def failed(self, proposal: _Proposal) -> None: ...
+    def failed(self, number: int, error: BaseException) -> None:
+        """Raising ends the search."""
 
 
-def search(
-    trial: Callable[[_Proposal, Callable[[Any], None]], Any],
-    driver: Driver[_Proposal],
-    trials: int,
-    cluster: Cluster,
-    scratch: str,
-) -> None:
-    """Calls `trial(proposal, report)` on workers. Returns only if every trial finished: the first failure ends it."""
+def run_trials(trials: Iterator[tuple[int, Work]], driver: Driver, cluster: Cluster, scratch: str) -> None:
+    """Takes a trial only when there may be room for it, and returns only if the driver has heard the end of each."""
     workers = cluster.workers()
 
     def trainable(config: dict[str, Any]) -> None:
         torch.set_num_threads(workers.threads)
         try:
-            result = trial(config["proposal"].value, lambda update: tune.report({"update": _Sealed(update)}))
+            result = config["work"].value(lambda update: tune.report({"update": _Sealed(update)}))
             tune.report({"result": _Sealed(result)})
         except RerankNERError as error:
             tune.report({"error": _Sealed(error)})  # raised here, it would come with three tracebacks
 
     # Tune knows a function by its name, and several searches may be running.
     name = trainable.__name__ = f"tune-{secrets.token_hex(4)}"
-    bridge = _Bridge(driver, cluster.ray.check_running)
+    bridge = _Bridge(trials, driver, cluster.ray.check_running)
     cluster.ray.enter_once(_quiet_tune)
-    results = tune.Tuner(
+    tune.Tuner(
         tune.with_resources(trainable, {"cpu": workers.cpus, "gpu": workers.gpus}),
         tune_config=tune.TuneConfig(
             search_alg=_Proposals(bridge),
-            num_samples=trials,
+            num_samples=-1,
             max_concurrent_trials=workers.count,
             reuse_actors=True,  # a new process would import torch again
             trial_dirname_creator=lambda trial: trial.trial_id,
@@ -78,8 +72,8 @@ def search(
             verbose=0,
         ),
     ).fit()
-    if error := bridge.error or next(iter(results.errors), None):
-        raise died(error) if isinstance(error, RayActorError) else error
+    if bridge.error:
+        raise bridge.error
     if bridge.unfinished:
         raise RerankNERError(
             f"The search ended with {len(bridge.unfinished)} trials unfinished. Run the job again to resume."
@@ -112,42 +106,57 @@ class _Sealed:
 class _Bridge(tune.Callback):
     """An error in the driver ends the search through Tune, which otherwise leaves its trials running."""
 
-    def __init__(self, driver: Driver[Any], check_running: Callable[[], None]) -> None:
-        self.driver, self._check_running = driver, check_running
-        self.unfinished: set[str] = set()
+    def __init__(self, trials: Iterator[tuple[int, Work]], driver: Driver, check_running: Callable[[], None]) -> None:
+        self._trials, self._driver, self._check_running = trials, driver, check_running
+        self._waiting: set[str] = set()  # for a worker
+        self.unfinished: dict[str, int] = {}
         self.error: BaseException | None = None
-        self.stop = False
 
     @contextmanager
-    def guarded(self) -> Iterator[None]:
+    def _guarded(self) -> Iterator[None]:
         try:
             yield
         except (Exception, KeyboardInterrupt) as error:
-            self.error, self.stop = self.error or error, True
+            self.error = self.error or error
+
+    def suggest(self, trial_id: str) -> Any:
+        """Waiting trials make an autoscaler add machines. But they are chosen blind, so no more wait than run."""
+        if len(self._waiting) >= max(_LEAST_WAITING, len(self.unfinished) - len(self._waiting)):
+            return None
+        with self._guarded():
+            if not self.error and (trial := next(self._trials, None)):
+                self.unfinished[trial_id] = trial[0]
+                self._waiting.add(trial_id)
+                return {"work": _Sealed(trial[1])}
+        return Searcher.FINISHED
 
     def on_step_begin(self, iteration: int, trials: list[Trial], **info: Any) -> None:
-        with self.guarded():
+        with self._guarded():
             self._check_running()
+
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self._waiting.discard(trial.trial_id)
 
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
     ) -> None:
-        if self.stop or trial.trial_id not in self.unfinished:  # one that dies as it ends is run again
+        if self.error or trial.trial_id not in self.unfinished:  # one that dies as it ends is run again
             return
-        with self.guarded():
+        with self._guarded():
             if "update" in result:
-                self.driver.reported(trial.config["proposal"].value, result["update"].value)
+                self._driver.reported(self.unfinished[trial.trial_id], result["update"].value)
             elif "result" in result:
-                self.driver.finished(trial.config["proposal"].value, result["result"].value)
-                self.unfinished.remove(trial.trial_id)
+                self._driver.finished(self.unfinished.pop(trial.trial_id), result["result"].value)
             elif "error" in result:
-                self.error = result["error"].value
-                self.on_trial_error(iteration, trials, trial)
+                self._driver.failed(self.unfinished.pop(trial.trial_id), result["error"].value)
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self.stop = True
-        with self.guarded():
-            self.driver.failed(trial.config["proposal"].value)
+        self._waiting.discard(trial.trial_id)
+        error = trial.get_error() or RerankNERError("Ray Tune ended a trial, and gave no reason.")
+        with self._guarded():
+            if trial.trial_id in self.unfinished:
+                has_died = isinstance(error, RayActorError | OutOfMemoryError)
+                self._driver.failed(self.unfinished.pop(trial.trial_id), died(error) if has_died else error)
 
     # Tune copies and pickles its settings, for a restore that is never asked of it. The driver holds live
     # connections, and must be neither.
@@ -164,11 +173,7 @@ class _Proposals(Searcher):
         self._bridge = bridge
 
     def suggest(self, trial_id: str) -> Any:
-        with self._bridge.guarded():
-            if not self._bridge.stop and (proposal := self._bridge.driver.propose()) is not None:
-                self._bridge.unfinished.add(trial_id)
-                return {"proposal": _Sealed(proposal)}
-        return Searcher.FINISHED
+        return self._bridge.suggest(trial_id)
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         """The bridge has told the driver already."""
@@ -185,4 +190,4 @@ class _Stop(tune.Stopper):
         return False
 
     def stop_all(self) -> bool:
-        return self._bridge.stop
+        return self._bridge.error is not None

@@ -7,6 +7,7 @@ Caching and resuming both follow from that rule.
 import json
 import logging
 import os
+import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -246,6 +247,17 @@ class Workspace:
     def folder(self, kind: str, revision: int, /, **inputs: Any) -> Folder[Any]:
         inputs = {"revision": revision, **inputs}
         return Folder(self, kind, fingerprint(inputs), inputs)
+
+    @contextmanager
+    def scratch(self) -> Iterator[str]:
+        """The address of a folder that all workers can reach, and that is emptied afterwards."""
+        name = f"scratch/{secrets.token_hex(8)}"
+        try:
+            yield f"{self.location}/{name}"
+        finally:
+            self.storage.delete(self.storage.sizes(name))
+            if self.root:
+                shutil.rmtree(self.root / name, ignore_errors=True)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[Lock]:

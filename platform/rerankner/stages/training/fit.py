@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import torch
 
@@ -48,6 +49,12 @@ class Fitted(Scored):
     best_epoch: int
     length_power: int
 
+    @staticmethod
+    def of(history: History) -> "Fitted":
+        row = history[(epoch := best_epoch(history)) - 1]
+        dev = {name.removeprefix("dev_"): value for name, value in row.items() if name.startswith("dev_")}
+        return Fitted(dev, history, epoch, int(row["length_power"]))
+
     @property
     def metrics(self) -> dict[str, float]:
         dev = {f"dev_{name}": score for name, score in self.dev.items()}
@@ -55,11 +62,17 @@ class Fitted(Scored):
 
 
 def fit(
-    draft: Draft, model: TrainedModel, trainer: Trainer, dev: Sequence[Document], report: Callable[[Update], None]
+    draft: Draft | None,
+    model: TrainedModel,
+    trainer: Trainer,
+    dev: Sequence[Document],
+    report: Callable[[Update], None],
 ) -> Fitted:
-    """Leaves the epoch with the best decoded dev F1 in the draft's `model`. The loss never decides."""
-    partial, recipe = draft.path / PARTIAL, trainer.recipe
-    history: History = _restore(kept[0], trainer) if (kept := draft.kept("checkpoint")) else []
+    """Leaves the epoch with the best decoded dev F1 in the draft's `model`. The loss never decides.
+
+    Of a team, only the lead has the draft. No report holds the last epoch, so each is of a model that would train on.
+    """
+    recipe, history = trainer.recipe, _resume(draft, trainer)
     trained_an_epoch = trainer.passes * len(trainer.examples)
     work_an_epoch = trained_an_epoch + model.task.coverage(dev, training=False).examples
     done = 0.0
@@ -70,32 +83,23 @@ def fit(
         report(Update(len(history) * work_an_epoch + done, recipe.epochs * work_an_epoch, list(history)))
 
     while len(history) < recipe.epochs and len(history) - best_epoch(history) < recipe.patience:
-        steps = []
+        done, steps = 0, []
+        advance(0)
         for terms in trainer.epoch(len(history) + 1):
             steps.append(terms)
             advance(trained_an_epoch / trainer.steps_an_epoch)
-        scores = DevBeams(model, dev, advance).scores(BEST_READING)
+        scores = DevBeams(model, dev, advance, team=trainer.team).scores(BEST_READING)
         model.decoder = best(scores)
         history.append(
             {name: fmean(terms[name] for terms in steps) for name in steps[0]}
             | {f"dev_{name}": score for name, score in scores[model.decoder].items()}
             | {"length_power": model.decoder.length_power}
         )
-        checkpoint, best_model = partial / f"checkpoint-{len(history)}.pt", partial / f"epoch-{best_epoch(history)}"
-        if best_epoch(history) == len(history):
-            model.save(best_model)
-        with checkpoint.open("wb") as file:  # given a path, torch would not say why a write failed
-            state = {"network": model.network.state_dict(), "optimizer": trainer.optimizer.state_dict()}
-            torch.save({**state, "history": history}, file)
-        draft.keep("checkpoint", checkpoint, best_model)
-        done = 0
-        advance(0)
-
-    epoch = best_epoch(history)
-    link_folder(partial / f"epoch-{epoch}", draft.path / MODEL)
-    row = history[epoch - 1]
-    dev_scores = {name.removeprefix("dev_"): value for name, value in row.items() if name.startswith("dev_")}
-    return Fitted(dev_scores, history, epoch, int(row["length_power"]))
+        if draft:
+            _checkpoint(draft, model, trainer, history)
+    if draft:
+        link_folder(_best_model(draft, history), draft.path / MODEL)
+    return Fitted.of(history)
 
 
 def best_epoch(history: History) -> int:
@@ -103,9 +107,30 @@ def best_epoch(history: History) -> int:
     return max(range(1, len(history) + 1), key=lambda epoch: history[epoch - 1]["dev_f1"], default=0)
 
 
-def _restore(checkpoint: Path, trainer: Trainer) -> History:
-    state = torch.load(checkpoint, map_location="cpu", weights_only=True)
-    trainer.network.load_state_dict(state["network"])
-    trainer.optimizer.load_state_dict(state["optimizer"])
-    history: History = state["history"]
+def _best_model(draft: Draft, history: History) -> Path:
+    return draft.path / PARTIAL / f"epoch-{best_epoch(history)}"
+
+
+def _checkpoint(draft: Draft, model: TrainedModel, trainer: Trainer, history: History) -> None:
+    if best_epoch(history) == len(history):
+        model.save(_best_model(draft, history))
+    checkpoint = draft.path / PARTIAL / f"checkpoint-{len(history)}.pt"
+    with checkpoint.open("wb") as file:  # given a path, torch would not say why a write failed
+        state = {"network": model.network.state_dict(), "optimizer": trainer.optimizer.state_dict()}
+        torch.save({**state, "history": history}, file)
+    draft.keep("checkpoint", checkpoint, _best_model(draft, history))
+
+
+def _resume(draft: Draft | None, trainer: Trainer) -> History:
+    """A team starts from its lead's weights even with no checkpoint, since machines may draw other random numbers."""
+    state: dict[str, Any] = {}
+    if draft and (kept := draft.kept("checkpoint")):
+        state = torch.load(kept[0], map_location="cpu", weights_only=True)
+    elif draft and trainer.team.size > 1:
+        state = {"network": {name: weights.cpu() for name, weights in trainer.network.state_dict().items()}}
+    if "network" in (state := trainer.team.from_lead(state)):
+        trainer.network.load_state_dict(state["network"])
+    if "optimizer" in state:
+        trainer.optimizer.load_state_dict(state["optimizer"])
+    history: History = state.get("history", [])
     return history

@@ -1,14 +1,15 @@
 """The order in which a search space's points are tried."""
 
 import itertools
-from collections.abc import Iterator
+import random
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from rerankner.config.spaces import Space
-from rerankner.config.trial import Point, takes_whole_numbers
+from rerankner.config.spaces import Space, takes_whole_numbers
+from rerankner.config.trial import Point
 
 _RANDOM_FIRST = 4  # Optuna's own 10 would make a small budget wholly random
 _TRIES_FOR_A_NEW_POINT = 100
@@ -26,39 +27,46 @@ def grid_outwards(space: Space) -> Iterator[Point]:
 
 
 class Proposer:
-    """Gives the starting point first, and no point twice."""
+    """Gives the starting point first, and no point twice. A new one that is told of the same trials goes on alike."""
 
-    def __init__(self, space: Space, seed: int) -> None:
-        self._points = grid_outwards(space) if space.search == "grid" else self._sample(space, seed)
-        self._asked: list[tuple[Point, optuna.Study, optuna.Trial]] = []
-
-    def ask(self) -> Point | None:
-        return next(self._points, None)
-
-    def tell(self, point: Point, f1: float) -> None:
-        for asked, study, trial in self._asked:
-            if asked == point:
-                study.tell(trial, f1)
-
-    def _sample(self, space: Space, seed: int) -> Iterator[Point]:
+    def __init__(self, space: Space, seed: int, digits: int | None = None) -> None:
+        """Numbers that are drawn get this many significant digits, so that they can be read and typed."""
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        at_random = optuna.samplers.RandomSampler(seed)
-        guided = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_FIRST)
-        study = optuna.create_study(direction="maximize")
-        study.enqueue_trial(space.start)
-        distributions = {name: _distribution(name, values) for name, values in space.settings.items()}
-        repeats = 0
-        while len(self._asked) < space.size and repeats < _TRIES_FOR_A_NEW_POINT:
-            # Among a few choices, TPE would offer its favourite again and again.
-            study.sampler = guided if space.search == "optuna" and not repeats else at_random
-            trial = study.ask(distributions)
-            if any(trial.params == asked for asked, _, _ in self._asked):
-                study.tell(trial, state=optuna.trial.TrialState.FAIL)
-                repeats += 1
-            else:
-                self._asked.append((trial.params, study, trial))
-                repeats = 0
-                yield trial.params
+        self.start, self._space, self._seed, self._digits = space.start, space, seed, digits
+        self._distributions = {name: _distribution(name, values) for name, values in space.settings.items()}
+        self._in_turn = grid_outwards(space) if space.search == "grid" else self._at_random()
+
+    def ask(self, tried: Sequence[tuple[Point, float | None]]) -> Point | None:
+        """`tried` has each point with its F1, or with None while it runs."""
+        points, scored = [point for point, _ in tried], [(point, f1) for point, f1 in tried if f1 is not None]
+        if len(points) >= self._space.size:
+            return None
+        is_guided = self._space.search == "optuna" and len(scored) >= _RANDOM_FIRST
+        # Among a few choices, TPE would offer its favourite again and again.
+        guided = [self._guided(scored, len(tried))] if is_guided else []
+        offered = itertools.chain(guided, itertools.islice(self._in_turn, len(points) + _TRIES_FOR_A_NEW_POINT))
+        return next((point for point in offered if point not in points), None)
+
+    def _at_random(self) -> Iterator[Point]:
+        yield self.start
+        study = optuna.create_study(sampler=optuna.samplers.RandomSampler(self._seed))
+        while True:
+            yield self._draw(study)
+
+    def _guided(self, scored: Sequence[tuple[Point, float]], number: int) -> Point:
+        seed = random.Random(f"{self._seed}/{number}").getrandbits(32)
+        study = optuna.create_study(
+            direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=0)
+        )
+        study.add_trials(optuna.create_trial(params=p, distributions=self._distributions, value=f1) for p, f1 in scored)
+        return self._draw(study)
+
+    def _draw(self, study: optuna.Study) -> Point:
+        point: Point = study.ask(self._distributions).params
+        for name, values in self._space.settings.items():
+            if self._digits and isinstance(values, dict) and isinstance(drawn := point[name], float):
+                point[name] = min(max(float(f"{drawn:.{self._digits}g}"), values["low"]), values["high"])
+        return point
 
 
 def _distribution(name: str, values: list[Any] | dict[str, Any]) -> BaseDistribution:

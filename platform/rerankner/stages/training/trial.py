@@ -9,7 +9,7 @@ from rerankner.config.trial import LossSettings, Noise
 from rerankner.model.grammar import Example
 from rerankner.model.objectives.calibration import Calibration, CandidateSource, FreshCandidates, StoredCandidates
 from rerankner.model.objectives.losses import mle_objective
-from rerankner.model.training import Objective, Trainer
+from rerankner.model.training import Objective, Trainer, memory_explained
 from rerankner.stages.data import tables
 from rerankner.stages.data.stored import StoredDocuments, StoredExamples
 from rerankner.stages.inputs import Inputs
@@ -33,6 +33,7 @@ class Trial(Inputs[Fitted]):
     candidates: Part | int | None = None  # the stored ones, or how many to search for at each step
     noise: Noise = field(default_factory=Noise)
 
+    @memory_explained()
     def make(self, report: Callable[[Update], None], draft: Draft) -> Fitted:
         with self.model.open() as folder:
             model = TrainedModel.load(folder)
