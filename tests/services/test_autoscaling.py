@@ -17,8 +17,23 @@ cluster_name: fake
 max_workers: 2
 idle_timeout_minutes: 10
 provider:
-  {{type: fake_multinode, head_node_id: "{FAKE_HEAD_NODE_ID}", launch_multiple: true, use_node_id_as_ip: true,
-   disable_node_updaters: true, disable_launch_config_check: true}}
+  type: external  # by its own name, it wants a file that Ray's wheel lacks
+  module: ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider
+  head_node_id: "{FAKE_HEAD_NODE_ID}"
+  launch_multiple: true
+  use_node_id_as_ip: true
+  disable_node_updaters: true
+  disable_launch_config_check: true
+auth: {{}}
+docker: {{}}
+file_mounts: {{}}
+cluster_synced_files: []
+initialization_commands: []
+setup_commands: []
+head_setup_commands: []
+worker_setup_commands: []
+head_start_ray_commands: []
+worker_start_ray_commands: []
 head_node_type: ray.head.default
 available_node_types:
   ray.head.default: {{resources: {{CPU: 0}}, node_config: {{}}, max_workers: 0}}
