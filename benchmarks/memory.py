@@ -1,4 +1,4 @@
-"""The memory that a training step needs, by counting what autograd keeps. The counts are the same on any device.
+"""The memory that a training step needs, by counting what autograd keeps on a CPU, in float32.
 
 python benchmarks/memory.py paper --words 100
 """

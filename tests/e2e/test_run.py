@@ -122,7 +122,7 @@ def ui(troubled, start, free_port):
     try:
         address = process.stdout.readline().strip()
         children = psutil.Process(process.pid).children(recursive=True)
-        yield address, dict(process.stdout.readline().split() for _ in range(3)), children
+        yield address, dict(process.stdout.readline().split() for _ in range(4)), children
     finally:
         process.terminate()
         process.communicate(timeout=60)

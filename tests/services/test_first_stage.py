@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import psutil
 import pytest
@@ -16,10 +17,9 @@ def trials(job):
 
 def test_a_killed_search_goes_on_through_submit_on_both_workers_and_trains_no_trial_twice(job):
     process = job.start("run", *SEARCH)
-    process.wait_for(lambda: job.has("train", "manifest.json"))
+    [ended, *_] = process.wait_for(lambda: [run for run in trials(job).values() if run.info.end_time])
     process.kill()
-    [finished, *_] = job.has("train", "manifest.json")
-    before = job.s3.get_object(Bucket="rerankner", Key=finished)["Body"].read()
+    killed = time.time() * 1000
     assert job.is_in("search")
 
     again = job.start("submit", *SEARCH, env={"RAY_ADDRESS": None})
@@ -34,11 +34,9 @@ def test_a_killed_search_goes_on_through_submit_on_both_workers_and_trains_no_tr
     for run in by_rate.values():
         curve = job.mlflow.get_metric_history(run.info.run_id, "epoch_dev_f1")
         assert sorted(point.step for point in curve) == [*range(1, int(run.data.metrics["epochs"]) + 1)]
-    after = job.s3.get_object(Bucket="rerankner", Key=finished)["Body"].read()
-    assert after.replace(b',\n  "emptied": true', b"") == before
+    assert job.mlflow.get_run(ended.info.run_id).data.metrics == ended.data.metrics
     workers = {node["node_id"] for node in job.ray("nodes") if not node["is_head_node"]}
-    [submitted] = [each["job_id"] for each in job.ray("jobs") if each["type"] == "SUBMISSION"]
-    tasks = [task for task in job.ray("tasks") if task["job_id"] == submitted]
+    tasks = [task for task in job.ray("tasks") if (task["start_time_ms"] or 0) > killed + 1000]
     assert {task["node_id"] for task in tasks if task["func_or_class_name"] == "ImplicitFunc.train"} == workers
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated
 
 from rerankner._files import link_folder
@@ -61,12 +61,13 @@ class Select(Stage[Arms]):
     def _select(self, report: Report, draft: Draft) -> Arms:
         train, dev, folder, advance = self.train.read(), self.dev.read(), draft.path, counter(report)
         lexicon = Lexicon.learn(train, len(self.train.task.labels)) if self.lexicon else Lexicon()
+        for_raw_text = cache(partial(self.train.task.for_raw_text, train))
         arms, judged, tallies = {}, {}, {}
         for name, part in self.models.items():
             with part.open() as source:
                 link_folder(source, folder / name)
             model = TrainedModel.load(folder / name)
-            model.task = task = self.train.task.for_raw_text(train, rerank=bool(model.network.scorer))
+            model.task = task = for_raw_text(rerank=bool(model.network.scorer))
             beams = DevBeams(model, dev, advance, with_evidence=True)
             scores = beams.scores(beams.calibrated(BEST_READING + CONSENSUS * self.consensus))
             model.decoder = best(scores)

@@ -71,20 +71,29 @@ def candidates(passage: Sequence[Sentence], labels: int, lexicon: Lexicon) -> li
         {entity: tuple([own[pointer - shift] for pointer in entity.pointers]) for entity in sorted(sentence.evidence)}
         for sentence, own in zip(passage, words, strict=True)
     ]
+    guesses = [
+        {entity: _first_guess(sentence, entity) for entity in sentence.evidence if not entity.has_gaps}
+        for sentence in passage
+    ]
     agreement = Agreement(
         [(own, sentence.own) for sentence, own in zip(passage, words, strict=True)],
         [
-            (phrase, entity.label, _first_guess(sentence, entity))
-            for sentence, own in zip(passage, phrases, strict=True)
+            (phrase, entity.label, guessed[entity])
+            for sentence, own, guessed in zip(passage, phrases, guesses, strict=True)
             for entity, phrase in own.items()
-            if sentence.is_eligible(entity) and not entity.has_gaps
+            if entity in guessed and sentence.is_eligible(entity)
         ],
     )
-    return [_candidates(*each, labels, lexicon, agreement) for each in zip(passage, phrases, strict=True)]
+    return [_candidates(*each, labels, lexicon, agreement) for each in zip(passage, phrases, guesses, strict=True)]
 
 
 def _candidates(
-    sentence: Sentence, phrases: Mapping[Entity, Phrase], labels: int, lexicon: Lexicon, agreement: Agreement
+    sentence: Sentence,
+    phrases: Mapping[Entity, Phrase],
+    guesses: Mapping[Entity, float],
+    labels: int,
+    lexicon: Lexicon,
+    agreement: Agreement,
 ) -> Candidates:
     evidence, eligible = sentence.evidence, [*map(sentence.is_eligible, phrases)]
     spans: dict[int, list[Entity]] = {}
@@ -122,7 +131,7 @@ def _candidates(
                 rival=_chance(_best_rival(entity, spans.get(entity.label, ()), evidence)),
                 fragment=_chance(said.fragment),
                 length=math.log(len(entity.pointers)),
-                elsewhere=agreement.pull(phrase, entity.label, _first_guess(sentence, entity)),
+                elsewhere=agreement.pull(phrase, entity.label, guesses[entity]),
                 **known._asdict(),
             )
             row[len(features) + entity.label - 1] = 1
