@@ -79,11 +79,11 @@ def test_an_uncased_encoder_is_told_the_case(make_network):
     assert make_network("small", "roberta").shapes is None
 
 
-def test_mixed_precision_gives_nearly_the_same_scores(network, monkeypatch):
+def test_mixed_precision_gives_nearly_the_same_scores(network):
     """CUDA's path, with the CPU's bfloat16 standing in for it."""
     examples = [example(["knee", "pain"], (3, 4, 1, END)), example(["rash"])]
     full = mle_objective(network, examples)["loss"].item()
-    monkeypatch.setattr(network, "_precision", lambda: torch.autocast("cpu", dtype=torch.bfloat16))
+    network.set_precision("bfloat16")
     loss = mle_objective(network, examples)["loss"]
     loss.backward()
     assert loss.item() != full

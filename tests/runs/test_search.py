@@ -16,7 +16,7 @@ from rerankner.stages.training.search import Search
 from rerankner.stages.training.trial_log import TrialLog
 
 EPOCHS = 4
-SOUND, RUINOUS, DIVERGING, BETTER = RATES = [1e-6, 0.5, 1e30, 3e-3]
+SOUND, RUINOUS, DIVERGING, BETTER = RATES = [7e-4, 3.0, 1e30, 5e-3]
 
 
 def run(job, workspace, overrides=(), **options):
@@ -33,8 +33,12 @@ def trial_runs(workspace, parent):
 def searched(write_job, shared_ray, tmp_path_factory):
     """Of three trials, and then given a fourth."""
     folder, started = tmp_path_factory.mktemp("search"), []
-    (folder / "rates.yaml").write_text(f"{{search: grid, settings: {{train.learning_rate: {RATES}}}}}")
-    sections = {"train": {"epochs": EPOCHS}, "calibrate": {"trials": 0}, "resources": {"cpus": 1}}
+    (folder / "rates.yaml").write_text(f"{{search: grid, settings: {{train.head_learning_rate: {RATES}}}}}")
+    sections = {
+        "train": {"epochs": EPOCHS, "learning_rate": 1e-4},
+        "calibrate": {"trials": 0},
+        "resources": {"cpus": 1},
+    }
     job, workspace = write_job(folder, search={"space": "rates.yaml", "trials": 3}, **sections), folder / "workspace"
 
     def reported(self, number, update, as_usual=Search.reported):
@@ -55,7 +59,7 @@ def copy(searched, tmp_path, monkeypatch):
 
 def test_a_ruinous_trial_is_stopped_one_that_diverges_fails_and_the_best_wins(searched):
     sound, ruinous, diverging, better = trials = searched.four.search["trials"]
-    assert [trial["settings"] for trial in trials] == [{"train.learning_rate": rate} for rate in RATES]
+    assert [trial["settings"] for trial in trials] == [{"train.head_learning_rate": rate} for rate in RATES]
     assert [trial["state"] for trial in trials] == ["finished", "stopped", "failed", "finished"]
     assert (sound["epochs"], ruinous["epochs"] <= 2, diverging["dev_f1"]) == (EPOCHS, True, None)
     assert "not finite" in diverging["error"]
@@ -76,7 +80,7 @@ def test_no_trial_that_has_ended_is_trained_again_and_only_the_winner_keeps_its_
 def test_each_trial_has_one_run_with_a_readable_name_and_the_same_parameters(searched):
     runs = trial_runs(searched.workspace, searched.three.run_id)
     assert [each.info.run_name for each in runs] == [
-        f"tiny seed 0: search {number} (learning_rate {rate})" for number, rate in enumerate(RATES[:3], start=1)
+        f"tiny seed 0: search {number} (head_learning_rate {rate})" for number, rate in enumerate(RATES[:3], start=1)
     ]
     assert [each.info.status for each in runs] == ["FINISHED", "FINISHED", "FAILED"]
     assert len({frozenset(each.data.params) for each in runs}) == 1
@@ -105,7 +109,7 @@ def test_the_command_lists_the_trials_and_the_report_draws_them(searched, copy, 
     assert [line.split()[-1] for line in printed.splitlines()[5:8]] == ["best", "stopped", "failed"]
     assert cli("report", "--workspace", copy, "--output", copy / "report.html").exit_code == 0
     page = (copy / "report.html").read_text()
-    assert ("<td>train.learning_rate</td>" in page, page.count("<img")) == (True, 2)
+    assert ("<td>train.head_learning_rate</td>" in page, page.count("<img")) == (True, 2)
 
 
 def test_trials_may_differ_in_backbone_and_context_and_another_jobs_base_is_left_whole(

@@ -1,4 +1,4 @@
-"""What CI runs against the real services: a submitted job, the lock, and a killed driver."""
+"""What CI runs against the real services: a submitted job, and what is refused before any work."""
 
 import ipaddress
 import json
@@ -59,22 +59,6 @@ def test_the_stack_listens_on_loopback_only(undisturbed):
     listening = {each.laddr for each in psutil.net_connections() if each.status == "LISTEN"}
     assert {port for _, port in listening} >= {5000, 6379, 8265, 8333}
     assert [each for each in listening if not ipaddress.ip_address(each.ip.removeprefix("::ffff:")).is_loopback] == []
-
-
-def test_a_killed_driver_resumes_from_its_last_shard(job, undisturbed):
-    process = job.start()
-    process.wait_for(lambda: len(job.has("generate", ".parquet")) > 3)
-    process.kill()
-    first = job.has("generate", ".parquet")[0]
-    written = job.s3.head_object(Bucket="rerankner", Key=first)["LastModified"]
-    assert job.is_in("generate")
-
-    # Two retrainings at once take it up, and the lock lets one through.
-    both = [job.start("retrain") for _ in range(2)]
-    assert sorted(process.result()["decision"] for process in both) == ["busy", "promoted"]
-    assert sorted("  train     cached" in process.said() for process in both) == [False, True]
-    assert job.s3.head_object(Bucket="rerankner", Key=first)["LastModified"] == written
-    assert job.outcome() == undisturbed.outcome()
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,22 @@ def test_a_killed_node_leaves_its_work_to_the_other(job, stack, undisturbed):
     assert job.outcome() == undisturbed.outcome()
 
 
+def test_a_killed_driver_resumes_from_its_last_shard(job, undisturbed):
+    process = job.start()
+    process.wait_for(lambda: len(job.has("generate", ".parquet")) > 3)
+    process.kill()
+    first = job.has("generate", ".parquet")[0]
+    written = job.s3.head_object(Bucket="rerankner", Key=first)["LastModified"]
+    assert job.is_in("generate")
+
+    # Two retrainings at once take it up, and the lock lets one through.
+    both = [job.start("retrain") for _ in range(2)]
+    assert sorted(process.result()["decision"] for process in both) == ["busy", "promoted"]
+    assert sorted("  train     cached" in process.said() for process in both) == [False, True]
+    assert job.s3.head_object(Bucket="rerankner", Key=first)["LastModified"] == written
+    assert job.outcome() == undisturbed.outcome()
+
+
 def test_a_driver_killed_in_every_stage(job, undisturbed):
     signs = {"train": "journal.json", "generate": "00003.parquet"}
     for stage in STAGES:

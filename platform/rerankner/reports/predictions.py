@@ -5,17 +5,20 @@ from collections.abc import Mapping, Sequence
 
 from rerankner.corpus.chains import title
 from rerankner.corpus.document import Document, Mention, Span
+from rerankner.corpus.text.segmentation import Segmenter
 
 MOST_ROWS = 500
 
 Row = dict[str, str]
 
 
-def prediction_tables(gold: Sequence[Document], predicted: Mapping[str, Sequence[Document]]) -> dict[str, list[Row]]:
+def prediction_tables(
+    gold: Sequence[Document], predicted: Mapping[str, Sequence[Document]], segmenter: Segmenter
+) -> dict[str, list[Row]]:
     """By arm, with the same sentences in each: first those on which the arms differ, and then those that are wrong."""
     sentences = []
     for number, (document, *answers) in enumerate(zip(gold, *predicted.values(), strict=True), start=1):
-        spans = sorted({reading.sentence for reading in answers[0].readings or ()})
+        spans = [(words[0][0], words[-1][1]) for words in map(list, segmenter.sentences(document)) if words]
         found = zip(spans, *(_by_sentence(each, spans) for each in (document, *answers)), strict=True)
         for place, ((start, end), *mentions) in enumerate(found, start=1):
             # MLflow joins the tables on this, and shows only the first of equal rows.

@@ -156,8 +156,9 @@ def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outc
     )
     arms, gold = chosen.summary, data.test or data.dev
     models = {arm: chosen.part(arm) for arm in arms}
+    segmenter = checked.splits.task.segmenter if job.tracking.text else None
     evaluated = complete(
-        Evaluate(models=models, gold={gold.name: gold}, arms=arms, dataset=job.dataset, with_text=job.tracking.text)
+        Evaluate(models=models, gold={gold.name: gold}, arms=arms, dataset=job.dataset, segmenter=segmenter)
     )
 
     arm = selected(arms)

@@ -13,6 +13,7 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.formats import jsonl
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
+from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.reports.analysis import ANALYSIS, SENTENCES, Analysis
 from rerankner.reports.predictions import Row, prediction_tables
 from rerankner.reports.reliability import plot_reliability
@@ -49,7 +50,7 @@ class Evaluate(Stage[Evaluated]):
     gold: Annotated[Mapping[str, StoredDocuments], INLINE]  # the test split, or dev if there is none
     arms: Annotated[Arms, IGNORED]
     dataset: Annotated[str, IGNORED]
-    with_text: Annotated[bool, IGNORED] = False  # whether MLflow gets any
+    segmenter: Annotated[Segmenter | None, IGNORED] = None  # for MLflow's tables. Without one, it gets no text
 
     def build(self, context: Context, run: "Run") -> Stored[Evaluated]:
         [gold] = self.gold.values()
@@ -110,13 +111,15 @@ class Evaluate(Stage[Evaluated]):
     def _tables(self, stored: Stored[Evaluated]) -> dict[str, list[Row]]:
         """They are not worth making a cleaned stage again for."""
         [gold], predicted = self.gold.values(), {}
+        if self.segmenter is None:
+            return {}
         with suppress(LostFilesError):
-            for name in self.arms if self.with_text else ():
+            for name in self.arms:
                 with stored.part(f"{name}.jsonl").open() as file:
                     predicted[name] = [
                         *jsonl.read(Source(str(file), file.read_bytes()), ReadOptions(offsets="code-points"))
                     ]
-            return prediction_tables(gold.read(), predicted) if predicted else {}
+            return prediction_tables(gold.read(), predicted, self.segmenter)
         return {}
 
 
