@@ -21,8 +21,8 @@ from rerankner.config.presets import PRESETS
 from rerankner.config.spaces import read_space
 from rerankner.config.trial import TrialSettings
 from rerankner.model.grammar import Example
-from rerankner.model.mentions.scorer import ScorerShape
-from rerankner.model.network import PointerNetwork
+from rerankner.model.networks.network import PointerNetwork
+from rerankner.model.networks.scorer import ScorerShape
 from rerankner.model.objectives.calibration import Calibration, FreshCandidates
 from rerankner.model.objectives.likelihood import log_likelihoods
 from rerankner.model.objectives.losses import mle_objective

@@ -4,7 +4,6 @@ python benchmarks/folds.py benchmarks/reranking/ncbi.yaml --sentences 1000 --fol
 """
 
 import argparse
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -48,7 +47,7 @@ def combiner(checked: CheckedJob, count: int) -> None:
     unseen = {}
     for fold, model in zip(folds, others, strict=True):
         examples = fold.held_out(splits.train)
-        beams = beam_search(model.network, examples, model.beams, None, math.inf, True)
+        beams = beam_search(model.network, examples, model.beams, with_evidence=True)
         unseen |= {example.words: beam for example, beam in zip(examples, beams, strict=True)}
 
     def search(examples: Sequence[Example]) -> list[list[Hypothesis]]:

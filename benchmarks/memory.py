@@ -13,7 +13,7 @@ from rerankner.config.job_file import read_job
 from rerankner.config.presets import PRESETS
 from rerankner.model.grammar import Example, first_pointer
 from rerankner.model.mentions.entities import Entity, to_symbols
-from rerankner.model.network import PointerNetwork
+from rerankner.model.networks.network import PointerNetwork
 from rerankner.model.objectives.losses import mle_objective
 from rerankner.stages.data.splits import read_splits
 

@@ -8,8 +8,8 @@ import time
 from dataclasses import replace
 
 from rerankner.config.job_file import read_jobs
-from rerankner.model.backbone import find_backbone, load_backbone
-from rerankner.model.network import best_device
+from rerankner.model.networks.backbone import find_backbone, load_backbone
+from rerankner.model.networks.network import best_device
 from rerankner.model.objectives.losses import mle_objective
 from rerankner.model.search import beam_search
 from rerankner.model.training import Trainer

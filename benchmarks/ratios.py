@@ -33,7 +33,7 @@ from rerankner.corpus.reading.options import ReadSettings
 from rerankner.corpus.reading.read import read_corpus
 from rerankner.corpus.reading.source import Notes
 from rerankner.inference.model import load, model_folder
-from rerankner.model.bart import BartPointer
+from rerankner.model.networks.bart import BartPointer
 from rerankner.model.objectives.calibration import Calibration, FreshCandidates, StoredCandidates
 from rerankner.model.objectives.losses import Candidate, mle_objective
 from rerankner.model.search import beam_search
@@ -60,7 +60,7 @@ def report(sentences: int, times: dict[str, float]) -> None:
 def against_generate(folder: Path, documents: Sequence[Document]) -> None:
     """generate() returns five outputs as long as the longest of our five, in batches of one output length."""
     model = TrainedModel.load(folder)
-    examples, tokenizer = model.task.examples(documents), model.network.subwords.tokenizer
+    examples, tokenizer = model.task.examples(documents), model.network.tokenizer
     seq2seq = AutoModelForSeq2SeqLM.from_config(model.network.backbone_config).eval()
     by_length = defaultdict(list)
     for example, beam in zip(examples, beam_search(model.network, examples, BEAMS), strict=True):
@@ -88,7 +88,7 @@ def against_generate(folder: Path, documents: Sequence[Document]) -> None:
 def against_classifier(folder: Path, documents: Sequence[Document]) -> None:
     """Both go from strings to spans. The classifier gets its sentences sorted, and its best batch size."""
     network = TrainedModel.load(folder).network
-    texts, tokenizer = [document.text for document in documents], network.subwords.tokenizer
+    texts, tokenizer = [document.text for document in documents], network.tokenizer
     classifier = AutoModelForTokenClassification.from_config(network.backbone_config).eval()
 
     @torch.inference_mode()

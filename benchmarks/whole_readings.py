@@ -18,8 +18,8 @@ from torch import Tensor, nn
 
 from rerankner.config.job_file import read_job
 from rerankner.config.trial import TrialSettings
-from rerankner.model.backbone import find_backbone, load_backbone
 from rerankner.model.grammar import Example, Symbols
+from rerankner.model.networks.backbone import find_backbone, load_backbone
 from rerankner.model.objectives.losses import gold_loss, rank_loss
 from rerankner.model.search import Hypothesis, beam_search
 from rerankner.model.training import schedule

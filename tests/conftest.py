@@ -7,6 +7,7 @@ import random
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ os.environ.update(HF_HUB_OFFLINE="1", MLFLOW_DISABLE_TELEMETRY="true", OMP_NUM_T
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
+os.environ["XDG_CACHE_HOME"] = tempfile.gettempdir() + f"/rerankner-tests-{os.getuid()}"
 gc.set_threshold(100_000)  # as the command does
 
 import boto3
@@ -43,7 +45,8 @@ from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.read import read_corpus, read_source
 from rerankner.corpus.reading.source import Notes, Source
-from rerankner.model.backbone import find_backbone, load_backbone
+from rerankner.inference.export import export
+from rerankner.model.networks.backbone import find_backbone, load_backbone
 from rerankner.reports.analysis import Analysis
 from rerankner.reports.effects import Tried
 from rerankner.reports.study import Seed, Study
@@ -135,6 +138,12 @@ def eager_model(make_network, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def portable_model(eager_model, tmp_path_factory):
+    export(eager_model, folder := tmp_path_factory.mktemp("portable"), None, portable=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def three_versions(eager_model, tmp_path_factory):
     """A workspace, to be copied, in which notes/N calls its mentions AN or BN. 1 is champion, and 3 challenger."""
     folder = tmp_path_factory.mktemp("registry")
@@ -148,6 +157,7 @@ def three_versions(eager_model, tmp_path_factory):
                 seen_text.FILE, "\n".join(seen_text.digests([Document(text=f"Known to version {number}. Yes.")]))
             )
             tags = {"arm": "base", "seed": "0", "dev_f1": f"0.{number}"}
+            tags |= {"dev_f1_with_torch": "0.5", "dev_f1_with_int8": "0.494" if number == "2" else "0.496"}
             registry.nominate("notes", registry.register("notes", folder / number, run, tags)[0])
     return folder / "workspace"
 

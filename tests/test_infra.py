@@ -28,6 +28,13 @@ def test_each_dependency_is_a_range_that_starts_at_its_oldest_tested_version_and
         assert (lowest, exact[each.name] in each.specifier) == (Version(oldest[each.name]), True), each.name
 
 
+def test_the_light_install_is_the_same_release_with_some_of_its_dependencies():
+    light = tomllib.loads((ROOT / "light/pyproject.toml").read_text())["project"]
+    same = ("name", "version", "requires-python")
+    assert [light[key] for key in same] == [PROJECT[key] for key in same]
+    assert set(light["dependencies"]) < set(PROJECT["dependencies"])
+
+
 def test_no_folder_has_more_than_sixteen_modules():
     sizes = Counter(file.parent for top in ("platform", "tests") for file in (ROOT / top).rglob("*.py"))
     assert {folder.name for folder, size in sizes.items() if size > 16} <= {"cli", "formats"}

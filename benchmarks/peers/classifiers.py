@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, dropout
 
 from peers.peer import Find, Peer, Result
-from rerankner.model.backbone import load_backbone
 from rerankner.model.grammar import Example
 from rerankner.model.mentions.entities import Entity, to_symbols
 from rerankner.model.mentions.evidence import evidence
-from rerankner.model.mentions.scorer import ScorerShape
-from rerankner.model.small import SmallPointer
+from rerankner.model.networks.backbone import load_backbone
+from rerankner.model.networks.scorer import ScorerShape
+from rerankner.model.networks.small import SmallPointer
 from rerankner.model.training import Trainer
 from rerankner.scoring.logistic import sigmoid
 

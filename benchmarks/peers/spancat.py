@@ -10,7 +10,7 @@ from pathlib import Path
 from peers.peer import Find, Peer, Result
 from rerankner.model.grammar import Example, first_pointer
 from rerankner.model.mentions.entities import Entity
-from rerankner.model.mentions.scorer import ScorerShape
+from rerankner.model.networks.scorer import ScorerShape
 
 
 class SpanCategoriser(Peer):

@@ -28,17 +28,20 @@ def user_path(given: str | os.PathLike[str]) -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
     """Yields a draft that becomes the file or folder in one step, so that nobody ever reads half of it.
 
     As with a write in place, a symbolic link is followed and the permissions stay. A pipe or a device is its own draft.
+    Any other lies beside the target, or in `drafts`, which has to be on the same disk.
     """
     with ExitStack() as stack:
         with trying_to(f"write {path}"):
             is_special = path.exists() and not (path.is_file() or path.is_dir())
             target = draft = path if is_special else Path(os.path.realpath(path))
             if not is_special:
-                draft = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=target.parent, prefix=".draft-")))
+                draft = Path(
+                    stack.enter_context(tempfile.TemporaryDirectory(dir=drafts or target.parent, prefix=".draft-"))
+                )
                 draft /= target.name
         yield draft
         with trying_to(f"write {path}"):

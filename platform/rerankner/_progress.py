@@ -27,9 +27,9 @@ class Progress:
         if not self._quiet:
             console.print(self._prefix + message)
 
-    def update(self, name: str, done: float, total: float, status: str = "") -> None:
+    def update(self, name: str, done: float, total: float | None, status: str = "") -> None:
         """Moves the bar of this name, which appears on first use."""
-        now, done = time.monotonic(), min(done, total)  # a total may be an estimate
+        now, done = time.monotonic(), min(done, total or done)  # a total may be an estimate
         if name not in self._bars:
             self._bars[name] = self._display.add_task(
                 self._prefix + name, total=total, completed=int(done), status=status
@@ -39,8 +39,9 @@ class Progress:
         if self._display.disable and now - self._last_line[name] >= _SECONDS_BETWEEN_LINES:
             self._last_line[name] = now
             left = next(bar for bar in self._display.tasks if bar.id == self._bars[name]).time_remaining
-            estimate = "" if left is None else f", {timedelta(seconds=round(left))} left"
-            self.say(f"{name}: {done / total:.0%}{estimate} {status}".rstrip())
+            estimate = "" if left is None else f"{timedelta(seconds=round(left))} left"
+            share = f"{done / total:.0%}" if total else ""
+            self.say(f"{name}: {', '.join(filter(None, [share, estimate, status]))}")
 
     def remove(self, name: str) -> None:
         if name in self._bars:

@@ -16,7 +16,16 @@ FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1", "--no-prox
 @pytest.fixture(scope="session")
 def environment():
     """A user's: without the switches that the tests set, or that make libraries keep quiet under pytest and CI."""
-    hidden = ("CI", "PYTEST_", "MLFLOW_", "RAY_", "HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY", "DISABLE_SAFETENSORS")
+    hidden = (
+        "CI",
+        "PYTEST_",
+        "MLFLOW_",
+        "RAY_",
+        "HF_HUB_OFFLINE",
+        "HF_HUB_DISABLE_TELEMETRY",
+        "DISABLE_SAFETENSORS",
+        "ORT_",
+    )
     return {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
 
 

@@ -1,7 +1,10 @@
 """Large inputs on real Ray Data, and files on a real S3 server."""
 
 import json
+import re
+import time
 
+import psutil
 import pytest
 
 import rerankner
@@ -38,6 +41,29 @@ def test_two_workers_from_and_to_s3_give_what_one_process_does_with_its_warnings
     assert [{key: record[key] for key in RECORDS[0]} for record in found] == RECORDS
     assert [[m["text"] for m in r["mentions"]] for r in found] == [[m.text for m in d.mentions] for d in expected]
     assert all(document.mentions for document in expected)
+
+
+def test_a_killed_run_on_two_processes_goes_on_to_write_what_an_undisturbed_one_does(
+    start, command, cli, portable_model, write
+):
+    records = [{"id": number, "text": f"Knee {number} pain. " * 60 + " " * 20_000} for number in range(60)]
+    folder = write({"in.jsonl": "".join(json.dumps(record) + "\n" for record in records) + "{"})
+    same = ("predict", portable_model, folder / "in.jsonl", "--rejects", folder / "bad.jsonl", "--output")
+    assert cli(*same, folder / "undisturbed.csv").exit_code == 0
+
+    with start(*same, folder / "out.csv", "--workers", 2) as process:
+        while len([*folder.glob(".out.csv.partial/[!.]*")]) < 2:
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.01)
+        workers = psutil.Process(process.pid).children()
+        process.kill()
+        process.stderr.read()  # which ends only when the workers have gone too
+    assert (len(workers) >= 2, (folder / "out.csv").exists()) == (True, False)
+
+    done = command(*same, folder / "out.csv", "--workers", 2)
+    assert re.search(r"Going on from an earlier run, which did [1-5]?\d of 60 documents", done.stderr)
+    assert (folder / "out.csv").read_bytes() == (folder / "undisturbed.csv").read_bytes()
+    assert sorted(path.name for path in folder.iterdir()) == ["bad.jsonl", "in.jsonl", "out.csv", "undisturbed.csv"]
 
 
 def test_an_object_is_replaced_whole_or_not_at_all(s3, cli, eager_model):

@@ -117,6 +117,21 @@ def test_the_data_commands_import_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
+@pytest.mark.parametrize(
+    ("arguments", "needed"),
+    [
+        (["run", "quickstart", "--set", "train.epoch=3"], set()),
+        (["models", "list", "--workspace", "{workspace}"], {"mlflow"}),
+        (["predict", "{model}", "--runtime", "int8"], {"onnx"}),
+    ],
+)
+def test_nor_do_others_import_what_they_do_not_use(command, three_versions, eager_model, arguments, needed):
+    given = (each.format(workspace=three_versions, model=eager_model) for each in arguments)
+    done = command(*given, input='{"text": "Ow."}', env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"typer", "torch", "transformers", "mlflow", "ray", "boto3", "onnx"} == {"typer", *needed}
+
+
 def test_init_writes_a_job_that_reads_the_same_data_from_anywhere(cli, write, monkeypatch):
     rows = "".join(f"w{number}\tB-a: #b\nx\tB-other\n\n" for number in range(60))
     monkeypatch.chdir(folder := write({"data/my: #train.tsv": rows, "jobs/.keep": ""}))

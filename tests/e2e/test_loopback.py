@@ -81,3 +81,10 @@ def test_prediction_on_workers_does_too_and_a_late_bad_line_leaves_no_output(tra
     assert done.stderr.count("\n") == 1
     assert ("connect", "127.0.0.1") in calls()
     assert beyond_loopback(calls()) == set()
+
+
+def test_the_int8_runtime_reaches_for_no_address_at_all(traced, command, eager_model):
+    wrapper, calls = traced
+    lines = f'{{"text": "Knee pain.{" " * 9000}"}}\n' * 30
+    done = command("predict", eager_model, "--runtime", "int8", "--workers", 2, input=lines, wrapper=wrapper)
+    assert (done.returncode, done.stdout.count("confidence") >= 30, calls()) == (0, True, set())

@@ -5,16 +5,19 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 import rerankner
 from rerankner.backends.mlflow.tracking import Tracker
@@ -53,6 +56,8 @@ def server(serve, three_versions, tmp_path_factory):
         50,
         "--max-queue",
         16,
+        "--runtime=int8",
+        "--workers=2",
     )
     with serve("notes", *options) as (address, process):
         yield address, workspace, process
@@ -62,7 +67,9 @@ def test_it_answers_as_the_library_does_and_listens_on_loopback(server):
     address, workspace, process = server
     documents = [{"id": 7, "text": "👩‍⚕️ Knee pain", "ward": [None], "mentions": "stale"}, "Rash"]
     status, answer, _ = call(address, "/predict", {"documents": documents, "nbest": 2, "threshold": 0.1})
-    expected = rerankner.load("notes", workspace=workspace).predict([documents[0]["text"], "Rash"], threshold=0.1)
+    expected = rerankner.load("notes", workspace=workspace, runtime="int8").predict(
+        [documents[0]["text"], "Rash"], threshold=0.1
+    )
     assert (status, answer["model"]) == (200, "notes/1")
     assert {key: answer["documents"][0][key] for key in ("id", "ward")} == {"id": 7, "ward": [None]}
     assert [[m["text"] for m in d["mentions"]] for d in answer["documents"]] == [
@@ -70,7 +77,12 @@ def test_it_answers_as_the_library_does_and_listens_on_loopback(server):
     ]
     assert expected[0].mentions
     assert len(answer["documents"][1]["rerankner"]["readings"]) == 2
-    assert call(address, "/health")[1]["limits"] == {"max_bytes": 200_000, "max_documents": 50, "max_queue": 16}
+    assert call(address, "/health")[1]["limits"] == {
+        "max_bytes": 200_000,
+        "max_documents": 50,
+        "max_queue": 16,
+        "max_queue_characters": 8_000_000,
+    }
     assert {c.laddr.ip for c in psutil.Process(process.pid).net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
 
 
@@ -115,6 +127,43 @@ def test_a_full_queue_answers_429_and_serves_all_that_it_took(server):
         answers = list(pool.map(lambda _: call(server[0], "/predict", body), range(48)))
     assert {(status, headers["Retry-After"]) for status, _, headers in answers} == {(200, None), (429, "1")}
     assert all(len(answer["documents"]) == 10 for status, answer, _ in answers if status == 200)
+
+
+def metrics(address):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address}/metrics") as response:
+        text = response.read().decode()
+    samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
+    return {" ".join([sample.name, *sample.labels.values()]): sample.value for sample in samples}
+
+
+def half_sent(address, body, length):
+    host, port = address.removeprefix("http://").split(":")
+    connection = socket.create_connection((host, int(port)))
+    connection.sendall(f"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n{body}".encode())
+    return connection
+
+
+def test_a_client_that_has_gone_stops_costing_time_and_the_metrics_hold_no_text(server):
+    address, body = server[0], json.dumps({"documents": ["Secret pain. " * 15_000]})
+    before = metrics(address)
+    with half_sent(address, body, len(body)):
+        wait_until(lambda: metrics(address)["rerankner_sentences_total"] > before["rerankner_sentences_total"])
+        assert call(address, "/predict", {"documents": ["Secret"]})[0] == 200
+        assert metrics(address)["rerankner_queue_characters"] == 13 * 15_000
+    wait_until(lambda: not metrics(address)["rerankner_queue_requests"])
+    grown = {name: value - before.get(name, 0) for name, value in metrics(address).items()}
+    assert grown["rerankner_sentences_total"] < 15_000
+    counted = ("requests_total 499", "requests_total 200", "request_seconds_count", "documents_total")
+    assert [grown[f"rerankner_{name}"] for name in counted] == [1, 1, 1, 1]
+    assert ("rerankner_model_info notes/1 int8" in grown, "Secret" in str(grown)) == (True, False)
+
+
+def test_stopping_has_a_deadline(serve, portable_model):
+    with serve(portable_model, "--stop-timeout", 1) as (address, process), half_sent(address, "{", 99) as connection:
+        assert call(address, "/health")[0] == 200  # by now the server has taken the earlier request
+        process.terminate()
+        assert (process.wait(60), connection.recv(12)) == (130, b"HTTP/1.1 503")
+        assert "Traceback" not in process.stderr.read()
 
 
 def test_sixteen_clients_lose_nothing_through_a_promotion_and_a_rollback(server, cli):
@@ -175,7 +224,7 @@ def test_a_token_guards_prediction_and_sigterm_lets_a_request_finish(serve, eage
 
 
 def test_it_will_not_start_open_to_the_network_or_on_a_taken_port(cli, eager_model, server, monkeypatch):
-    monkeypatch.setattr("rerankner.inference.server.serving.load", lambda *_, **__: pytest.fail("It started."))
+    monkeypatch.setattr("rerankner.inference.server.serving.try_folder", lambda *_, **__: pytest.fail("It started."))
     assert "Cannot listen" in str(cli("serve", eager_model, "--port", server[0].rpartition(":")[2]).exception)
     monkeypatch.setattr("rerankner.inference.server.serving._bound", lambda *_: pytest.fail("It took the address."))
     for host in ("0.0.0.0", "::", "", "notes.example"):

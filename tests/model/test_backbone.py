@@ -4,7 +4,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from rerankner import InputError
-from rerankner.model.backbone import find_backbone, load_backbone
+from rerankner.model.networks.backbone import find_backbone, load_backbone
 
 
 @pytest.fixture

@@ -4,14 +4,14 @@ import pytest
 import torch
 
 from rerankner.config.trial import Noise, RiskLoss
-from rerankner.model.backbone import find_backbone, load_backbone
 from rerankner.model.grammar import END, Example
-from rerankner.model.mentions.scorer import ScorerShape
+from rerankner.model.networks.backbone import find_backbone, load_backbone
+from rerankner.model.networks.scorer import ScorerShape
+from rerankner.model.networks.small import SmallPointer
 from rerankner.model.objectives.calibration import Calibration, FreshCandidates, StoredCandidates
 from rerankner.model.objectives.losses import Candidate
 from rerankner.model.objectives.noise import mask_words, with_adversary
 from rerankner.model.search import beam_search
-from rerankner.model.small import SmallPointer
 from rerankner.tasks.coref.grammar import ChainGrammar, Link
 from rerankner.tasks.coref.task import CorefTask
 from rerankner.tasks.ner.task import NerTask
@@ -58,7 +58,7 @@ def test_a_noisy_step_follows_torchs_seed_and_leaves_the_network_training(networ
 
 def test_whole_words_are_masked_and_nothing_else(network):
     words = ["Xyzzy", "pain", "hiccoughs"] * 100
-    batch, mask = network.subwords.batch([words, ["pain"]], network.device), network.subwords.mask_id
+    batch, mask = network.batch([replace(EXAMPLES[0], words=each) for each in (words, ["pain"])]), network.mask_id
     torch.manual_seed(0)
     before, after = batch.ids.flatten(), mask_words(batch, 0.3, mask).ids.flatten()
     spans = [slice(a, b + 1) for a, b in zip(batch.first[batch.word_mask], batch.last[batch.word_mask], strict=True)]

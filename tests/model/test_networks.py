@@ -1,15 +1,13 @@
 import pytest
 import torch
 
-from rerankner.model.backbone import find_backbone, load_backbone
 from rerankner.model.grammar import END, Example, Neighbours
+from rerankner.model.networks.backbone import find_backbone, load_backbone
+from rerankner.model.networks.small import first_taken
 from rerankner.model.objectives.likelihood import log_likelihoods
 from rerankner.model.objectives.losses import mle_objective
 from rerankner.model.search import beam_search
-from rerankner.model.small import first_taken
 from rerankner.tasks.ner.grammar import EntityGrammar
-
-CPU = torch.device("cpu")
 
 
 def example(words, target=(END,)):
@@ -59,16 +57,16 @@ def test_any_backbone_learns_and_decodes_past_its_position_table(make_network, k
 
 @pytest.mark.parametrize("backbone", ["bert", "roberta"])
 def test_every_word_has_subwords_of_its_own(make_network, backbone):
-    subwords = make_network("small", backbone).subwords
+    network = make_network("small", backbone)
     sentences = [["\u200b", "</s>", "[SEP]", "q7" * 200, "rash"], ["knee", "pain"] * 50]
-    batch = subwords.batch(sentences, CPU)
+    batch = network.batch([*map(example, sentences)])
     ids = batch.ids.flatten().tolist()
     for words, firsts, lasts in zip(sentences, batch.first.tolist(), batch.last.tolist(), strict=True):
         read = [ids[first : last + 1] for first, last in zip(firsts, lasts, strict=True)][: len(words)]
-        assert read == [subwords.of_word(word) for word in words]
+        assert read == [network.subwords.of_word(word) for word in words]
         assert all(read)
     assert batch.ids.shape[1] <= 64
-    assert ids.count(subwords.tokenizer.sep_token_id) == len(batch.ids)
+    assert ids.count(network.tokenizer.sep_token_id) == len(batch.ids)
 
 
 def test_an_uncased_encoder_is_told_the_case(make_network):
@@ -113,7 +111,7 @@ def test_the_encoder_sees_the_nearest_neighbours_and_points_only_at_the_sentence
 ):
     network, neighbours = make_network(), Neighbours(tuple(before.split()), tuple(after.split()), room)
     batch = network.batch([Example("", ("pain",), EntityGrammar(2, 1, 9), neighbours=neighbours)])
-    tokens = network.subwords.tokenizer.convert_ids_to_tokens(batch.ids[0].tolist())
+    tokens = network.tokenizer.convert_ids_to_tokens(batch.ids[0].tolist())
     assert (tokens[1:-1], [tokens[at] for at in batch.first[0]]) == (shown.split(), ["pain"])
 
 

@@ -6,7 +6,7 @@ from torch.nn.functional import logsigmoid
 from rerankner.model.grammar import Example
 from rerankner.model.mentions.entities import Entity, to_symbols
 from rerankner.model.mentions.evidence import FLOOR, Evidence, evidence
-from rerankner.model.mentions.scorer import ScorerShape
+from rerankner.model.networks.scorer import ScorerShape
 from rerankner.model.objectives.losses import mle_objective
 from rerankner.tasks.coref.grammar import ChainGrammar
 from rerankner.tasks.ner.task import NerTask

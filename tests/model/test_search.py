@@ -6,7 +6,7 @@ import torch
 from rerankner import RerankNERError
 from rerankner.model.grammar import END, Example
 from rerankner.model.objectives.likelihood import log_likelihoods
-from rerankner.model.search import beam_search
+from rerankner.model.search import Reach, beam_search
 from rerankner.tasks.ner.grammar import EntityGrammar
 
 SENTENCES = ["pain", "Hip and knee pain after naproxen .", "no rash", "I stopped the Xyzzyplugh tablets"]
@@ -105,14 +105,21 @@ def test_a_short_reach_loses_only_what_lies_beyond_it(network, reach):
         return [h.symbols for h in beam if h.log_prob > beam[0].log_prob - reach]
 
     examples = [example(sentence) for sentence in SENTENCES]
-    whole, short = beam_search(network, examples, 8), beam_search(network, examples, 8, reach=reach)
+    whole, short = beam_search(network, examples, 8), beam_search(network, examples, 8, reach=Reach(reach))
     assert list(map(near, short)) == list(map(near, whole))
     assert sum(map(len, short)) < sum(map(len, whole))
 
 
-def test_it_makes_no_difference_how_many_rows_the_encoder_takes_at_once(network, monkeypatch):
+def test_a_prefix_that_may_not_lag_leaves_the_greedy_reading_and_saves_work(network):
+    examples = [example(sentence) for sentence in SENTENCES]
+    close, greedy = beam_search(network, examples, 8, reach=Reach(unfinished=1e-3)), beam_search(network, examples, 1)
+    assert [beam[0].symbols for beam in close] == [beam[0].symbols for beam in greedy]
+    assert sum(map(len, close)) < sum(map(len, beam_search(network, examples, 8)))
+
+
+def test_it_makes_no_difference_how_many_rows_the_encoder_takes_at_once(network):
     examples = [example(sentence) for sentence in SENTENCES]
     targets = [[(3, 1, END)] for _ in examples]
     at_once = log_likelihoods(network, examples, targets)
-    monkeypatch.setattr("rerankner.model.packing._POSITIONS_A_PASS", 12)
+    network.positions_a_pass = 12
     torch.testing.assert_close(log_likelihoods(network, examples, targets), at_once, atol=1e-4, rtol=0)

@@ -9,8 +9,8 @@ import torch
 import transformers
 
 from rerankner import Document, InputError
-from rerankner.model.backbone import check_weights, find_backbone, load_backbone
-from rerankner.model.small import SmallPointer
+from rerankner.model.networks.backbone import check_weights, find_backbone, load_backbone
+from rerankner.model.networks.small import SmallPointer
 from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.trained import TrainedModel
 
@@ -37,7 +37,7 @@ def pieces(folder, *words):
     assert len(list(model.predict([Document(text=" ".join(words))]))) == 1
     ids = [network.subwords.of_word(word) for word in words]
     assert [model.network.subwords.of_word(word) for word in words] == ids
-    return [network.subwords.tokenizer.convert_ids_to_tokens(each) for each in ids]
+    return [network.tokenizer.convert_ids_to_tokens(each) for each in ids]
 
 
 @pytest.mark.parametrize("kind", SENTENCEPIECES)

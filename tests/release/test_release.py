@@ -23,7 +23,7 @@ from rerankner.config.spaces import Space
 from rerankner.config.trial import TrialSettings
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.inference.server.app import Limits, create_app
-from rerankner.inference.server.batcher import Batcher
+from rerankner.inference.server.scheduler import Scheduler
 
 RELEASE = "c19346f"
 HERE = Path(__file__).parent
@@ -91,8 +91,11 @@ def test_settings_and_shipped_names(released):
 
 def test_routes_and_their_answers(released, workspace):
     assert released.routes["predict"]["documents"][0]["mentions"]
-    with closing(Batcher(rerankner.load("entities", workspace=workspace), 1)) as worker:
-        today = surface.routes(create_app(worker, Limits(max_bytes=9999, max_documents=9, max_queue=1), None))
+    limits = Limits(max_bytes=9999, max_documents=9, max_queue=1, max_queue_characters=9999)
+    with closing(
+        Scheduler(rerankner.load("entities", workspace=workspace), max_requests=1, max_characters=9999)
+    ) as ours:
+        today = surface.routes(create_app(ours, limits, None))
     assert breaks(released.routes, today) == []
 
 
@@ -127,6 +130,15 @@ def test_an_interrupted_job_resumes_and_is_judged_against_a_released_champion(re
 
     judged = rerankner.retrain(job, workspace=workspace, overrides={"name": "entities"}, quiet=True)
     assert judged.reason.startswith("On 30 dev documents new to both, entities/2 has F1")
+
+
+@pytest.mark.parametrize("name", surface.JOBS)
+def test_a_released_model_runs_in_int8_and_as_a_portable_one(released, workspace, cli, easy, name):
+    assert cli("models", "export", name, workspace / "portable", "--portable", "--workspace", workspace).exit_code == 0
+    models = [rerankner.load(name, workspace=workspace, runtime=runtime) for runtime in ("torch", "int8")]
+    exact, int8, portable = (model.predict(easy["dev"]) for model in (*models, rerankner.load(workspace / "portable")))
+    assert [*map(to_line, portable)] == [*map(to_line, int8)]
+    assert sum(bool(a.mentions) and a == b for a, b in zip(exact, int8, strict=True)) >= 0.8 * len(exact)
 
 
 def test_the_report(released, workspace, cli):

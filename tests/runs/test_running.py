@@ -144,12 +144,19 @@ def test_mlflow_has_each_arms_predictions_unless_the_job_asks_for_no_text(first,
     [table] = copy.glob(f"mlflow/artifacts/{by_name(copy, first.result.run_id)['base scores'].info.run_id}/*/*")
     rows = {row[0].partition("  ")[2]: row[1:] for row in json.loads(table.read_text())["data"]}
     [stored] = copy.glob("stages/evaluate/*/base.jsonl")
-    for gold, predicted in zip(easy["test"], rerankner.read(stored), strict=True):
-        assert [cell.count(" (") for cell in rows[gold.text]] == [len(gold.mentions), len(predicted.mentions)]
+    for gold, predicted in zip(easy["test"], map(json.loads, stored.read_text().splitlines()), strict=True):
+        assert [cell.count(" (") for cell in rows[gold.text]] == [len(gold.mentions), len(predicted["mentions"])]
     assert with_text() == ["predictions.json"] * 3
     shutil.rmtree(copy / "mlflow")
     run(first.job, copy, tracking__text=False)
     assert with_text() == []
+
+
+def test_a_version_has_its_dev_f1_under_each_runtime(first, easy, cli):
+    [listed] = json.loads(cli("models", "list", "--json", "--workspace", first.workspace).stdout)["models"]
+    for runtime in ("torch", "int8"):
+        found = rerankner.load("tiny", workspace=first.workspace, runtime=runtime).predict(easy["dev"])
+        assert listed["dev_f1_by_runtime"][runtime] == entity_scores(easy["dev"], found)["f1"] > 0
 
 
 def test_with_folds_each_sentences_candidates_come_from_a_model_that_did_not_see_it(first, copy, easy):

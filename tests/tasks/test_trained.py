@@ -8,7 +8,7 @@ import torch
 from rerankner import Document, InputError
 from rerankner.corpus.formats.jsonl import to_record
 from rerankner.corpus.text.segmentation import Segmenter
-from rerankner.model.mentions.scorer import ScorerShape
+from rerankner.model.networks.scorer import ScorerShape
 from rerankner.scoring.confidence import Calibrator
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner.task import NerTask

@@ -11,6 +11,11 @@ DAMAGED_DATABASE = re.compile("database disk image is malformed|file is not a da
 _FULL = re.compile("No space left on device|disk is full|Disk quota exceeded")
 _SERVICES = {"mlflow": "MLflow", "boto3": "S3", "botocore": "S3"}
 _SERVICES |= dict.fromkeys(("sqlalchemy", "sqlite3"), "MLflow's database")
+_EXTRAS = {"pyarrow": ("Parquet", "pyarrow"), "openpyxl": ("Excel", "openpyxl")}
+_EXTRAS |= dict.fromkeys(("boto3", "botocore"), ("S3", "boto3"))
+_OF_THE_FULL_INSTALL = {
+    *("cronsim", "matplotlib", "mlflow", "onnx", "optuna", "pandas", "psutil", "ray", "scipy", "torch", "transformers")
+}
 _RESUME = "Finished work is kept, and the same command goes on from it."
 
 
@@ -30,6 +35,19 @@ def damaged_database(database: object) -> InputError:
     )
 
 
+def not_installed(error: ModuleNotFoundError) -> InputError | None:
+    """For a package that the light install leaves out."""
+    package = (error.name or "").partition(".")[0]
+    if purpose := _EXTRAS.get(package):
+        return InputError(f"{purpose[0]} needs a package that is not installed. Run: pip install {purpose[1]}")
+    if package in _OF_THE_FULL_INSTALL:
+        return InputError(
+            f"This needs {package}, which the light install leaves out. That runs only a folder from `rerankner models "
+            "export --portable`. For the rest, run `pip install .` in a clone of RerankNER."
+        )
+    return None
+
+
 @contextmanager
 def explained(workspace: str | None = None) -> Iterator[None]:
     """The workspace is given for work that the same command would resume."""
@@ -47,6 +65,8 @@ def explained(workspace: str | None = None) -> Iterator[None]:
             ) from None
         if isinstance(error, RerankNERError):
             raise
+        if isinstance(error, ModuleNotFoundError) and (missing := not_installed(error)):
+            raise missing from None
         if failed_service(error) and DAMAGED_DATABASE.search(causes):
             raise damaged_database("mlflow.db") from None
         if failed_service(error) and "readonly database" in causes:

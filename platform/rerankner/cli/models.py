@@ -59,12 +59,13 @@ def rollback(
 def export(
     model: ModelArgument,
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    portable: Annotated[bool, typer.Option("--portable", help="In int8, to run with no torch.")] = False,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Copy a model to a folder that loads with no workspace and no network."""
     from rerankner.inference.export import export
 
-    print(f"{export(model, folder, workspace)} is in {folder}.")
+    print(f"{export(model, folder, workspace, portable=portable)} is in {folder}.")
 
 
 def _print_move(previous: str | None, champion: str, as_json: bool) -> None:

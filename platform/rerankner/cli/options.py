@@ -23,6 +23,10 @@ WorkspaceOption = Annotated[
 ModelArgument = Annotated[
     str, typer.Argument(help="NAME (its champion), NAME@ALIAS, NAME/VERSION, or a folder starting with . or /.")
 ]
+RuntimeOption = Annotated[
+    str | None,
+    typer.Option(metavar="torch|int8", help="int8 is faster on a CPU. Otherwise torch, unless the model is portable."),
+]
 JobArgument = Annotated[str, typer.Argument(help="A job file, or a shipped name.")]
 JobsArgument = Annotated[
     list[str], typer.Argument(metavar="JOB...", help="A job file, a folder of them, or a shipped name.")

@@ -1,15 +1,16 @@
 """`rerankner predict`."""
 
-from collections.abc import Iterable, Iterator
+import sys
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from rerankner._errors import InputError
-from rerankner._progress import console
-from rerankner.cli.options import ModelArgument, WorkspaceOption
+from rerankner._files import user_path
+from rerankner._progress import show_progress
+from rerankner.cli.options import ModelArgument, RuntimeOption, WorkspaceOption
 from rerankner.cli.tables import print_mentions
-from rerankner.corpus.document import Document
 
 
 def predict(
@@ -22,7 +23,11 @@ def predict(
         ),
     ] = None,
     output: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write to this file or s3:// address. A .html is a drawing.")
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="A file or s3:// address: .jsonl, .csv, .parquet, or .html for a drawing. A killed run goes on.",
+        ),
     ] = None,
     lines: Annotated[bool, typer.Option("--lines", help="Read plain text, a document a line.")] = False,
     sentence_per_line: Annotated[
@@ -38,30 +43,44 @@ def predict(
     nbest: Annotated[
         int | None, typer.Option(min=1, help="Add this many whole readings of each sentence, with probabilities.")
     ] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Share the work among this many Ray actors.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Share the work among this many processes.")] = None,
     table: Annotated[bool, typer.Option("--table", help="Show the mentions for reading, and not as JSON.")] = False,
     workspace: WorkspaceOption = None,
+    runtime: RuntimeOption = None,
+    rejects: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Set bad records aside in this file, with their cause, and go on."),
+    ] = None,
 ) -> None:
     """Find mentions in text. Writes a line of JSON for each document, in order."""
     if output and table:
         raise InputError("--table is for reading on the screen, and cannot go with --output.")
     if lines and format:
         raise InputError("--lines says what the format is, and cannot go with --format.")
-    from rerankner.inference.outputs import refuse_own_input, writer
+    if rejects and output and user_path(rejects).resolve() == user_path(output).resolve():
+        raise InputError("--rejects and --output name the same file.")
+    from rerankner.inference.bulk.outputs import refuse_own_input, writer
+    from rerankner.inference.bulk.parts import checkpoint_folder
+    from rerankner.inference.bulk.predictions import Options, predictions
+    from rerankner.inference.locations import Input
 
-    refuse_own_input(output, input, reads_any_name=lines or format in ("text", "lines"))
-    with writer(output) as write:
-        from rerankner.inference.bulk import predictions  # torch takes seconds to import
-        from rerankner.inference.locations import Input
-
-        source = Input(input, "lines" if lines else format, text_field, encoding)
-        options = {"threshold": threshold, "nbest": nbest, "sentence_per_line": sentence_per_line}
-        with predictions(model, source, workspace=workspace, workers=workers, **options) as found:
-            (print_mentions if table else write)(_counted(found) if output and console.is_terminal else found)
-
-
-def _counted(documents: Iterable[Document]) -> Iterator[Document]:
-    with console.status("Starting") as status:
-        for count, document in enumerate(documents, start=1):
-            status.update(f"{count:,} documents done")
-            yield document
+    for written in (output, *filter(None, [rejects])):
+        refuse_own_input(written, input, reads_any_name=lines or format in ("text", "lines"))
+    source = Input(input, "lines" if lines else format, text_field, encoding)
+    options = Options(runtime=runtime, threshold=threshold, nbest=nbest, sentence_per_line=sentence_per_line)
+    with (
+        checkpoint_folder(output) if output else nullcontext() as kept_in,
+        writer(output, has_readings=bool(nbest), text_field=text_field, drafts=kept_in) as write,
+        show_progress(quiet=not output and (table or sys.stdout.isatty())) as progress,
+        predictions(
+            model,
+            source,
+            options,
+            workspace=workspace,
+            workers=workers,
+            kept_in=kept_in,
+            rejects=rejects,
+            progress=progress,
+        ) as found,
+    ):
+        (print_mentions if table else write)(found)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rerankner._progress import console
-from rerankner.cli.options import ModelArgument, WorkspaceOption
+from rerankner.cli.options import ModelArgument, RuntimeOption, WorkspaceOption
 
 
 def serve(
@@ -16,16 +16,35 @@ def serve(
     max_bytes: Annotated[int, typer.Option(min=1, help="Of a request's body. More gets 413.")] = 1 << 20,
     max_documents: Annotated[int, typer.Option(min=1, help="In a request. More gets 413.")] = 1000,
     max_queue: Annotated[int, typer.Option(min=1, help="Requests that may wait. More get 429.")] = 64,
+    max_queue_characters: Annotated[int, typer.Option(min=1, help="Text that may wait. More gets 429.")] = 8_000_000,
+    runtime: RuntimeOption = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=256, help="Threads that run the model. Otherwise 1, or up to 4 in int8.")
+    ] = None,
+    stop_timeout: Annotated[int, typer.Option(min=0, help="Seconds that requests get to finish after SIGTERM.")] = 8,
     poll: Annotated[float, typer.Option(min=0.1, help="Seconds between looks at a registered name.")] = 2,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Serve a model over HTTP. Given a name or an alias, it follows promotion and rollback."""
-    from rerankner.inference.server.app import Limits  # torch takes seconds to import
+    from rerankner.inference.server.app import Limits
     from rerankner.inference.server.serving import serving
 
-    limits = Limits(max_bytes=max_bytes, max_documents=max_documents, max_queue=max_queue)
+    limits = Limits(
+        max_bytes=max_bytes, max_documents=max_documents, max_queue=max_queue, max_queue_characters=max_queue_characters
+    )
     token = os.environ.get("RERANKNER_TOKEN", "").strip() or None
-    with serving(model, workspace=workspace, host=host, port=port, token=token, limits=limits, poll=poll) as server:
+    with serving(
+        model,
+        workspace=workspace,
+        runtime=runtime,
+        workers=workers,
+        host=host,
+        port=port,
+        token=token,
+        limits=limits,
+        poll=poll,
+        stop_timeout=stop_timeout,
+    ) as server:
         print(server.address, flush=True)
         console.print(f"Serving {server.model}. The API is described at /docs, and Ctrl-C stops it.")
         server.run()

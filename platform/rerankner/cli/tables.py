@@ -106,13 +106,15 @@ def print_mentions(documents: Iterable[Document]) -> None:
 
 
 def print_versions(versions: Iterable["Version"]) -> None:
-    table = Table("model", "aliases", "arm", "seed", Column("dev F1", justify="right"), "created", box=box.SIMPLE_HEAD)
+    scores = (Column(name, justify="right") for name in ("dev F1", "int8"))
+    table = Table("model", "aliases", "arm", "seed", *scores, "created", box=box.SIMPLE_HEAD)
     table.columns[0].overflow = "fold"
     for each in versions:
         f1 = "" if each.dev_f1 is None else f"{100 * each.dev_f1:.1f}"
+        int8 = f"{100 * (by['int8'] - by['torch']):+z.1f}" if (by := each.dev_f1_by_runtime) else ""
         created = f"{datetime.fromisoformat(each.created).astimezone():%Y-%m-%d %H:%M}"
-        cells = (f"{each.name}/{each.version}", " ".join(each.aliases), each.arm or "", str(each.seed), f1, created)
-        table.add_row(*map(_visible, cells))
+        cells = (f"{each.name}/{each.version}", " ".join(each.aliases), each.arm or "", str(each.seed))
+        table.add_row(*map(_visible, cells), f1, int8, created)
     _out.print(table if table.rows else "No model is registered yet.")
 
 

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import IO
@@ -21,7 +21,7 @@ from rerankner.corpus.reading.files import Files, open_file, open_location, read
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.read import read_files, read_source
 from rerankner.corpus.reading.records import Record
-from rerankner.corpus.reading.source import Notes, Source
+from rerankner.corpus.reading.source import Notes, Source, Where
 from rerankner.corpus.reading.tables import delimited
 from rerankner.corpus.reading.tables.columnar import columnar_rows, is_columnar, is_parquet
 
@@ -59,7 +59,7 @@ def read_input(
     for path in files.selected:
         if alone or format in ("text", "lines") or is_data(path.name):
             with files.open(path) as file:
-                if reader := _reader(*streams.peek(files.name(path), file, Notes(), encoding), options):
+                if reader := _reader(*streams.peek(files.name(path), file, Notes(notes.set_aside), encoding), options):
                     readers[path] = reader
                 else:
                     unknown.append(files.name(path))
@@ -112,7 +112,7 @@ def _reader(head: Source, file: IO[bytes], options: ReadOptions) -> _Reader | No
         try:
             first = json.loads(head.first_line)
         except (RecursionError, ValueError):  # a record of several lines, or a fault that the corpus reader will name
-            return _corpus
+            return _json_lines if suffix == ".jsonl" and head.notes.set_aside else _corpus
         return _json_lines if _is_a_document(first, options) else _corpus
     if head.head.startswith("[") or suffix == ".ann":
         return _corpus
@@ -152,22 +152,26 @@ def _has_text_column(head: Source, options: ReadOptions) -> bool:
 
 
 def _text(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
-    yield Document(text=replace(head, data=read_whole(file, head.name)).text)
+    with head.record(None):
+        yield Document(text=replace(head, data=read_whole(file, head.name)).text)
 
 
 def _lines(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
     for number, line in enumerate(streams.text_lines(head, file), start=1):
-        yield Document(text=line.rstrip("\r\n"), id=number)
+        with head.record(number, line):
+            streams.check_text(head, number, line)
+            yield Document(text=line.rstrip("\r\n"), id=number)
 
 
 def _json_lines(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
-    for where, record in streams.json_records(head, streams.text_lines(head, file)):
-        yield jsonl.to_document(head, where, record, options)
+    for number, line in enumerate(streams.text_lines(head, file), start=1):
+        if line.strip():
+            with head.record(number, line):
+                yield jsonl.to_document(head, number, streams.json_record(head, number, line), options)
 
 
 def _parquet(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
-    for where, record in columnar_rows(head, file, streamed=True):
-        yield jsonl.to_document(head, where, record, options)
+    return _of_records(head, columnar_rows(head, file, streamed=True), options)
 
 
 def _table(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
@@ -179,8 +183,13 @@ def _table(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Docu
     if options.text_field not in heading.names:
         [alike, *_] = (name for name in heading.names if name.casefold() == options.text_field.casefold())
         options = options.model_copy(update={"text_field": alike})
-    for where, record in delimited.table_records(head, streams.text_lines(head, file), heading):
-        yield jsonl.to_document(head, where, record, options)
+    return _of_records(head, delimited.table_records(head, streams.text_lines(head, file), heading), options)
+
+
+def _of_records(head: Source, records: Iterable[tuple[Where, Record]], options: ReadOptions) -> Iterator[Document]:
+    for where, record in records:
+        with head.record(where, record):
+            yield jsonl.to_document(head, where, {**record}, options)
 
 
 def _corpus(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:

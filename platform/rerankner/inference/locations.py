@@ -38,15 +38,20 @@ class Input:
     format: str | None = None
     text_field: str = "text"
     encoding: str | None = None
+    skips_bad_records: bool = False
     stands_for: str | None = None  # the user's name for it, where the location is ours
+
+    @property
+    def is_pipe(self) -> bool:
+        return self.location is None or ("://" not in self.location and user_path(self.location).is_fifo())
 
     def read(self) -> Generator[Document, None, None]:
         """Warns of what was odd, once it has reached the end."""
-        notes = Notes()
+        notes = Notes((lambda record: None) if self.skips_bad_records else None)
         with on_disk(self) if s3.is_s3(self.location or "") else nullcontext(self) as local:
             yield from local.documents(notes)
         for warning in notes.warnings():
-            _log.warning(local._as_named(warning))
+            _log.warning(local.as_named(warning))
 
     def documents(self, notes: Notes) -> Iterator[Document]:
         try:
@@ -54,9 +59,9 @@ class Input:
                 self.location, notes, format=self.format, text_field=self.text_field, encoding=self.encoding
             )
         except InputError as error:
-            raise InputError(self._as_named(str(error))) from None
+            raise InputError(self.as_named(str(error))) from None
 
-    def _as_named(self, message: str) -> str:
+    def as_named(self, message: str) -> str:
         return message.replace(self.location, self.stands_for) if self.location and self.stands_for else message
 
 
@@ -70,7 +75,7 @@ def on_disk(input: Input) -> Iterator[Input]:
             yield replace(input, location=f"{copy}{mark}{inner}", stands_for=location.rstrip("/"))
     elif location is None and sys.stdin.isatty():
         yield input
-    elif location is None or user_path(location).is_fifo():
+    elif location is None or input.is_pipe:
         with tempfile.TemporaryDirectory() as scratch:
             with (copy := Path(scratch) / "input").open("wb") as file:
                 shutil.copyfileobj(sys.stdin.buffer if location is None else open_file(user_path(location)), file)

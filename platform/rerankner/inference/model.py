@@ -2,6 +2,7 @@
 
 import copy
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,12 +13,14 @@ from typing import Any
 from rerankner._errors import InputError, quote
 from rerankner._files import user_path
 from rerankner.backends.failures import explained
+from rerankner.backends.ray.capacity import local_cpus
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_document
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source, text_problem
 from rerankner.inference.locations import read
-from rerankner.tasks.trained import TrainedModel
+from rerankner.tasks.predictor import Predictor
+from rerankner.tasks.runtimes import Runtime, load_int8, load_torch, runtime_for
 
 Location = str | os.PathLike[str]
 Texts = Iterable[str | Document | Mapping[str, Any]] | os.PathLike[str]
@@ -28,8 +31,8 @@ _UNANNOTATED = ReadOptions(annotated=False)
 class Model:
     """A trained model. Get one from `rerankner.load`."""
 
-    def __init__(self, trained: TrainedModel, name: str) -> None:
-        self._trained, self._name = trained, name
+    def __init__(self, predictor: Predictor, name: str, runtime: Runtime) -> None:
+        self._predictor, self._name, self._runtime = predictor, name, runtime
 
     @property
     def name(self) -> str:
@@ -38,7 +41,11 @@ class Model:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(self._trained.task.labels)
+        return tuple(self._predictor.task.labels)
+
+    @property
+    def runtime(self) -> Runtime:
+        return self._runtime
 
     def predict(
         self,
@@ -73,20 +80,24 @@ class Model:
                 "predict takes a list of texts, or the Path of a file. For one text, write model.predict([text])[0]; "
                 "for a data frame, give its column."
             )
-        if threshold is not None and (
-            type(threshold) is bool or not isinstance(threshold, Real) or not 0 <= threshold <= 1
-        ):
-            raise InputError(f"threshold is {quote(threshold)}, but it should be a number from 0 to 1.")
-        beams = self._trained.beams
-        if nbest is not None and (type(nbest) is bool or not isinstance(nbest, Integral) or not 1 <= nbest <= beams):
-            raise InputError(
-                f"nbest is {quote(nbest)}, but it should be from 1 to {beams}, the model.beams of this model's job."
-            )
-        decoder = replace(self._trained.decoder, nbest=nbest)
-        if threshold is not None:
-            decoder = decoder.keeping(threshold)
-        trained = self._trained if sentence_per_line is None else self._trained.with_lines(bool(sentence_per_line))
-        return trained.predict((_document(text, index) for index, text in enumerate(texts)), decoder)
+        predictor = as_asked(self, threshold, nbest, sentence_per_line)
+        return predictor.predict(_document(text, index) for index, text in enumerate(texts))
+
+
+def as_asked(model: Model, threshold: float | None, nbest: int | None, lines: bool | None = None) -> Predictor:
+    predictor = model._predictor
+    if threshold is not None and (
+        type(threshold) is bool or not isinstance(threshold, Real) or not 0 <= threshold <= 1
+    ):
+        raise InputError(f"threshold is {quote(threshold)}, but it should be a number from 0 to 1.")
+    beams = predictor.beams
+    if nbest is not None and (type(nbest) is bool or not isinstance(nbest, Integral) or not 1 <= nbest <= beams):
+        raise InputError(
+            f"nbest is {quote(nbest)}, but it should be from 1 to {beams}, the model.beams of this model's job."
+        )
+    decoder = replace(predictor.decoder, nbest=nbest)
+    predictor = replace(predictor, decoder=decoder if threshold is None else decoder.keeping(threshold))
+    return predictor if lines is None else predictor.with_lines(bool(lines))
 
 
 def _document(text: str | Document | Mapping[str, Any], index: int) -> Document:
@@ -98,15 +109,37 @@ def _document(text: str | Document | Mapping[str, Any], index: int) -> Document:
     return document
 
 
-def load(model: Location, *, workspace: Location | None = None) -> Model:
-    """Loads `name` (its champion), `name@alias`, `name/version`, or a folder: a path, or a string starting . or /."""
-    with explained(), model_folder(model, workspace) as (name, folder):
-        return Model(TrainedModel.load(folder), name)
+def load(model: Location, *, workspace: Location | None = None, runtime: Runtime | None = None) -> Model:
+    """Loads `name` (its champion), `name@alias`, `name/version`, or a folder: a path, or a string starting . or /.
+
+    `runtime` is "torch", or "int8", which is faster on a CPU. The default is torch for all but a portable model.
+    """
+    with explained(), model_folder(model, workspace, runtime) as (name, folder):
+        return load_folder(folder, name, runtime)
+
+
+def load_folder(folder: Path, name: str = "", runtime: str | None = None, threads: int | None = None) -> Model:
+    """`threads` are for int8. Torch's are set for the whole process."""
+    if runtime_for(folder, runtime) == "torch":
+        return Model(load_torch(folder), name, "torch")
+    return Model(replace(load_int8(folder), threads=threads or usable_cores()), name, "int8")
+
+
+def use_torch_threads(count: int) -> None:
+    """If a model has brought torch in."""
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(count)
+
+
+def usable_cores() -> int:
+    """All, unless the variable that torch heeds says fewer."""
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return int(given) if given.isdecimal() and int(given) else local_cpus()
 
 
 @contextmanager
-def model_folder(model: Location, workspace: Location | None) -> Iterator[tuple[str, Path]]:
-    """The model's exact name, and its files."""
+def model_folder(model: Location, workspace: Location | None, runtime: str | None = None) -> Iterator[tuple[str, Path]]:
+    """The model's exact name, and its files. Warns if the registry knows that it does badly on this runtime."""
     if is_folder(model):
         yield user_path(model).resolve().name, user_path(model)
         return
@@ -116,6 +149,8 @@ def model_folder(model: Location, workspace: Location | None) -> Iterator[tuple[
 
     registry = Registry.existing(workspace)
     name = registry.resolve(str(model))
+    if runtime == "int8":
+        registry.warn_if_int8_is_worse(name)
     with registry.model_folder(name) as folder:
         yield name, folder
 
@@ -124,8 +159,8 @@ def is_folder(model: Location) -> bool:
     return not isinstance(model, str) or model.startswith(".") or Path(model).is_absolute()
 
 
-def try_folder(folder: Path, name: str = "") -> Model:
+def try_folder(folder: Path, name: str = "", runtime: str | None = None, threads: int | None = None) -> Model:
     """Loads a model and runs it once, so that nothing broken is put into service."""
-    model = Model(TrainedModel.load(folder), name)
+    model = load_folder(folder, name, runtime, threads)
     model.predict(["A short text."])
     return model

@@ -3,7 +3,8 @@
 Symbol 0 ends a sequence, the next symbols are the labels, and the rest point at the words in order.
 """
 
-from collections.abc import Sequence
+import random
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -73,6 +74,10 @@ class Example:
     grammar: Grammar
     target: Symbols = ()
     neighbours: Neighbours = Neighbours()  # noqa: RUF009 (it is a tuple)
+
+
+Swap = Callable[[Example, float, random.Random], Example]
+"""Gives the example with about this share of its mentions replaced."""
 
 
 def longest_complete(grammar: Grammar, symbols: Symbols) -> Symbols:

@@ -6,15 +6,15 @@ and never has to copy or reorder what it has cached.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
 from rerankner.model.grammar import END, Cue, Grammar, Symbols
-from rerankner.model.packing import Packing
+
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 
 class Prefix(NamedTuple):
@@ -39,31 +39,29 @@ def root(grammar: Grammar) -> Prefix:
     return Prefix(grammar, grammar.start())
 
 
-@dataclass(frozen=True)
-class Cues:
-    role: Tensor  # [node], like the next two
-    first: Tensor
-    last: Tensor
-    referring: Tensor  # the nodes that have aliases
-    packing: Packing  # of those alone
-    aliases: Tensor  # [referring node, word]
+class CueArrays(NamedTuple):
+    role: Integers  # [node], like the next two
+    first: Integers
+    last: Integers
+    referring: Integers  # the nodes that have aliases
+    refers: Flags  # [sentence, place]: those nodes alone, each row's moved to its front
+    aliases: Integers  # [referring node, word]
 
 
-@dataclass(frozen=True)
-class Nodes:
-    """Prefixes as tensors."""
+class NodeArrays(NamedTuple):
+    """Prefixes, as any network takes them."""
 
-    packing: Packing
-    sentence: Tensor  # [node], like the next three
-    symbol: Tensor  # the last one, or END at the root
-    depth: Tensor
-    last_pointer: Tensor
-    allowed: Tensor  # [node, symbol]
-    visible: Tensor  # [sentence, place, cached place + place]
-    cues: Cues | None
+    place: Integers  # [node], like the next four: in the flattened rows
+    sentence: Integers
+    symbol: Integers  # the last one, or END at the root
+    depth: Integers
+    last_pointer: Integers
+    allowed: Flags  # [node, symbol]
+    visible: Flags  # [sentence, place, cached place + place]
+    cues: CueArrays | None
 
 
-def as_nodes(rows: Sequence[Sequence[Prefix]], cached: int, symbols: int, words: int, device: torch.device) -> Nodes:
+def as_arrays(rows: Sequence[Sequence[Prefix]], cached: int, symbols: int, words: int) -> NodeArrays:
     """Each row's prefixes take the places after the `cached` ones."""
     width = max(map(len, rows))
     fields: list[int] = []
@@ -80,20 +78,12 @@ def as_nodes(rows: Sequence[Sequence[Prefix]], cached: int, symbols: int, words:
     visible = np.zeros((len(rows), width, cached + width), dtype=bool)
     visible[:, :, cached:] = np.eye(width, dtype=bool)  # padding too, since attending to nothing gives NaN
     visible.put(seen, True)
-    index, sentences, last, depths, pointers = torch.from_numpy(np.array(fields).reshape(-1, 5).T).to(device)
-    return Nodes(
-        Packing(index, (len(rows), width)),
-        sentences,
-        last,
-        depths,
-        pointers,
-        torch.frombuffer(allowed, dtype=torch.bool).view(-1, symbols).to(device),
-        torch.from_numpy(visible).to(device),
-        _cues(rows, words, device),
-    )
+    places, sentences, last, depths, pointers = np.array(fields, np.int64).reshape(-1, 5).T.copy()
+    flags = np.frombuffer(allowed, dtype=bool).reshape(-1, symbols)
+    return NodeArrays(places, sentences, last, depths, pointers, flags, visible, _cues(rows, words))
 
 
-def _cues(rows: Sequence[Sequence[Prefix]], words: int, device: torch.device) -> Cues | None:
+def _cues(rows: Sequence[Sequence[Prefix]], words: int) -> CueArrays | None:
     cues: list[Cue] = []
     refers = np.zeros((len(rows), max(map(len, rows))), dtype=bool)
     for sentence, row in enumerate(rows):
@@ -103,10 +93,8 @@ def _cues(rows: Sequence[Sequence[Prefix]], words: int, device: torch.device) ->
             cues.append(cue)
         refers[sentence, : sum(cue.aliases is not None for cue in cues[len(cues) - len(row) :])] = True
     given = {node: cue.aliases for node, cue in enumerate(cues) if cue.aliases is not None}
-    aliases = np.full((len(given), words), END)
+    aliases = np.full((len(given), words), END, np.int64)
     for padded, each in zip(aliases, given.values(), strict=True):
         padded[: len(each)] = each
-    role, first, last = torch.tensor([cue[:3] for cue in cues], device=device).T
-    packing = Packing.of(torch.from_numpy(refers[:, : refers.sum(1).max()]).to(device))
-    referring = torch.tensor([*given], dtype=torch.long, device=device)
-    return Cues(role, first, last, referring, packing, torch.from_numpy(aliases).to(device))
+    role, first, last = np.array([cue[:3] for cue in cues], np.int64).T.copy()
+    return CueArrays(role, first, last, np.array([*given], np.int64), refers[:, : refers.sum(1).max()], aliases)

@@ -1,22 +1,48 @@
-"""Batched beam search under a grammar."""
+"""Batched beam search under a grammar. It is the same whatever runs the network."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from rerankner._errors import RerankNERError
 from rerankner.model.grammar import END, Example, Grammar, Symbols, longest_complete
 from rerankner.model.mentions.entities import Entity
 from rerankner.model.mentions.evidence import Evidence, evidence
-from rerankner.model.network import Memory, PointerNetwork
 from rerankner.model.prefixes import Prefix, root
+from rerankner.model.subwords import Subwords
 
-_BATCH_SUBWORDS, _BEAMS_A_BATCH_FITS = 4096, 16
+_BEAMS_A_BATCH_FITS = 16
 _SHARE_WORTH_DROPPING_TO = 0.7
+
+
+class Encoded(Protocol):
+    """What a network keeps about a batch of sentences."""
+
+    @property
+    def cached(self) -> int:
+        """How many nodes of each sentence have been decoded."""
+
+    def select(self, sentences: Sequence[int]) -> Self: ...
+
+
+class Network(Protocol):
+    labels: tuple[str, ...]
+    first_pointer: int
+    subwords: Subwords
+    subwords_a_batch: int
+
+    def start(self, examples: Sequence[Example]) -> Encoded: ...
+
+    def step(self, memory: Any, rows: Sequence[Sequence[Prefix]]) -> NDArray[np.float32]:
+        """The next symbol's log-probabilities, [sentence, prefix, symbol]. Caches the prefixes."""
+
+    def grids(self, memory: Any, examples: Sequence[Example]) -> list[NDArray[np.float32]] | None:
+        """The scorer's logits for each sentence, [start, width, channel], if there is a scorer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,33 +62,46 @@ class ScoredBeam(list[Hypothesis]):
     evidence: dict[Entity, Evidence]
 
 
-@torch.inference_mode()
+class Reach(NamedTuple):
+    """How far below the best log-probability a search has to look. Stopping short saves steps."""
+
+    finished: float = math.inf  # sequences further down may be missing, which changes none of the others
+    unfinished: float = math.inf  # a prefix this far behind the leader is given up, though it might have caught up
+
+
+_UNLIMITED = Reach()
+
+
 def beam_search(
-    network: PointerNetwork,
+    network: Network,
     examples: Sequence[Example],
     beams: int,
     on_batch: Callable[[int], None] | None = None,
-    reach: float = math.inf,
+    reach: Reach = _UNLIMITED,
     with_evidence: bool = False,
+    threads: int = 1,
 ) -> list[list[Hypothesis]]:
-    """Up to `beams` sequences for each example, by falling log-probability. `on_batch` gets a batch's size.
+    """Up to `beams` sequences for each example, by falling log-probability. `on_batch` gets a batch's size."""
 
-    Those more than `reach` below the best may be missing, which saves steps and changes none of the others.
-    """
-    network.eval()
-    found: list[list[Hypothesis]] = [[] for _ in examples]
-    for batch in _batches(network.lengths(examples), beams):
+    def search(batch: list[int]) -> list[list[Hypothesis]]:
         chosen = [examples[index] for index in batch]
-        memory = network.encode(network.batch(chosen))
+        memory = network.start(chosen)
         searched = search_encoded(network, memory, chosen, beams, reach)
-        if with_evidence and network.scorer:
-            grids = network.scorer(network.word_states(memory), chosen).cpu().numpy()
+        if with_evidence and (grids := network.grids(memory, chosen)):
             parts = zip(chosen, searched, grids, strict=True)
-            searched = [_scored(beam, e.grammar, grid[: len(e.words)], len(network.labels)) for e, beam, grid in parts]
-        for index, hypotheses in zip(batch, searched, strict=True):
-            found[index] = hypotheses
-        if on_batch:
-            on_batch(len(batch))
+            return [_scored(beam, example.grammar, grid, len(network.labels)) for example, beam, grid in parts]
+        return searched
+
+    size = network.subwords_a_batch // max(1, beams // _BEAMS_A_BATCH_FITS)
+    batches = [*_batches(network.subwords.lengths(examples), size)]
+    found: list[list[Hypothesis]] = [[] for _ in examples]
+    with ThreadPoolExecutor(threads) as pool:
+        results = pool.map(search, batches) if min(threads, len(batches)) > 1 else map(search, batches)
+        for batch, searched in zip(batches, results, strict=True):
+            for index, hypotheses in zip(batch, searched, strict=True):
+                found[index] = hypotheses
+            if on_batch:
+                on_batch(len(batch))
     return found
 
 
@@ -72,12 +111,12 @@ def _scored(beam: list[Hypothesis], grammar: Grammar, grid: NDArray[np.float32],
     return scored
 
 
-def _batches(lengths: Sequence[int], beams: int) -> Iterator[list[int]]:
+def _batches(lengths: Sequence[int], subwords: int) -> Iterator[list[int]]:
     """Indices of sentences of like length, the longest first so that too little memory shows at once."""
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     start = 0
     while start < len(order):
-        size = max(1, _BATCH_SUBWORDS // max(16, lengths[order[start]]) // max(1, beams // _BEAMS_A_BATCH_FITS))
+        size = max(1, subwords // max(16, lengths[order[start]]))
         yield order[start : start + size]
         start += size
 
@@ -85,7 +124,7 @@ def _batches(lengths: Sequence[int], beams: int) -> Iterator[list[int]]:
 class _Beam:
     """One sentence's unfinished prefixes, and the best sequences it has finished."""
 
-    def __init__(self, grammar: Grammar, size: int, reach: float) -> None:
+    def __init__(self, grammar: Grammar, size: int, reach: Reach) -> None:
         self.grammar, self.size, self.reach = grammar, size, reach
         self.prefixes: list[Prefix] = [root(grammar)]
         self.log_probs = [0.0]
@@ -99,7 +138,7 @@ class _Beam:
             best.setdefault(each.symbols, each)
         self.finished = list(best.values())[: self.size]
         last = self.finished[-1].log_prob if len(self.finished) == self.size else -math.inf
-        self.bar = max(last, self.finished[0].log_prob - self.reach)
+        self.bar = max(last, self.finished[0].log_prob - self.reach.finished)
 
     def step(self, endings: Sequence[float], extensions: Sequence[tuple[float, Prefix]]) -> None:
         for prefix, log_prob in zip(self.prefixes, endings, strict=False):
@@ -117,31 +156,32 @@ class _Beam:
 
 
 def search_encoded(
-    network: PointerNetwork, memory: Memory, examples: Sequence[Example], size: int, reach: float = math.inf
+    network: Network, memory: Encoded, examples: Sequence[Example], size: int, reach: Reach = _UNLIMITED
 ) -> list[list[Hypothesis]]:
     """The search on one batch. It fills the memory's caches."""
     beams = active = [_Beam(example.grammar, size, reach) for example in examples]
     while active:
         cached = memory.cached
-        log_probs = network.next_log_probs(memory, [beam.prefixes for beam in active])
-        if log_probs.isnan().any():
+        log_probs = network.step(memory, [beam.prefixes for beam in active])
+        if np.isnan(log_probs).any():
             raise RerankNERError(
                 "The model's scores are not finite: training diverged. Lower the learning rate and train again."
             )
         _, width, symbols = log_probs.shape
         so_far = [beam.log_probs + [-math.inf] * (width - len(beam.log_probs)) for beam in active]
-        totals = log_probs + log_probs.new_tensor(so_far)[..., None]  # [sentence, prefix, symbol]
+        totals = log_probs + np.array(so_far, np.float32)[..., None]  # [sentence, prefix, symbol]
         endings = totals[:, :, END].tolist()
         totals[:, :, END] = -math.inf
-        scores, choices = totals.flatten(1).topk(min(size, width * symbols))
+        scores, choices = _largest(totals.reshape(len(active), -1), size)
 
         for beam, ends, best, chosen in zip(active, endings, scores.tolist(), choices.tolist(), strict=True):
             if not beam.prefixes:
                 continue
+            least = max(beam.bar, best[0] - reach.unfinished) if best[0] > beam.bar else beam.bar
             extensions = [
                 (score, beam.prefixes[parent].extend(symbol, cached + parent, network.first_pointer))
                 for score, (parent, symbol) in zip(best, (divmod(c, symbols) for c in chosen), strict=True)
-                if score > beam.bar
+                if score > least
             ]
             beam.step(ends, extensions)
 
@@ -150,3 +190,11 @@ def search_encoded(
         if len(unfinished) <= _SHARE_WORTH_DROPPING_TO * len(active):
             memory, active = memory.select(unfinished), [active[row] for row in unfinished]
     return [beam.finished for beam in beams]
+
+
+def _largest(rows: NDArray[np.float32], count: int) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
+    """Each row's largest values and their places, in falling order."""
+    places = np.argpartition(-rows, min(count, rows.shape[1]) - 1)[:, :count]
+    each = np.arange(len(rows))[:, None]
+    places = places[each, np.lexsort((places, -rows[each, places]))]
+    return rows[each, places], places

@@ -12,7 +12,7 @@ from torch import Tensor
 from rerankner._errors import RerankNERError
 from rerankner.config.presets import Recipe
 from rerankner.model.grammar import Example
-from rerankner.model.network import PointerNetwork
+from rerankner.model.networks.network import PointerNetwork
 from rerankner.model.team import ALONE, Team
 
 Objective = Callable[[PointerNetwork, Sequence[Example]], dict[str, Tensor]]
@@ -44,7 +44,7 @@ class Trainer:
         self.network, self.examples, self.objective, self.team = network, examples, objective, team
         self.recipe, self.seed, self.passes = recipe, seed, passes  # over the examples, in each epoch
         self.steps_an_epoch = passes * math.ceil(len(examples) / recipe.batch_size)
-        self._lengths = network.lengths(examples)
+        self._lengths = network.subwords.lengths(examples)
         if recipe.checkpointing:
             network.checkpoint_encoder()
         new = set(network.new_parameters())

@@ -19,7 +19,7 @@ from rerankner.runs.variants import Variants, checked_backbone
 from rerankner.stages.data.gathering import Gathered, gather
 
 if TYPE_CHECKING:
-    from rerankner.model.backbone import Backbone
+    from rerankner.model.networks.backbone import Backbone
     from rerankner.stages.data.splits import Splits
     from rerankner.stages.stage import Context
 

@@ -22,6 +22,7 @@ from rerankner.stages.generate import SHARDS, Generate
 from rerankner.stages.inputs import as_data
 from rerankner.stages.prepare import Prepare
 from rerankner.stages.register import Register
+from rerankner.stages.runtimes import CompareRuntimes
 from rerankner.stages.search import BACKBONE, SearchBase
 from rerankner.stages.select import Arms, Select, selected
 from rerankner.stages.stage import Stage
@@ -164,7 +165,8 @@ def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outc
     arm = selected(arms)
     tags = {"arm": arm, "seed": str(seed), "dev_f1": str(arms[arm].f1)}
     tags |= {f"data.{split}": checksum for split, checksum in checked.splits.checksums.items()}
-    return _Outcome(arms, evaluated.summary, Register(name=job.name, model=models[arm], tags=tags))
+    runtimes = CompareRuntimes(model=models[arm], dev=data.dev)
+    return _Outcome(arms, evaluated.summary, Register(name=job.name, model=models[arm], tags=tags, runtimes=runtimes))
 
 
 def _states(checked: CheckedJob, otherwise: str) -> dict[str, str]:
@@ -235,7 +237,7 @@ def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run,
     if search:  # the seeds of one search differ in their settings, so a report knows them by this
         parent.set_tags(search=job_key(checked, seed=0))
     outcome = _after_prepare(best, seed, complete)
-    version, ran = outcome.register.build(registry, parent)
+    version, ran = outcome.register.build(registry, parent, context)
     model, choice = f"{checked.job.name}/{version}", selected(outcome.arms)
     announce("register", ran, model)
     parent.log_metrics(metrics(outcome.arms, outcome.evaluated, choice))

@@ -76,7 +76,7 @@ def _backbone(name: str, folder: Path) -> str:
     """Its name as seen from any folder inside this one."""
     if not Path(name).is_absolute():
         return name
-    from rerankner.model.backbone import find_backbone  # it imports torch
+    from rerankner.model.networks.backbone import find_backbone  # it imports torch
 
     if not (copy := folder / f"backbone-{find_backbone(name).revision[:16]}").exists():
         link_folder(Path(name), copy)

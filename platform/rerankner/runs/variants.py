@@ -10,7 +10,7 @@ from rerankner.corpus.reading.source import Notes
 from rerankner.stages.data.gathering import Gathered
 
 if TYPE_CHECKING:  # these import torch
-    from rerankner.model.backbone import Backbone
+    from rerankner.model.networks.backbone import Backbone
     from rerankner.stages.data.splits import Splits
 
 _NAME_A_BACKBONE = ("model.preset", "model.backbone", "model.revision", "model.track")
@@ -42,7 +42,7 @@ def _examples_key(job: Job) -> tuple[bool, int]:
 
 
 def checked_backbone(job: Job) -> "Backbone":
-    from rerankner.model.backbone import check_weights, find_backbone
+    from rerankner.model.networks.backbone import check_weights, find_backbone
 
     backbone = find_backbone(job.backbone, job.model.revision)
     if job.model.track == "open":

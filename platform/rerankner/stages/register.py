@@ -4,9 +4,11 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from rerankner.backends.mlflow.registry import Registry
+from rerankner.backends.mlflow.registry import BY_RUNTIME, Registry
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.workspace.folders import Part
+from rerankner.stages.runtimes import CompareRuntimes
+from rerankner.stages.stage import Context
 
 _log = logging.getLogger(__name__)
 
@@ -16,19 +18,24 @@ class Register:
     name: str
     model: Part
     tags: Mapping[str, str]
+    runtimes: CompareRuntimes
 
     def find(self, registry: Registry) -> str | None:
         """The version that holds the model, whole."""
         version = registry.find(self.name, self.model.checksum)
         return version if version and registry.is_whole(f"{self.name}/{version}") else None
 
-    def build(self, registry: Registry, parent: Run) -> tuple[str, bool]:
+    def build(self, registry: Registry, parent: Run, context: Context) -> tuple[str, bool]:
         """The version, and whether anything had to be stored."""
         with parent.child("register", self.model.checksum, stage="register") as run:
             version, ran = self.find(registry), False
             if version is None:
+                f1 = self.runtimes.measure(context)
+                run.log_metrics(f1, prefix=BY_RUNTIME)
+                tags = {**self.tags, **{BY_RUNTIME + runtime: str(each) for runtime, each in f1.items()}}
                 with self.model.open() as folder:
-                    version, ran = registry.register(self.name, folder, parent, self.tags)
+                    version, ran = registry.register(self.name, folder, parent, tags)
+                    registry.warn_if_int8_is_worse(f"{self.name}/{version}")
                     if not ran and not registry.is_whole(reference := f"{self.name}/{version}"):
                         _log.warning("The registry's copy of %s is damaged, and will be stored again.", reference)
                         registry.restore(reference, folder)

@@ -14,9 +14,9 @@ from rerankner._files import copy_folder
 from rerankner._settings import IGNORED, Added
 from rerankner.backends.workspace.folders import Draft, Part, Stored, Workspace
 from rerankner.config.presets import Recipe
-from rerankner.model.backbone import Backbone, load_backbone, untrained_backbone
-from rerankner.model.mentions.scorer import ScorerShape
-from rerankner.model.network import best_device
+from rerankner.model.networks.backbone import Backbone, load_backbone, untrained_backbone
+from rerankner.model.networks.network import best_device
+from rerankner.model.networks.scorer import ScorerShape
 from rerankner.model.objectives.losses import mle_objective
 from rerankner.model.team import ALONE, Team
 from rerankner.model.training import NonFiniteLossError, Trainer, memory_explained

@@ -1,12 +1,11 @@
 """Chooses a model's decoder on the dev split, which is searched once however many are tried."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from rerankner.corpus.document import Document
 from rerankner.model.grammar import Example
-from rerankner.model.search import Hypothesis, beam_search
+from rerankner.model.search import Hypothesis, Reach, beam_search
 from rerankner.model.team import ALONE, Team
 from rerankner.scoring.confidence import Calibrator, judge
 from rerankner.tasks.decoding import Decoder
@@ -50,7 +49,7 @@ class DevBeams:
         def on_batch(done: int) -> None:
             self._on_batch(done * self._team.size)
 
-        return beam_search(self._model.network, examples, self._model.beams, on_batch, math.inf, self._with_evidence)
+        return beam_search(self._model.network, examples, self._model.beams, on_batch, Reach(), self._with_evidence)
 
 
 def best(scores: dict[Decoder, dict[str, float]]) -> Decoder:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from rerankner.model.grammar import Example, first_pointer
-from rerankner.model.search import Hypothesis, ScoredBeam
+from rerankner.model.search import Hypothesis, Reach, ScoredBeam
 from rerankner.scoring.confidence import Calibrator
 from rerankner.tasks.reranking.features import Sentence
 from rerankner.tasks.reranking.reranker import Reranker
@@ -15,6 +15,7 @@ _Item = TypeVar("_Item", bound=Hashable)
 
 _DIGITS = 6
 _REACH = math.log(300)  # a reading this much less likely than the best has no say in mass or in consensus
+_LOST_CAUSE = _REACH + 1  # prefixes meet the same doubts further on, so one this far behind seldom comes within reach
 _LEAST_OUTSIDE = 1e-4  # under this, what float32 leaves of 1 - p is mostly rounding
 
 
@@ -39,9 +40,10 @@ class Decoder:
         return replace(self, threshold=threshold, reranker=self.reranker and replace(self.reranker, gap_threshold=None))
 
     @property
-    def reach(self) -> float:
-        """How far below the best log-probability the search has to look."""
-        return math.inf if self.nbest or (self.threshold is None and self.length_power) else _REACH
+    def reach(self) -> Reach:
+        if self.nbest or (self.threshold is None and self.length_power):
+            return Reach()
+        return Reach(_REACH, _LOST_CAUSE if self.reranker else math.inf)
 
     def confidences(self, beam: Sequence[Hypothesis], readings: Sequence[Set[_Item]]) -> dict[_Item, float]:
         """`readings` holds each hypothesis's items."""

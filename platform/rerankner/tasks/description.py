@@ -11,12 +11,12 @@ from rerankner._errors import InputError, check_format_version
 from rerankner._settings import Strict, validate
 from rerankner.config.limits import MAX_BEAMS
 from rerankner.corpus.chains import LABEL
-from rerankner.model.mentions.scorer import MAX_WIDTH
+from rerankner.model.mentions.evidence import MAX_WIDTH
 from rerankner.tasks.reranking.features import Features
 from rerankner.tasks.reranking.reranker import Overlap
 
 FILE = "model.json"
-FORMAT_VERSION = 2  # a model that needs nothing of it is still written as 1
+FORMAT_VERSION = 3  # of a portable model. Another is written as the lowest that has all that it needs
 
 _TASK_KEYS_OF_1 = {"name", "labels", "steps_a_word", "singletons", "joins"}
 
@@ -56,6 +56,7 @@ class Description(Strict):
     calibrator: Line = Line()
     scorer: Scorer | None = None
     reranker: Combiner | None = None
+    portable: bool = False
 
     @model_validator(mode="after")
     def _reranker_fits(self) -> Self:
@@ -74,7 +75,7 @@ class Description(Strict):
 
 
 def least_version(task: Mapping[str, Any], has_scorer: bool) -> int:
-    return FORMAT_VERSION if has_scorer or task.keys() - _TASK_KEYS_OF_1 else 1
+    return 2 if has_scorer or task.keys() - _TASK_KEYS_OF_1 else 1
 
 
 def read_description(folder: Path) -> Description:

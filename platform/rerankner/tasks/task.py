@@ -1,21 +1,17 @@
 """What the stages and inference need from a task."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
 from rerankner.config.traits import Traits
 from rerankner.corpus.document import Document, Mention
 from rerankner.corpus.text.segmentation import Segmenter
-from rerankner.model.grammar import Example, Grammar, Symbols
-from rerankner.model.objectives.calibration import Swap
-from rerankner.model.search import Hypothesis
+from rerankner.model.grammar import Example, Grammar, Swap, Symbols
+from rerankner.tasks.answering import Answering, Search
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.reranking.features import Candidates
 from rerankner.tasks.reranking.lexicon import Lexicon
-
-Search = Callable[[Sequence[Example]], list[list[Hypothesis]]]
-"""Gives each example's hypotheses, by falling log-probability."""
 
 
 @dataclass(frozen=True)
@@ -68,11 +64,11 @@ class Task(Protocol):
 
     def coverage(self, documents: Sequence[Document], *, training: bool) -> Coverage: ...
 
-    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
-        """The documents with predicted mentions in place of their own, which are never looked at.
+    def answering(self, document: Document, decoder: Decoder, words: int) -> Answering:
+        """It asks about this many words at a time, as nearly as the task allows. The answer does not depend on that."""
 
-        It holds a bounded amount of work at a time, however many or long the documents are.
-        """
+    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
+        """The documents with predicted mentions in place of their own, which are never looked at."""
 
     def candidates(
         self, document: Document, search: Search, lexicon: Lexicon

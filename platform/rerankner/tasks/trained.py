@@ -1,77 +1,39 @@
-"""A network with its task and its way of decoding: the thing that a model folder holds."""
+"""A predictor whose network is in torch, so that it can be trained and saved."""
 
-import logging
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from safetensors import SafetensorError
 from safetensors.torch import load_model, save_model
 from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
-from rerankner._checksums import first_damaged, write_list
-from rerankner._errors import InputError, trying_to
-from rerankner.corpus.document import Document
-from rerankner.model.bart import BartPointer
-from rerankner.model.grammar import Example
-from rerankner.model.mentions.scorer import ScorerShape
-from rerankner.model.network import PointerNetwork, best_device
-from rerankner.model.search import Hypothesis, beam_search
-from rerankner.model.small import SmallPointer
-from rerankner.model.tokenizers import load_tokenizer
-from rerankner.scoring.confidence import Calibrator
+from rerankner.model.networks.bart import BartPointer
+from rerankner.model.networks.network import PointerNetwork, best_device
+from rerankner.model.networks.scorer import ScorerShape
+from rerankner.model.networks.small import SmallPointer
+from rerankner.model.networks.tokenizers import load_tokenizer
 from rerankner.tasks import task_from_spec
-from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.description import FILE, Description, least_version, read_description
-from rerankner.tasks.reranking.storing import load_reranker, save_reranker
-from rerankner.tasks.task import Task
+from rerankner.tasks.description import Description, least_version
+from rerankner.tasks.folder import BACKBONE, WEIGHTS, add_checksums, load_decoder, opened
+from rerankner.tasks.predictor import Predictor
+from rerankner.tasks.reranking.storing import save_reranker
 
 NETWORKS: dict[str, type[PointerNetwork]] = {"bart": BartPointer, "small": SmallPointer}
 
-_WEIGHTS = "weights.safetensors"
-_log = logging.getLogger(__name__)
-
 
 @dataclass
-class TrainedModel:
+class TrainedModel(Predictor):
     network: PointerNetwork
-    task: Task
-    beams: int
-    decoder: Decoder = field(default_factory=Decoder)
-
-    def predict(
-        self,
-        documents: Iterable[Document],
-        decoder: Decoder | None = None,
-        on_batch: Callable[[int], None] | None = None,
-    ) -> Iterator[Document]:
-        decoder, cut_short = decoder or self.decoder, 0
-
-        def search(examples: Sequence[Example]) -> list[list[Hypothesis]]:
-            nonlocal cut_short
-            beams = beam_search(self.network, examples, self.beams, on_batch, decoder.reach, bool(decoder.reranker))
-            cut_short += sum(beam[0].cut_short for beam in beams)
-            return beams
-
-        yield from self.task.predict(documents, search, decoder)
-        if cut_short:
-            _log.warning("Sentences that reached the step limit, and keep the mentions finished by then: %d", cut_short)
-
-    def with_lines(self, lines: bool) -> Self:
-        """The same network, taking each line for a sentence or not."""
-        task: Any = self.task
-        return replace(self, task=replace(task, segmenter=replace(self.task.segmenter, lines=lines)))
 
     def save(self, folder: Path) -> None:
-        self.network.backbone_config.save_pretrained(folder / "backbone")
-        self.network.subwords.tokenizer.save_pretrained(folder / "backbone")
-        save_model(self.network, str(folder / _WEIGHTS))
+        self.network.backbone_config.save_pretrained(folder / BACKBONE)
+        self.network.tokenizer.save_pretrained(folder / BACKBONE)
+        save_model(self.network, str(folder / WEIGHTS))
         with suppress(PermissionError):  # safetensors lets only the owner read, whatever the umask
-            shutil.copymode(folder / "backbone" / "config.json", folder / _WEIGHTS)
+            shutil.copymode(folder / BACKBONE / "config.json", folder / WEIGHTS)
         self.describe(folder)
 
     def describe(self, folder: Path) -> None:
@@ -95,33 +57,15 @@ class TrainedModel:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        with trying_to(f"read the model in {folder}"):
-            description = read_description(folder)
-            if damaged := first_damaged(folder, needed=_WEIGHTS):
-                raise InputError(
-                    f"The model in {folder} is damaged: {damaged} is missing, or is not as it was saved. "
-                    "Copy or export the model again."
-                )
-            with suppress(FileNotFoundError):  # safetensors reports a file that it may not read as missing
-                (folder / _WEIGHTS).open("rb").close()
-        try:
+        with opened(folder) as description:
             task = task_from_spec(description.task)
             offline = {"local_files_only": True, "trust_remote_code": False}
-            tokenizer = load_tokenizer(folder / "backbone", **offline)
+            tokenizer = load_tokenizer(folder / BACKBONE, **offline)
             with no_init_weights():
-                backbone = AutoModel.from_config(AutoConfig.from_pretrained(folder / "backbone", **offline))
+                backbone = AutoModel.from_config(AutoConfig.from_pretrained(folder / BACKBONE, **offline))
             network = NETWORKS[description.network](backbone, tokenizer, task.labels, task.traits.has_cues)
             if description.scorer:
                 network.add_scorer(ScorerShape(**dict(description.scorer)))
-            load_model(network, folder / _WEIGHTS)
-            reranker = load_reranker(description.reranker, folder) if description.reranker else None
-        except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
-            raise InputError(f"The model in {folder} is damaged or incomplete: {error!r}") from None
-        calibrator = Calibrator(**dict(description.calibrator))
-        decoder = Decoder(description.length_power, description.threshold, calibrator, reranker)
+            load_model(network, folder / WEIGHTS)
+            decoder = load_decoder(description, folder)
         return cls(network.to(best_device()).eval(), task, description.beams, decoder)
-
-
-def add_checksums(folder: Path) -> None:
-    """The description has none: people may edit it, and it is checked as it is read."""
-    write_list(folder, but=FILE)

@@ -119,6 +119,6 @@ def test_a_folder_is_not_written_inside_the_input(location, output, refused):
 
 
 def test_the_text_that_a_table_of_spans_names_is_an_input(write):
-    folder = write({"gold.csv": "filename,start,end,label\nnote,0,2,X\n", "texts/note.txt": "Ow"})
+    folder = write({"own/gold.csv": "filename,start,end,label\nnote,0,2,X\n", "own/texts/note.txt": "Ow"}) / "own"
     with pytest.raises(InputError, match="is read as part of the input"):
         refuse_overwrite(folder / "texts/note.txt", str(folder / "gold.csv"))

@@ -109,7 +109,7 @@ def test_only_so_much_is_searched_at_once(texts):
         return [[Hypothesis((END,), 0.0)] for _ in examples]
 
     assert next(NerTask(["A"]).predict((Document(text=text) for text in texts), search, Decoder())).mentions == ()
-    assert max(sizes) < 70_000
+    assert max(sizes, default=0) < 70_000
 
 
 def test_the_readings_of_a_long_sentence_cover_it_once_and_merge_what_differs_elsewhere():

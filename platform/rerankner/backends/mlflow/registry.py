@@ -1,5 +1,6 @@
 """The MLflow model registry: versions, and the `champion` and `challenger` aliases."""
 
+import logging
 import os
 import re
 import tempfile
@@ -18,17 +19,20 @@ from mlflow.exceptions import MlflowException
 from rerankner._checksums import checksums_in, combined
 from rerankner._errors import InputError, suggest, trying_to
 from rerankner.backends.mlflow.artifacts import fetched, store
-from rerankner.backends.mlflow.packaging import package
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker, pages
 from rerankner.backends.workspace.folders import Workspace
 
 CHAMPION, CHALLENGER = "champion", "challenger"
+BY_RUNTIME = "dev_f1_with_"  # and a runtime's name: a version's tag
 
 _CHECKSUM, _CHAMPIONS = "rerankner.checksum", "rerankner.champions"
 _DECISION = "decision"
 _MODEL_FILES = ("model.json", "weights.safetensors", "lexicon.safetensors")
 _CHAMPIONS_KEPT = 500  # a tag's value is limited
+_INT8_MAY_COST = 0.005
+
+_log = logging.getLogger(__name__)
 
 
 class _DamagedError(InputError):
@@ -43,6 +47,7 @@ class Version:
     arm: str | None
     seed: int | None
     dev_f1: float | None
+    dev_f1_by_runtime: dict[str, float] | None
     created: str
     run_id: str | None
 
@@ -78,6 +83,8 @@ class Registry:
             self._store(folder, str(self._version(reference).source))
 
     def _store(self, folder: Path, address: str) -> None:
+        from rerankner.backends.mlflow.packaging import package  # with pandas, which reading the registry does without
+
         with tempfile.TemporaryDirectory(dir=self._tracker.workspace.root, prefix=".draft-") as scratch:
             store(package(folder, Path(scratch)), address, self._tracker.uri)
 
@@ -151,6 +158,7 @@ class Registry:
                 arm=version.tags.get("arm"),
                 seed=int(version.tags["seed"]) if "seed" in version.tags else None,
                 dev_f1=float(version.tags["dev_f1"]) if "dev_f1" in version.tags else None,
+                dev_f1_by_runtime=_by_runtime(version),
                 created=datetime.fromtimestamp(version.creation_timestamp // 1000, UTC).isoformat(),
                 run_id=version.run_id,
             )
@@ -179,6 +187,11 @@ class Registry:
                     "those that were registered. Run its job again, which restores them from the workspace."
                 )
             yield folder
+
+    def warn_if_int8_is_worse(self, reference: str) -> None:
+        if (f1 := _by_runtime(self._version(reference))) and f1["torch"] - f1["int8"] > _INT8_MAY_COST:
+            scores = (100 * f1["int8"], 100 * f1["torch"])
+            _log.warning("In int8, %s has a dev F1 of %.1f, against %.1f with --runtime torch.", reference, *scores)
 
     def is_whole(self, reference: str) -> bool:
         with suppress(_DamagedError), self.model_folder(reference):
@@ -243,6 +256,11 @@ class Registry:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
             return None
+
+
+def _by_runtime(version: ModelVersion) -> dict[str, float] | None:
+    tags = version.tags.items()
+    return {name.removeprefix(BY_RUNTIME): float(f1) for name, f1 in tags if name.startswith(BY_RUNTIME)} or None
 
 
 def _aliases(model: RegisteredModel) -> dict[str, str]:

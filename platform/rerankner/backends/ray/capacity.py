@@ -1,5 +1,6 @@
 """How many workers of a size fit on a set of machines."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -78,6 +79,11 @@ def local_cpus() -> int:
     import joblib
 
     return int(joblib.cpu_count())
+
+
+def ray_address() -> str | None:
+    address = os.environ.get("RAY_ADDRESS")
+    return None if address in ("", "local") else address
 
 
 def ray_machines() -> list[Machines]:

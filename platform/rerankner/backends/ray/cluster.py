@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import torch
 
@@ -24,9 +24,7 @@ from rerankner.backends.ray.capacity import (
     ray_machines,
 )
 from rerankner.backends.ray.runtime import Ray, hushed_core
-
-if TYPE_CHECKING:  # it would bring transformers into every actor
-    from rerankner.model.team import Team
+from rerankner.model.team import Team
 
 RETRIES = 2  # of work whose process or machine has died
 
@@ -95,7 +93,7 @@ class Cluster:
         return result
 
     def call_in_team(
-        self, work: Callable[["Team", _Report], _Result | None], size: int, on_report: _Report, scratch: str
+        self, work: Callable[[Team, _Report], _Result | None], size: int, on_report: _Report, scratch: str
     ) -> _Result:
         """Calls `work(team, report)` on that many workers at once. Reports and the result are the lead's."""
         workers = replace(self.workers(), count=size)
@@ -139,7 +137,7 @@ class Cluster:
     def stream(
         self,
         read: Callable[[], Iterator[_Item]],
-        prepare: Callable[[Path], Callable[[_Item], _Result]],
+        prepare: Callable[[Path, int], Callable[[_Item], _Result]],
         folder: Path,
     ) -> Iterator[_Result]:
         """Like `map`, for more items than fit in memory and with results in order. Actors get a copy of the folder."""

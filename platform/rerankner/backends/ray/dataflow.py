@@ -4,35 +4,30 @@ import logging
 import pickle
 import warnings
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
 import ray
-import torch
 from ray.data import ActorPoolStrategy, DataContext, Datasource, ReadTask
 from ray.data.block import BlockMetadata
 
-from rerankner._errors import RerankNERError
 from rerankner._files import read_folder, temporary_copy
+from rerankner.backends.parcels import Parcel
 from rerankner.backends.ray.capacity import Workers
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_log = logging.getLogger("rerankner")
-
 
 def map_in_order(
     read: Callable[[], Iterator[_Item]],
-    prepare: Callable[[Path], Callable[[_Item], _Result]],
+    prepare: Callable[[Path, int], Callable[[_Item], _Result]],
     folder: Path,
     workers: Workers,
 ) -> Generator[_Result, None, None]:
-    """Each actor calls `prepare` once, with its own copy of `folder`, and then what it returned on items."""
+    """Each actor calls `prepare` once, with its own copy of `folder` and its threads, and then that on items."""
     context = DataContext.get_current().copy()
     context.execution_options.preserve_order = True
     context.target_max_block_size = 1  # an item is a block, and so a unit of work
@@ -55,39 +50,14 @@ def map_in_order(
         )
         for block in results.iter_batches(batch_size=None, batch_format="pyarrow"):
             for parcel in _unpack(block):
-                for warning in parcel.warnings:
-                    _log.warning("%s", warning)
-                if parcel.error:
-                    raise parcel.error
-                yield from parcel.contents
+                yield from parcel.open()
 
 
-@dataclass
-class _Parcel:
-    """Warnings and errors travel with the data, and so reach the user in order and as themselves."""
-
-    contents: list[Any] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    error: RerankNERError | None = None
-
-    @contextmanager
-    def listening(self) -> Iterator[None]:
-        handler = logging.Handler(logging.WARNING)
-        handler.emit = lambda record: self.warnings.append(record.getMessage())  # type: ignore[method-assign]
-        _log.addHandler(handler)
-        try:
-            yield
-        except RerankNERError as error:
-            self.error = error
-        finally:
-            _log.removeHandler(handler)
-
-
-def _pack(parcels: list[_Parcel]) -> pa.Table:
+def _pack(parcels: list[Parcel]) -> pa.Table:
     return pa.table({"parcel": pa.array(map(pickle.dumps, parcels), pa.large_binary())})
 
 
-def _unpack(block: pa.Table) -> list[_Parcel]:
+def _unpack(block: pa.Table) -> list[Parcel]:
     return [pickle.loads(packed) for packed in block["parcel"].to_pylist()]
 
 
@@ -109,21 +79,22 @@ class _Items(Datasource):
         ]
 
     def _blocks(self) -> Iterator[pa.Table]:
-        with (last := _Parcel()).listening():
+        with (last := Parcel()).listening():
             for item in self._read():
-                yield _pack([_Parcel([item])])
+                yield _pack([Parcel([item])])
         yield _pack([last])
 
 
 class _Worker:
-    def __init__(self, prepare: Callable[[Path], Callable[[Any], Any]], files: dict[Path, Any], threads: int) -> None:
-        torch.set_num_threads(threads)
-        self._prepare, self._files = prepare, files
+    def __init__(
+        self, prepare: Callable[[Path, int], Callable[[Any], Any]], files: dict[Path, Any], threads: int
+    ) -> None:
+        self._prepare, self._files, self._threads = prepare, files, threads
 
     @cached_property
     def _work(self) -> Callable[[Any], Any]:
         with temporary_copy({name: ray.get(contents) for name, contents in self._files.items()}) as folder:
-            return self._prepare(folder)
+            return self._prepare(folder, self._threads)
 
     def __call__(self, block: pa.Table) -> pa.Table:
         parcels = _unpack(block)

@@ -18,7 +18,7 @@ import psutil
 from rerankner._errors import InputError
 from rerankner._package import PACKAGE
 from rerankner.backends.failures import redacted
-from rerankner.backends.ray.capacity import local_cpus
+from rerankner.backends.ray.capacity import local_cpus, ray_address
 from rerankner.backends.services import check_listening, environment
 
 _OBJECT_STORE_BYTES = 128 << 20  # small, so that Ray Data reads little ahead; a larger object goes to disk
@@ -32,11 +32,6 @@ _FOR_WORKERS = (
 )
 _OWN_GPUS_ONLY = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1"}  # or a worker that is given none would see them all
 _TOKEN = secrets.token_hex(32)  # one a process, because Ray's core remembers the first it sees
-
-
-def ray_address() -> str | None:
-    address = os.environ.get("RAY_ADDRESS")
-    return None if address in ("", "local") else address
 
 
 class Ray(ExitStack):

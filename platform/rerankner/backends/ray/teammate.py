@@ -12,7 +12,7 @@ import psutil
 import ray
 import torch
 from ray import train
-from ray._common.network_utils import build_address
+from ray._common.network_utils import build_address  # type: ignore[attr-defined]
 from ray.train.collective import broadcast_from_rank_zero
 from torch import distributed
 

@@ -13,10 +13,16 @@ _FORMULA = r"""['" ]*+(?:[=@]|[+-][^\t\n])"""  # a lone + or - is harmless
 _BARE = re.compile(rf"{_CELL}(?!'){_FORMULA}")
 _TO_ESCAPE = re.compile(rf"{_CELL}(?={_FORMULA})")
 _ESCAPE = re.compile(rf"{_CELL}'(?={_FORMULA})")
+_IN_A_CELL = re.compile(rf"^(?=\s*+{_FORMULA})|(?<=[\r\n\t;])(?={_FORMULA})")
 
 
 def without_formulas(table: str) -> str:
     return f"{_NOTICE}\n" + _TO_ESCAPE.sub("'", table) if _BARE.search(table) else table
+
+
+def as_text(cell: str) -> str:
+    """For a cell that is quoted if it holds a comma. It carries no notice, so this cannot be undone."""
+    return _IN_A_CELL.sub("'", cell)
 
 
 def table_lines(source: Source) -> Iterator[tuple[int, str]]:

@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 from charset_normalizer.utils import identify_sig_or_bom
@@ -25,10 +27,18 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 Where = int | str  # a line's number, or a description such as "line 1, record 40"
 
 
+class BadRecord(NamedTuple):
+    file: str
+    where: Where | None  # None for a whole file
+    cause: str
+    content: object
+
+
 class Notes:
     """Oddities that did not stop the reading, counted by kind so that a thousand make one warning."""
 
-    def __init__(self) -> None:
+    def __init__(self, set_aside: Callable[[BadRecord], None] | None = None) -> None:
+        self.set_aside = set_aside  # with this, a bad record in a streamed file is one of them
         self._counts: Counter[str] = Counter()
         self._places: dict[str, list[str]] = {}
         self.detected: dict[str, None] = {}  # what was inferred about the files, in order
@@ -130,6 +140,17 @@ class Source:
 
     def error(self, where: Where, problem: str) -> InputError:
         return InputError(f"{self.place(where)}: {problem}")
+
+    @contextmanager
+    def record(self, where: Where | None, content: object = None) -> Iterator[None]:
+        """For reading one record. A fault in it ends the reading, unless bad records are being set aside."""
+        try:
+            yield
+        except InputError as error:
+            if not self.notes.set_aside:
+                raise
+            cause = str(error) if where is None else str(error).removeprefix(f"{visible(self.place(where))}: ")
+            self.notes.set_aside(BadRecord(self.name, where, cause, content))
 
     def note(self, where: Where, kind: str, count: int = 1) -> None:
         if count:

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, TypeVar
 
 from rerankner._errors import InputError, quote
-from rerankner.corpus.reading.records import Record
-from rerankner.corpus.reading.source import HEAD_BYTES, Notes, Source, Where
+from rerankner.corpus.reading.source import HEAD_BYTES, Notes, Source
 
 _T = TypeVar("_T")
 
@@ -60,21 +59,41 @@ def text_lines(source: Source, file: IO[bytes]) -> Iterator[str]:
         return
     notes = source.notes
     while block := file.read(HEAD_BYTES) + file.readline():
-        yield from Source(source.name, block, notes).lines_with_ends()
+        try:
+            yield from Source(source.name, block, notes).lines_with_ends()
+        except InputError:
+            if not source.notes.set_aside:
+                raise
+            yield from (_alone(Source(source.name, line, notes)) for line in block.splitlines(keepends=True))
         notes = notes if block.isascii() else Notes()  # a file counts once
 
 
-def json_records(source: Source, lines: Iterator[str]) -> Iterator[tuple[Where, Record]]:
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
-        try:
-            record = json.loads(line)
-        except json.JSONDecodeError as error:
-            advice = " For plain text, add --lines or --format text." * (not line.lstrip().startswith("{"))
-            raise source.error(number, f"not valid JSON: {error.msg} (column {error.pos + 1}).{advice}") from None
-        except (RecursionError, ValueError):
-            raise source.error(number, "the JSON is nested too deeply, or holds too long a number.") from None
-        if not isinstance(record, dict):
-            raise source.error(number, f"expected an object, but found {quote(record)}.")
-        yield number, record
+class _NotText(str):
+    """A line of bytes that are not text, with escapes for them."""
+
+
+def _alone(line: Source) -> str:
+    try:
+        return line.text
+    except InputError:
+        return _NotText(line.data.decode(errors="backslashreplace"))
+
+
+def check_text(source: Source, number: int, *lines: str) -> None:
+    """`text_lines` leaves this to the reader of a record, where bad ones are set aside."""
+    if any(isinstance(line, _NotText) for line in lines):
+        raise source.error(number, "it holds NUL bytes, or others that are not text.")
+
+
+def json_record(source: Source, number: int, line: str) -> dict[str, Any]:
+    check_text(source, number, line)
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError as error:
+        advice = " For plain text, add --lines or --format text." * (not line.lstrip().startswith("{"))
+        raise source.error(number, f"not valid JSON: {error.msg} (column {error.pos + 1}).{advice}") from None
+    except (RecursionError, ValueError):
+        raise source.error(number, "the JSON is nested too deeply, or holds too long a number.") from None
+    if not isinstance(record, dict):
+        raise source.error(number, f"expected an object, but found {quote(record)}.")
+    return record

@@ -4,7 +4,6 @@ import asyncio
 import codecs
 import importlib.metadata
 import ipaddress
-import queue
 import secrets
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
@@ -13,6 +12,7 @@ from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi_offline import FastAPIOffline
+from prometheus_client import generate_latest
 from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
 from starlette.requests import ClientDisconnect
 
@@ -22,9 +22,12 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.formats import jsonl
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
-from rerankner.inference.server import batcher
+from rerankner.inference.server import work
+from rerankner.inference.server.metrics import Metrics
+from rerankner.inference.server.scheduler import QueueFullError, Scheduler
 from rerankner.reports import pages
 
+_CLIENT_HAS_GONE = 499  # as nginx logs it
 _DISCARDED_BYTES = 64 << 20  # a client that is cut off while it sends sees a reset, and not the reason
 
 
@@ -33,6 +36,7 @@ class Limits:
     max_bytes: int
     max_documents: int
     max_queue: int
+    max_queue_characters: int
 
 
 _DOCUMENT = {
@@ -68,7 +72,7 @@ class Problem(BaseModel):
     detail: str
 
 
-def create_app(worker: batcher.Batcher, limits: Limits, token: str | None) -> FastAPI:
+def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastAPI:
     # FastAPI's own page would fetch its script from a CDN, which many hospitals cannot reach.
     app = FastAPIOffline(
         title="RerankNER",
@@ -76,13 +80,15 @@ def create_app(worker: batcher.Batcher, limits: Limits, token: str | None) -> Fa
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
     )
+    app.add_middleware((metrics := Metrics(scheduler)).counting)
     guard = [Depends(_token_check(token) if token else _local_check)]
     problems = {
         400: "The body is not JSON.",
         **({401: "The bearer token is missing or wrong."} if token else {403: "The Host is not this machine."}),
         413: f"The body is over {limits.max_bytes} bytes, or holds over {limits.max_documents} documents.",
         422: "A key or a type is wrong.",
-        429: f"{limits.max_queue} requests are waiting already. Try again after Retry-After.",
+        429: "Too many requests, or too much text, is waiting already. Try again after Retry-After.",
+        503: "The server is stopping, and has run out of time.",
     }
     example = {"documents": [{"id": "n1", "text": "Pain in the left arm and leg."}]}
     body = {
@@ -91,14 +97,17 @@ def create_app(worker: batcher.Batcher, limits: Limits, token: str | None) -> Fa
     }
 
     async def ask(request: Request) -> tuple[str, list[Document]]:
-        work = _parse(await _read(request, limits.max_bytes), limits.max_documents)
         try:
-            worker.submit(work)
-            return await asyncio.wrap_future(work.answer)
-        except queue.Full:
-            raise HTTPException(429, problems[429], {"Retry-After": "1"}) from None
+            scheduler.submit(asked := _parse(await _read(request, limits.max_bytes), limits.max_documents))
+            answer = await _unless_gone(request, asked)
+        except QueueFullError as error:
+            raise HTTPException(429, f"{error} Try again after Retry-After.", {"Retry-After": "1"}) from None
         except InputError as error:
             raise HTTPException(422, str(error)) from None
+        except asyncio.CancelledError:  # by uvicorn, at its deadline
+            raise HTTPException(503, problems[503]) from None
+        metrics.documents.inc(len(asked.documents))
+        return answer
 
     @app.post(
         "/predict",
@@ -121,13 +130,34 @@ def create_app(worker: batcher.Batcher, limits: Limits, token: str | None) -> Fa
     @app.get("/health")
     async def health() -> dict[str, Any]:
         """Needs no token."""
-        return {"status": "ok", "model": worker.model.name, "waiting": worker.waiting, "limits": asdict(limits)}
+        model = scheduler.model
+        state = {"model": model.name, "runtime": model.runtime, "waiting": scheduler.requests}
+        return {"status": "ok", **state, "limits": asdict(limits)}
+
+    @app.get("/metrics", response_class=Response)
+    async def show_metrics() -> Response:
+        """In Prometheus's text form. Needs no token."""
+        return Response(generate_latest(metrics.registry), media_type="text/plain; version=0.0.4")
 
     @app.get("/", include_in_schema=False)
     async def front_page() -> HTMLResponse:
         return HTMLResponse(pages.front_page(needs_token=token is not None), headers=pages.HEADERS)
 
     return app
+
+
+async def _unless_gone(request: Request, asked: work.Request) -> tuple[str, list[Document]]:
+    """After the body, the only thing left to receive is that the client has gone."""
+    answer, gone = asyncio.wrap_future(asked.answer), asyncio.ensure_future(request.receive())
+    try:
+        either: list[asyncio.Future[Any]] = [answer, gone]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not answer.done():
+            raise HTTPException(_CLIENT_HAS_GONE, "The client has gone.")
+        return answer.result()
+    finally:
+        answer.cancel()
+        gone.cancel()
 
 
 def is_loopback(host: str) -> bool:
@@ -172,7 +202,7 @@ async def _read(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
-def _parse(body: bytes, max_documents: int) -> batcher.Request:
+def _parse(body: bytes, max_documents: int) -> work.Request:
     try:
         question = Question.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
@@ -198,4 +228,4 @@ def _parse(body: bytes, max_documents: int) -> batcher.Request:
             documents.append(jsonl.to_document(source, f"documents[{index}]", record, options))
     except InputError as error:
         raise HTTPException(422, str(error)) from None
-    return batcher.Request(documents, question.threshold, question.nbest)
+    return work.Request(documents, question.threshold, question.nbest)

@@ -8,15 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
-import torch
 import uvicorn
 
 from rerankner._errors import InputError
 from rerankner._progress import console
-from rerankner.inference.model import is_folder, load, try_folder
+from rerankner.inference.model import Model, is_folder, model_folder, try_folder, usable_cores, use_torch_threads
 from rerankner.inference.server.app import Limits, create_app, is_loopback
-from rerankner.inference.server.batcher import Batcher
+from rerankner.inference.server.scheduler import Scheduler
+
+_MOST_USEFUL_WORKERS = 4  # a quarter of their work is in Python, which runs one thread at a time
 
 _log = logging.getLogger(__name__)
 
@@ -25,12 +27,22 @@ _log = logging.getLogger(__name__)
 class Server:
     address: str
     model: str
-    run: Callable[[], None]  # until SIGINT or SIGTERM, and then until the requests in hand are answered
+    run: Callable[[], None]  # until SIGINT or SIGTERM, and then for at most `stop_timeout` seconds more
 
 
 @contextmanager
 def serving(
-    model: str, *, workspace: str | None, host: str, port: int, token: str | None, limits: Limits, poll: float
+    model: str,
+    *,
+    workspace: str | None,
+    runtime: str | None,
+    workers: int | None,
+    host: str,
+    port: int,
+    token: str | None,
+    limits: Limits,
+    poll: float,
+    stop_timeout: int,
 ) -> Iterator[Server]:
     if token is not None and not (token.isascii() and token.isprintable()):
         raise InputError("RERANKNER_TOKEN has to be printable ASCII, since it travels in a header.")
@@ -39,17 +51,38 @@ def serving(
             f"--host {host} can be reached from other machines, so it needs a token. "
             "Set RERANKNER_TOKEN to a long secret, such as the output of `openssl rand -hex 32`."
         )
-    if "OMP_NUM_THREADS" not in os.environ:  # torch's threads slow one another badly when HTTP takes one's core
-        torch.set_num_threads(max(1, torch.get_num_threads() - 1))
+    load = partial(try_folder, runtime=runtime, threads=1)
     with ExitStack() as stack:
         listener = stack.enter_context(_bound(host, port))
-        worker = stack.enter_context(closing(Batcher(load(model, workspace=workspace), limits.max_queue)))
+        with model_folder(model, workspace, runtime) as (name, folder):
+            first = load(folder, name)
+        workers = _share_cores(first, workers)
+        queue = {"max_requests": limits.max_queue, "max_characters": limits.max_queue_characters}
+        scheduler = stack.enter_context(closing(Scheduler(first, workers=workers, **queue)))
+        del first  # or it would stay in memory after a promotion
         if not is_folder(model):
-            stack.enter_context(_following(model, workspace, worker, poll))
-        config = uvicorn.Config(create_app(worker, limits, token), log_level="warning", access_log=False, ws="none")
+            stack.enter_context(_following(model, workspace, scheduler, load, poll))
+        config = uvicorn.Config(
+            create_app(scheduler, limits, token),
+            log_level="warning",
+            access_log=False,
+            ws="none",
+            timeout_graceful_shutdown=stop_timeout,
+        )
         listener.listen()
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        yield Server(address, worker.model.name, partial(uvicorn.Server(config).run, [listener]))
+        yield Server(address, scheduler.model.name, partial(uvicorn.Server(config).run, [listener]))
+
+
+def _share_cores(model: Model, workers: int | None) -> int:
+    """Returns the number of workers. Torch spreads one worker's batch over cores, and int8 does not."""
+    cores = usable_cores()
+    workers = workers or (min(cores, _MOST_USEFUL_WORKERS) if model.runtime == "int8" else 1)
+    if model.runtime == "int8":
+        use_torch_threads(1)
+    else:  # its threads slow one another badly when HTTP takes one's core
+        use_torch_threads(max(1, (cores - ("OMP_NUM_THREADS" not in os.environ)) // workers))
+    return workers
 
 
 @contextmanager
@@ -67,7 +100,9 @@ def _bound(host: str, port: int) -> Iterator[socket.socket]:
 
 
 @contextmanager
-def _following(reference: str, workspace: str | None, worker: Batcher, poll: float) -> Iterator[None]:
+def _following(
+    reference: str, workspace: str | None, scheduler: Scheduler, load: Callable[[Path, str], Model], poll: float
+) -> Iterator[None]:
     """A new version is loaded and tried beside the old one, which serves until then, or for good if that fails."""
     from rerankner.backends.mlflow.registry import Registry
 
@@ -77,14 +112,14 @@ def _following(reference: str, workspace: str | None, worker: Batcher, poll: flo
         last_problem = None
         while not stopped.wait(poll):
             try:
-                if (name := registry.resolve(reference)) != worker.model.name:
+                if (name := registry.resolve(reference)) != scheduler.model.name:
                     with registry.model_folder(name) as folder:
-                        worker.model = try_folder(folder, name)
+                        scheduler.model = load(folder, name)
                     console.print(f"Serving {name}.")
                 last_problem = None
             except Exception as error:  # a registry that is down must not take the server with it
                 if last_problem != (last_problem := str(error)):
-                    _log.warning("Cannot follow %s, so %s stays in service: %s", reference, worker.model.name, error)
+                    _log.warning("Cannot follow %s, so %s stays in service: %s", reference, scheduler.model.name, error)
 
     threading.Thread(target=follow, name="follower", daemon=True).start()
     try:

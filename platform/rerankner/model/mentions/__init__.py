@@ -1,1 +1,1 @@
-"""The mention scorer, and the evidence that it gives about each mention."""
+"""Mentions in the network's own terms, and the evidence that its scorer gives about each."""

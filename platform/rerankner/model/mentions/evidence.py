@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rerankner.model.grammar import first_pointer
 from rerankner.model.mentions.entities import Entity
 
+MAX_WIDTH = 40  # words, of a span that is scored
 FLOOR = -12.0  # the logit of a span that is too long to score, and the least of any
 
 _PROPOSED, _PROPOSED_FRAGMENT, _PROPOSED_GAP = -3.0, -4.0, -5.0  # chances of about 5%, 2% and 0.7%

@@ -8,16 +8,14 @@ from typing import Protocol
 import torch
 
 from rerankner.config.trial import LossSettings, Noise
-from rerankner.model.grammar import Example, Symbols
-from rerankner.model.network import Memory, PointerNetwork
+from rerankner.model.grammar import Example, Swap, Symbols
+from rerankner.model.networks.network import Memory, PointerNetwork
+from rerankner.model.networks.tensors import Batch
 from rerankner.model.objectives.losses import Candidate, candidate_terms
 from rerankner.model.objectives.noise import Terms, mask_words, with_adversary
 from rerankner.model.search import search_encoded
-from rerankner.model.subwords import Batch
 
 Beams = list[Sequence[Candidate]]
-Swap = Callable[[Example, float, random.Random], Example]
-"""Gives the example with about this share of its mentions replaced."""
 
 
 class CandidateSource(Protocol):
@@ -67,7 +65,7 @@ class Calibration:
             examples = [self.swap(example, noise.mention_swapping, rng) for example in examples]
         batch = network.batch(examples)
         if noise.word_masking:
-            batch = mask_words(batch, noise.word_masking, network.subwords.mask_id)
+            batch = mask_words(batch, noise.word_masking, network.mask_id)
         beams: Beams = []
 
         def terms_of(batch: Batch) -> Terms:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rerankner.model.grammar import Example, Symbols
-from rerankner.model.network import Memory, PointerNetwork
+from rerankner.model.networks.network import Memory, PointerNetwork
 from rerankner.model.prefixes import Prefix, root
 
 

@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 
 from rerankner.config.trial import LossSettings, MarginLoss, RiskLoss
 from rerankner.model.grammar import Example, Symbols
-from rerankner.model.network import Memory, PointerNetwork
+from rerankner.model.networks.network import Memory, PointerNetwork
 from rerankner.model.objectives.likelihood import log_likelihoods
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from rerankner.model.subwords import Batch
+from rerankner.model.networks.tensors import Batch
 
 Terms = dict[str, Tensor]
 

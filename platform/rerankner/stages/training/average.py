@@ -7,7 +7,7 @@ from functools import partial
 import torch
 
 from rerankner.backends.workspace.folders import Draft, Part, Stored
-from rerankner.model.network import PointerNetwork
+from rerankner.model.networks.network import PointerNetwork
 from rerankner.stages.data.stored import StoredDocuments
 from rerankner.stages.inputs import Inputs
 from rerankner.stages.stage import Context, Report, counter

@@ -3,18 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from statistics import fmean
 from typing import Any, ClassVar, Self
 
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.chains import LABEL, chains
 from rerankner.corpus.document import Document, Mention
-from rerankner.corpus.reading.streams import in_groups
 from rerankner.corpus.text.joins import learn_joins
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.model.grammar import Example, Symbols
 from rerankner.scoring.chain_report import count
 from rerankner.scoring.coreference import CONLL, Fractions, blanc, conll, pooled, tally
+from rerankner.tasks.answering import Answering, Search, answer_all
 from rerankner.tasks.coref.decoding import ChainsSoFar, example_of
 from rerankner.tasks.coref.discourse import Discourse
 from rerankner.tasks.coref.grammar import ChainGrammar, Link
@@ -22,9 +23,7 @@ from rerankner.tasks.coref.windows import annotated_windows, windows
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.reranking.features import Candidates
 from rerankner.tasks.reranking.lexicon import Lexicon
-from rerankner.tasks.task import Coverage, Learning, Search
-
-_CHARACTERS_AT_ONCE, _CHARACTERS_A_DOCUMENT = 1 << 19, 64
+from rerankner.tasks.task import Coverage, Learning
 
 
 def _links(example: Example, symbols: Symbols) -> Iterator[Link]:
@@ -98,19 +97,18 @@ class CorefTask:
             out_of_reach += [f"{m.text[:60]!r} in document {document.id}" for m in sorted(left)]
         return Coverage(examples, mentions, out_of_reach)
 
-    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
+    def answering(self, document: Document, decoder: Decoder, words: int) -> Answering:
         """A window depends on the one before it, so a batch is the next window of each of several documents."""
-        for group in in_groups(documents, lambda d: len(d.text) + _CHARACTERS_A_DOCUMENT, _CHARACTERS_AT_ONCE):
-            readers = [ChainsSoFar(document, windows(document, self.segmenter)) for document in group]
-            while batch := [(reader, step) for reader in readers if (step := reader.next_step())]:
-                for (reader, step), beam in zip(batch, search([step.example for _, step in batch]), strict=True):
-                    reader.take(step, beam, decoder)
-            for reader in readers:
-                sizes = Counter(mention.cluster for mention in reader.mentions)
-                mentions = tuple(m for m in reader.mentions if self.singletons or sizes[m.cluster] > 1)
-                yield replace(
-                    reader.document, mentions=mentions, readings=(*reader.readings,) if decoder.nbest else None
-                )
+        reader = ChainsSoFar(document, windows(document, self.segmenter))
+        while step := reader.next_step():
+            [beam] = yield [step.example]
+            reader.take(step, beam, decoder)
+        sizes = Counter(mention.cluster for mention in reader.mentions)
+        mentions = tuple(m for m in reader.mentions if self.singletons or sizes[m.cluster] > 1)
+        return replace(document, mentions=mentions, readings=(*reader.readings,) if decoder.nbest else None)
+
+    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
+        return answer_all(documents, partial(self.answering, decoder=decoder, words=0), search)
 
     def candidates(
         self, document: Document, search: Search, lexicon: Lexicon

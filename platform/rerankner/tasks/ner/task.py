@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field, replace
-from itertools import chain, islice
+from functools import partial
+from itertools import islice
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.model.grammar import Example, Neighbours, Symbols, first_pointer
 from rerankner.model.mentions.entities import Entity, to_entities, to_symbols
 from rerankner.scoring.entities import Counts, count, entity_scores
+from rerankner.tasks.answering import Answering, Search, answer_all
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner.decoding import Passage, candidates_in, decode, mention_of
 from rerankner.tasks.ner.grammar import EntityGrammar
@@ -25,12 +27,10 @@ from rerankner.tasks.ner.swapping import MentionSwapper
 from rerankner.tasks.ner.windows import WIDEST, Window, gold_in, windows, with_neighbours
 from rerankner.tasks.reranking.features import Candidates
 from rerankner.tasks.reranking.lexicon import Lexicon
-from rerankner.tasks.task import Coverage, Learning, Search
+from rerankner.tasks.task import Coverage, Learning
 
 _SPARE_STEPS, _MIN_STEPS_A_WORD = 16, 2.0
-# Enough to fill batches with sentences of like length. A document counts for something even if it is empty.
-_WORDS_AT_ONCE, _WORDS_A_DOCUMENT = 1 << 16, 8
-_WORDS_A_PASSAGE = 2048
+_WORDS_A_PASSAGE, _WORDS_AT_ONCE = 2048, 1 << 16
 _LEAST_FAMILIAR, _FAMILIAR_SHARE = 16, 0.995
 
 
@@ -102,22 +102,19 @@ class NerTask:
             out_of_reach += [f"{m.label} {m.text[:60]!r} in document {document.id}" for m in sorted(left)]
         return Coverage(examples, mentions, out_of_reach)
 
-    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
-        parts = ((document, each) for document in documents for each in chain(self.passages(document), [[]]))
+    def answering(self, document: Document, decoder: Decoder, words: int) -> Answering:
         mentions: list[Mention] = []
         readings: list[Reading] = []
-        for group in in_groups(parts, lambda part: _words_in(part[1]) or _WORDS_A_DOCUMENT, _WORDS_AT_ONCE):
-            beams = iter(search([example for _, passage in group for _, example in passage]))
-            for document, passage in group:
-                if passage:
-                    found = decode(document.text, passage, [*islice(beams, len(passage))], self.labels, decoder)
-                    mentions += found[0]
-                    readings += found[1]
-                else:  # the document's end
-                    yield replace(
-                        document, mentions=tuple(mentions), readings=tuple(readings) if decoder.nbest else None
-                    )
-                    mentions, readings = [], []
+        for passages in in_groups(self.passages(document), _words_in, words):
+            beams = iter((yield [example for passage in passages for _, example in passage]))
+            for passage in passages:
+                found = decode(document.text, passage, [*islice(beams, len(passage))], self.labels, decoder)
+                mentions += found[0]
+                readings += found[1]
+        return replace(document, mentions=tuple(mentions), readings=tuple(readings) if decoder.nbest else None)
+
+    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
+        return answer_all(documents, partial(self.answering, decoder=decoder, words=_WORDS_AT_ONCE), search)
 
     def candidates(
         self, document: Document, search: Search, lexicon: Lexicon

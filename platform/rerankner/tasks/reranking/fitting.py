@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from rerankner.corpus.document import Document, Mention
 from rerankner.model.grammar import Example
 from rerankner.scoring.logistic import Floats, fit_logistic, sigmoid
+from rerankner.tasks.answering import Search
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.reranking.features import Features
 from rerankner.tasks.reranking.lexicon import Lexicon
 from rerankner.tasks.reranking.reranker import Reranker, overlaps_in
-from rerankner.tasks.task import Search, Task
+from rerankner.tasks.task import Task
 
 _FOLDS = 5
 _PRECISION, _LABEL_PRECISION = 1.0, 4.0  # of the prior

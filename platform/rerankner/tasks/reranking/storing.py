@@ -10,13 +10,13 @@ from rerankner.tasks.reranking.features import Features
 from rerankner.tasks.reranking.lexicon import Lexicon
 from rerankner.tasks.reranking.reranker import Reranker
 
-_COUNTS = "lexicon.safetensors"
+COUNTS = "lexicon.safetensors"
 
 
 def save_reranker(reranker: Reranker, folder: Path) -> Combiner:
     if (lexicon := reranker.lexicon).counts:
-        (folder / _COUNTS).unlink(missing_ok=True)  # it may be a hard link
-        (folder / _COUNTS).write_bytes(save({"counts": np.array([*lexicon.counts.items()], np.int64)}))
+        (folder / COUNTS).unlink(missing_ok=True)  # it may be a hard link
+        (folder / COUNTS).write_bytes(save({"counts": np.array([*lexicon.counts.items()], np.int64)}))
     return Combiner(
         weights=dict(zip(Features._fields, reranker.weights, strict=False)),
         label_weights=list(reranker.weights[len(Features._fields) :]),
@@ -31,6 +31,6 @@ def load_reranker(combiner: Combiner, folder: Path) -> Reranker:
     weights = (*(combiner.weights.get(name, 0) for name in Features._fields), *combiner.label_weights)
     lexicon = Lexicon()
     if hashing := combiner.lexicon:
-        counts = load((folder / _COUNTS).read_bytes())["counts"]
+        counts = load((folder / COUNTS).read_bytes())["counts"]
         lexicon = Lexicon(hashing.salt, hashing.slots, dict(counts.tolist()))
     return Reranker(weights, tuple(combiner.overlaps), combiner.gap_threshold, lexicon)

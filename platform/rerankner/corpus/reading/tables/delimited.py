@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, tee
 from typing import NamedTuple
 
 from rerankner._errors import InputError, quote
 from rerankner.corpus.reading.files import MAX_BYTES
 from rerankner.corpus.reading.source import HEAD_BYTES, Source, first_lines
+from rerankner.corpus.reading.streams import check_text
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20
@@ -77,6 +78,7 @@ def table_records(
     csv.field_size_limit(MAX_BYTES)
     top = next(lines)
     is_spaced = loosely and top.count(f"{heading.delimiter} ") == top.count(heading.delimiter)
+    lines, again = tee(lines)
     reader = csv.reader(lines, delimiter=heading.delimiter, strict=True, skipinitialspace=is_spaced)
     names = next(csv.reader([top], delimiter=heading.delimiter, skipinitialspace=True))
     # Spreadsheets pad rows with columns that have no name.
@@ -85,17 +87,29 @@ def table_records(
         raise source.error(heading.line, f"two columns are called {quote(repeated[0])}. Rename one.")
 
     number = heading.line + 1
-    try:
-        for row in reader:
+    for row in _rows(reader):
+        written = [*islice(again, heading.line + reader.line_num + 1 - number)]
+        with source.record(number, "".join(written)):
+            check_text(source, number, *written)
+            if isinstance(row, csv.Error):
+                raise _not_csv(source, number, str(row))
             row += [""] * (len(columns) - len(row)) * loosely
             if len(row) >= len(columns) and not any(row[len(columns) :]):
                 cells = zip(heading.names, columns, row, strict=False)
                 yield number, {name: cell for given, name, cell in cells if given or cell}
             elif "".join(row).strip():
                 raise _not_csv(source, number, f"expected {len(columns)} cells, but found {len(row)}")
-            number = heading.line + reader.line_num + 1
-    except csv.Error as error:
-        raise _not_csv(source, number, str(error)) from None
+        number += len(written)
+
+
+def _rows(reader: Iterator[list[str]]) -> Iterator[list[str] | csv.Error]:
+    """After an error, a reader goes on from the next line."""
+    while True:
+        try:
+            yield from reader
+            return
+        except csv.Error as error:
+            yield error
 
 
 def corpus_records(source: Source, heading: Heading) -> Iterator[tuple[int, dict[str, str]]]:

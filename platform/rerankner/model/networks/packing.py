@@ -8,8 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-_POSITIONS_A_PASS = 512  # fewer would leave a CPU's matrix products short of their speed
-
 
 @dataclass(frozen=True)
 class Packing:
@@ -30,7 +28,7 @@ class Packing:
         return padded.index_copy_(0, self.index, packed).view(*self.shape, *packed.shape[1:])
 
 
-def encode_trimmed(encoder: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, mask: Tensor) -> Tensor:
+def encode_trimmed(encoder: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, mask: Tensor, positions: int) -> Tensor:
     """Runs an encoder that cannot be packed on a few rows of like length at a time, each cut to its longest."""
     if inputs.device.type != "cpu":  # a GPU loses more by small passes than by padding
         return encoder(inputs, mask)
@@ -38,7 +36,7 @@ def encode_trimmed(encoder: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, 
     parts, start = [], 0
     while start < len(order):
         longest = int(lengths[start])
-        rows = order[start : start + max(1, _POSITIONS_A_PASS // longest)]
+        rows = order[start : start + max(1, positions // longest)]
         parts.append(pad(encoder(inputs[rows, :longest], mask[rows, :longest]), (0, 0, 0, mask.shape[1] - longest)))
         start += len(rows)
     return torch.cat(parts)[order.argsort()]

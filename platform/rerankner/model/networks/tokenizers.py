@@ -1,10 +1,13 @@
 """Loads a backbone's tokenizer, and mends what transformers gets wrong without a word."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 from transformers.models.auto.tokenization_auto import get_tokenizer_config
+
+from rerankner.model.subwords import Vocabulary
 
 _CASED_SHARE = 0.01  # an uncased vocabulary has capitals in its special tokens alone
 
@@ -31,6 +34,16 @@ def pretrained_tokenizer(name: str, **options: Any) -> PreTrainedTokenizerBase:
     if splitter is not None and getattr(splitter, "add_prefix_space", None) is False:
         splitter.add_prefix_space = True
     return tokenizer
+
+
+def vocabulary_of(tokenizer: PreTrainedTokenizerBase) -> Vocabulary:
+    wrapped, unknown = tokenizer("a", return_special_tokens_mask=True), tokenizer.unk_token_id or tokenizer.pad_token_id
+    return Vocabulary(partial(_split, tokenizer), wrapped["input_ids"], wrapped["special_tokens_mask"], unknown or 0)
+
+
+def _split(tokenizer: PreTrainedTokenizerBase, words: list[str]) -> list[list[int]]:
+    options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+    return list(tokenizer([[word] for word in words], is_split_into_words=True, **options)["input_ids"])
 
 
 def _is_cased(tokenizer: PreTrainedTokenizerBase) -> bool:

@@ -8,11 +8,10 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout, embedding
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from rerankner.model.layers import DecoderLayer
-from rerankner.model.network import Memory, PointerNetwork
-from rerankner.model.packing import Packing, encode_trimmed
-from rerankner.model.prefixes import Nodes
-from rerankner.model.subwords import Batch
+from rerankner.model.networks.layers import DecoderLayer
+from rerankner.model.networks.network import Memory, PointerNetwork
+from rerankner.model.networks.packing import Packing
+from rerankner.model.networks.tensors import Batch, Nodes
 
 _HEAD_DROPOUT = 0.3
 
@@ -67,7 +66,7 @@ class BartPointer(PointerNetwork):
         return memory.keys
 
     def _encode(self, batch: Batch) -> Memory:
-        states = encode_trimmed(self._encoder_states, self.embed(batch), batch.mask).flatten(0, 1)
+        states = self._encoder_states(self.embed(batch), batch.mask)
         words, subwords = Packing.of(batch.word_mask), Packing.of(batch.subword_mask)
         first = words.pack(batch.first)  # a word is its first subword
         tokens = embedding(batch.ids.flatten()[first], self._table)

@@ -1,10 +1,11 @@
-"""Where predictions go: JSON Lines or a page, to standard output, a file or S3."""
+"""Where predictions go: JSON Lines, a table or a page, to standard output, a file or S3."""
 
 import os
 import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -15,27 +16,27 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.detection import is_data
 from rerankner.corpus.reading.overwrites import refuse_overwrite
+from rerankner.inference.bulk.rows import mention_rows
 
-_MISLEADING = (".csv", ".tsv", ".parquet", ".xlsx", ".gz", ".zip")
+_MISLEADING = (".xlsx", ".gz", ".zip")
 
 
 @contextmanager
-def writer(output: str | None) -> Iterator[Callable[[Iterable[Document]], None]]:
+def writer(
+    output: str | None, *, has_readings: bool, text_field: str, drafts: Path | None
+) -> Iterator[Callable[[Iterable[Document]], None]]:
     """The place is checked at once. A file appears whole when the block ends, or not at all."""
     suffix = Path(output or "").suffix.lower()
     if suffix in _MISLEADING:
-        raise InputError(f"--output is {output}, but predictions are written as JSON Lines (.jsonl) or as .html.")
+        raise InputError(f"--output is {output}, but predictions are written as .jsonl, .csv, .tsv, .parquet or .html.")
+    if has_readings and suffix in (".csv", ".tsv"):
+        raise InputError(f"--nbest cannot go with {output}, whose rows are mentions. Write .jsonl or .parquet.")
+    encode = _encoder(suffix, text_field)
     with ExitStack() as stack:
-        file = sys.stdout.buffer if output is None else stack.enter_context(_open(output))
+        file = sys.stdout.buffer if output is None else stack.enter_context(open_output(output, drafts=drafts))
 
         def write(documents: Iterable[Document]) -> None:
-            if suffix in (".html", ".htm"):
-                from rerankner.reports.pages import mentions_page
-
-                parts: Iterable[bytes] = map(str.encode, mentions_page(documents))
-            else:
-                parts = map(to_line, documents)
-            for part in parts:
+            for part in encode(documents):
                 try:
                     file.write(part)
                     file.flush()  # for whoever reads the pipe, and so that a full disk shows here
@@ -49,14 +50,28 @@ def writer(output: str | None) -> Iterator[Callable[[Iterable[Document]], None]]
         yield write
 
 
+def _encoder(suffix: str, text_field: str) -> Callable[[Iterable[Document]], Iterable[bytes]]:
+    if suffix in (".html", ".htm"):
+        from rerankner.reports.pages import mentions_page
+
+        return lambda documents: map(str.encode, mentions_page(documents))
+    if suffix == ".parquet":
+        from rerankner.inference.bulk.parquet import as_parquet
+
+        return as_parquet
+    if suffix in (".csv", ".tsv"):
+        return partial(mention_rows, delimiter="," if suffix == ".csv" else "\t", text_field=text_field)
+    return partial(map, to_line)
+
+
 @contextmanager
-def _open(output: str) -> Iterator[IO[bytes]]:
+def open_output(output: str, option: str = "--output", drafts: Path | None = None) -> Iterator[IO[bytes]]:
     if s3.is_s3(output):
         place = s3.uploading(output)
     elif (path := user_path(output)).is_dir() or not path.parent.is_dir():
-        raise InputError(f"--output has to be a file in a folder that exists, or an s3:// address, but is {output}.")
+        raise InputError(f"{option} has to be a file in a folder that exists, or an s3:// address, but is {output}.")
     else:
-        place = replacing(path)
+        place = replacing(path, drafts)
     with place as draft, ExitStack() as stack:
         with trying_to(f"write {output}"):
             file = stack.enter_context(draft.open("wb"))

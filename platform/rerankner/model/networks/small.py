@@ -8,17 +8,17 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout, logsigmoid
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from rerankner.model.backbone import is_pretrained
-from rerankner.model.cues import CueReader
-from rerankner.model.layers import DecoderLayer
-from rerankner.model.network import Memory, PointerNetwork
-from rerankner.model.packing import Packing, encode_trimmed
-from rerankner.model.prefixes import Nodes
-from rerankner.model.subwords import SHAPES, Batch
+from rerankner.model.networks.backbone import is_pretrained
+from rerankner.model.networks.cues import CueReader
+from rerankner.model.networks.layers import DecoderLayer
+from rerankner.model.networks.network import Memory, PointerNetwork
+from rerankner.model.networks.packing import Packing
+from rerankner.model.networks.tensors import Batch, Nodes
+from rerankner.model.priors import POINTER
+from rerankner.model.subwords import SHAPES
 
 _DROPOUT = 0.1
 _MAX_OFFSET = 12
-_PRIOR = -2.0  # at first a word is taken about one time in eight, so that later words can be reached
 
 
 class SmallPointer(PointerNetwork):
@@ -58,7 +58,7 @@ class SmallPointer(PointerNetwork):
         embedded = plain = self.embed(batch)
         if self.shapes is not None:
             embedded = embedded + self.shapes(batch.shapes)
-        states = encode_trimmed(self._encoder_states, embedded, batch.mask).flatten(0, 1)
+        states = self._encoder_states(embedded, batch.mask)
         packing = Packing.of(batch.word_mask)
         first, last = (states.index_select(0, packing.pack(end)) for end in (batch.first, batch.last))
         words = self.word_norm(first + self.word(dropout(torch.cat([first, last], dim=-1), _DROPOUT, self.training)))
@@ -87,7 +87,7 @@ class SmallPointer(PointerNetwork):
         offsets = torch.arange(memory.keys.shape[1], device=states.device) - last_word[:, None]
         bias = self.offset_bias(states).gather(1, offsets.clamp(-_MAX_OFFSET, _MAX_OFFSET) + _MAX_OFFSET)
         pointers = memory.pointer_logits(self.query(states), nodes) + bias
-        logits = first_taken(self.fixed_logits(states).float(), pointers.float() + _PRIOR, nodes.allowed)
+        logits = first_taken(self.fixed_logits(states).float(), pointers.float() + POINTER, nodes.allowed)
         if reader and cues and len(cues.referring):  # an antecedent is the best word, and not the leftmost good one
             references = reader.references(states, memory, nodes, cues, self.first_pointer)
             logits = logits.index_copy(0, cues.referring, references)

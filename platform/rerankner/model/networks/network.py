@@ -6,17 +6,22 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rerankner._errors import InputError
 from rerankner.model.grammar import Example, first_pointer
-from rerankner.model.layers import LayerCache
-from rerankner.model.mentions.scorer import MentionScorer, ScorerShape
-from rerankner.model.prefixes import Nodes, Prefix, as_nodes
-from rerankner.model.subwords import Batch, Subwords
+from rerankner.model.networks.layers import LayerCache
+from rerankner.model.networks.packing import encode_trimmed
+from rerankner.model.networks.scorer import MentionScorer, ScorerShape
+from rerankner.model.networks.tensors import Batch, Nodes
+from rerankner.model.networks.tokenizers import vocabulary_of
+from rerankner.model.prefixes import Prefix, as_arrays
+from rerankner.model.subwords import Subwords
 
 # Not cuDNN's, which plans again for each new shape. Beam search makes many.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -55,8 +60,12 @@ class Memory:
 
 
 class PointerNetwork(nn.Module, ABC):
+    """`start`, `step` and `grids` make it a `search.Network`."""
+
     encoder: Any
     scorer: MentionScorer | None
+    subwords_a_batch = 4096
+    positions_a_pass = 512  # of the encoder. Fewer would leave a CPU's matrix products short of their speed
 
     def __init__(
         self,
@@ -69,7 +78,8 @@ class PointerNetwork(nn.Module, ABC):
         self.backbone_config = backbone.config
         self.labels = tuple(labels)
         self.first_pointer = first_pointer(len(labels))
-        self.subwords = Subwords(tokenizer, _max_positions(backbone.config))
+        self.tokenizer = tokenizer
+        self.subwords = Subwords(vocabulary_of(tokenizer), getattr(backbone.config, "max_position_embeddings", None))
         self.scorer = None
 
     def add_scorer(self, shape: ScorerShape) -> None:
@@ -91,16 +101,14 @@ class PointerNetwork(nn.Module, ABC):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def lengths(self, examples: Sequence[Example]) -> list[int]:
-        """In subwords."""
-        return self.subwords.lengths([words for words, _ in self._in_context(examples)])
+    @property
+    def mask_id(self) -> int:
+        """What stands for a hidden word. Not every tokenizer has a token for that."""
+        return int(self.tokenizer.mask_token_id or self.tokenizer.unk_token_id or self.tokenizer.pad_token_id or 0)
 
     def batch(self, examples: Sequence[Example]) -> Batch:
-        sentences, own = zip(*self._in_context(examples), strict=True)
-        return self.subwords.batch(sentences, self.device, own)
-
-    def _in_context(self, examples: Sequence[Example]) -> list[tuple[Sequence[str], slice]]:
-        return [self.subwords.in_context(example.words, example.neighbours) for example in examples]
+        self.subwords.lengths(examples)  # which tokenises all their new words at once
+        return Batch.of([*map(self.subwords.pieces, examples)], self.tokenizer.pad_token_id or 0, self.device)
 
     def embed(self, batch: Batch) -> Tensor:
         """[piece, position, width]"""
@@ -113,16 +121,35 @@ class PointerNetwork(nn.Module, ABC):
 
     def next_log_probs(self, memory: Memory, rows: Sequence[Sequence[Prefix]]) -> Tensor:
         """[sentence, prefix, symbol]: minus infinity where forbidden, and 0 as padding. Caches the prefixes."""
-        nodes = as_nodes(rows, memory.cached, memory.inputs.shape[1], memory.keys.shape[1], self.device)
+        nodes = Nodes.of(as_arrays(rows, memory.cached, memory.inputs.shape[1], memory.keys.shape[1]), self.device)
         with self._arithmetic():
             logits = self._logits(memory, nodes).float()
         if (cues := nodes.cues) and len(cues.referring):
             logits = logits.index_copy(0, cues.referring, pool_aliases(logits[cues.referring], cues.aliases))
         return nodes.packing.unpack(logits.masked_fill(~nodes.allowed, -torch.inf).log_softmax(-1))
 
+    @torch.inference_mode()
+    def start(self, examples: Sequence[Example]) -> Memory:
+        return self.eval().encode(self.batch(examples))
+
+    @torch.inference_mode()
+    def step(self, memory: Memory, rows: Sequence[Sequence[Prefix]]) -> NDArray[np.float32]:
+        return self.next_log_probs(memory, rows).cpu().numpy()
+
+    @torch.inference_mode()
+    def grids(self, memory: Memory, examples: Sequence[Example]) -> list[NDArray[np.float32]] | None:
+        if self.scorer is None:
+            return None
+        padded = self.scorer(self.word_states(memory), examples).cpu().numpy()
+        return [grid[: len(example.words)] for grid, example in zip(padded, examples, strict=True)]
+
     def _encoder_states(self, embedded: Tensor, mask: Tensor) -> Tensor:
-        states: Tensor = self.encoder(inputs_embeds=embedded, attention_mask=mask).last_hidden_state
-        return states
+        """[piece and position, width]"""
+
+        def encoder(embedded: Tensor, mask: Tensor) -> Any:
+            return self.encoder(inputs_embeds=embedded, attention_mask=mask).last_hidden_state
+
+        return encode_trimmed(encoder, embedded, mask, self.positions_a_pass).flatten(0, 1)
 
     @contextmanager
     def _arithmetic(self) -> Iterator[None]:
@@ -162,8 +189,3 @@ def pool_aliases(logits: Tensor, aliases: Tensor) -> Tensor:
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def _max_positions(config: PreTrainedConfig) -> int:
-    # RoBERTa's family spends two rows of its table on padding. T5 has no table, and was trained on 512.
-    return int(getattr(config, "max_position_embeddings", 514)) - 2

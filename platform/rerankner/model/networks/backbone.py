@@ -22,7 +22,7 @@ from transformers import (
 from transformers.utils import logging as transformers_logging
 
 from rerankner._errors import InputError
-from rerankner.model.tokenizers import pretrained_tokenizer
+from rerankner.model.networks.tokenizers import pretrained_tokenizer
 
 _T = TypeVar("_T")
 _VOCABULARY = 30_000

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout, pad, scaled_dot_product_attention
 from transformers.activations import ACT2FN
 
-from rerankner.model.packing import Packing
-from rerankner.model.prefixes import Nodes
+from rerankner.model.networks.packing import Packing
+from rerankner.model.networks.tensors import Nodes
 
 _SPARE_NODES = 32
 

@@ -5,12 +5,12 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from rerankner.model.grammar import ROLES
-from rerankner.model.network import Memory
-from rerankner.model.prefixes import Cues, Nodes
+from rerankner.model.networks.network import Memory
+from rerankner.model.networks.tensors import Cues, Nodes
+from rerankner.model.priors import FRESH, LIKENESS
 
 _DISTANCES = 40  # four to each doubling
 _WIDTH = 128
-_LIKENESS = 3.0  # at first, what the same word again adds to a logit, from each end of a mention
 
 
 class CueReader(nn.Module):
@@ -42,7 +42,7 @@ class CueReader(nn.Module):
         sizes = [_WIDTH, _WIDTH, width, memory.features.shape[-1] - 2 * _WIDTH - width]
         word_key, chain_key, *meanings = memory.features.split(sizes, dim=-1)
         word_query, chain_query = (self.queries(focus) * _WIDTH**-0.5).chunk(2, dim=-1)
-        gates = (_LIKENESS * (1 + self.gates(focus))).unflatten(1, (2, 2))
+        gates = (LIKENESS * (1 + self.gates(focus))).unflatten(1, (2, 2))
         alike = [
             gate[:, :1] * meaning[sentence, first - first_pointer]
             + gate[:, 1:] * meaning[sentence, last - first_pointer]
@@ -59,5 +59,5 @@ class CueReader(nn.Module):
         back = (first - first_pointer)[:, None] - torch.arange(words, device=states.device)
         buckets = (4 * back.clamp(min=0).add(1).log2()).long().clamp(max=_DISTANCES - 1)
         pointers = by_word + by_chain + sum(likeness) + self.distances(focus).gather(1, buckets)
-        fresh = self.fresh(focus).float() + 3 * _LIKENESS
+        fresh = self.fresh(focus).float() + FRESH
         return torch.cat([fresh.expand(-1, first_pointer), pointers], dim=-1)

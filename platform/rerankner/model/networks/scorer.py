@@ -15,8 +15,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, dropout, gelu,
 
 from rerankner.model.grammar import Example, first_pointer
 from rerankner.model.mentions.entities import Entity
-
-MAX_WIDTH = 40
+from rerankner.model.mentions.evidence import MAX_WIDTH
 
 _HIDDEN, _DROPOUT = 192, 0.1
 _MIN_WIDTH, _COVERED = 8, 0.997

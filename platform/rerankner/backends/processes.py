@@ -1,0 +1,60 @@
+"""Worker processes on this machine, for work that needs neither Ray nor its seconds of start-up."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from rerankner._errors import RerankNERError
+from rerankner.backends.parcels import Parcel
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_AHEAD = 3  # items a worker, so that one slow item leaves the others something to do
+
+_prepared: Callable[[], Callable[[Any], Any]]  # in a worker
+
+
+def map_in_order(
+    prepare: Callable[[], Callable[[_Item], _Result]], items: Iterable[_Item], workers: int
+) -> Generator[_Result, None, None]:
+    """Each worker calls `prepare` once, and then what it returned on items."""
+    others, pending = set(multiprocessing.active_children()), deque[Future[Parcel]]()
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (prepare,)) as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(_work, item))
+                while pending and (pending[0].done() or len(pending) > _AHEAD * workers):
+                    yield from pending.popleft().result().open()
+            while pending:
+                yield from pending.popleft().result().open()
+        except BrokenExecutor:
+            raise RerankNERError("A worker died, perhaps for want of memory. Try fewer --workers.") from None
+        finally:
+            for worker in set(multiprocessing.active_children()) - others if pending else ():
+                worker.kill()  # the pool would wait for the work that it has begun
+
+
+def _start(prepare: Callable[[], Callable[[Any], Any]]) -> None:
+    global _prepared
+    _prepared = cache(prepare)  # called from the work, where an error reaches the user as itself
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the command to deal with
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _work(item: Any) -> Parcel:
+    with (parcel := Parcel()).listening():
+        parcel.contents = [_prepared()(item)]
+    return parcel

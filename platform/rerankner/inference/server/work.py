@@ -1,0 +1,72 @@
+"""A request as a queue of sentences."""
+
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from rerankner.corpus.document import Document
+from rerankner.inference.model import Model, as_asked
+from rerankner.model.grammar import Example
+from rerankner.model.search import Hypothesis
+from rerankner.tasks.answering import Beams, Progressing
+
+
+@dataclass(frozen=True)
+class Request:
+    documents: Sequence[Document]
+    threshold: float | None = None
+    nbest: int | None = None
+    answer: Future[tuple[str, list[Document]]] = field(default_factory=Future)  # with the name of the model
+
+
+@dataclass
+class _Asked:
+    """A document, and the beams so far for the examples that it waits on."""
+
+    document: Progressing
+    beams: dict[int, list[Hypothesis]] = field(default_factory=dict)
+
+
+class Work:
+    """One model answers all of it. A document is split into sentences only when its turn comes."""
+
+    def __init__(self, request: Request, model: Model) -> None:
+        self.answer, self.model_name = request.answer, model.name
+        self.predictor = as_asked(model, request.threshold, request.nbest)
+        self.characters = sum(len(document.text) for document in request.documents)
+        self._unread, self._begun = deque(request.documents), list[Progressing]()
+        self._waiting, self._taken = deque[tuple[_Asked, int]](), list[tuple[_Asked, int]]()
+
+    @property
+    def documents(self) -> list[Document] | None:
+        """With their mentions, once all are done."""
+        return None if self._unread or self._waiting else [each.answer for each in self._begun if each.answer]
+
+    def take(self, words: int) -> list[Example]:
+        """Sentences, up to the one that brings them to this many words."""
+        self._taken, examples = [], list[Example]()
+        while words > 0 and (self._waiting or self._unread):
+            if not self._waiting:
+                answering = self.predictor.task.answering(self._unread.popleft(), self.predictor.decoder, words=1)
+                self._begun.append(Progressing(answering))
+                self._ask(self._begun[-1])
+                continue
+            asked, index = self._waiting.popleft()
+            self._taken.append((asked, index))
+            examples.append(asked.document.waiting[index])
+            words -= len(examples[-1].words)
+        return examples
+
+    def give(self, beams: Beams) -> None:
+        """For the sentences that were last taken."""
+        for (asked, index), beam in zip(self._taken, beams, strict=True):
+            asked.beams[index] = beam
+            if len(asked.beams) == len(asked.document.waiting):
+                asked.document.advance([each for _, each in sorted(asked.beams.items())])
+                self._ask(asked.document)
+
+    def _ask(self, document: Progressing) -> None:
+        asked, examples = _Asked(document), document.waiting
+        by_length = sorted(range(len(examples)), key=lambda index: len(examples[index].words))  # for less padding
+        self._waiting.extend((asked, index) for index in by_length)

@@ -1,0 +1,96 @@
+"""The networks' inputs as tensors: a batch of sentences, and the prefixes that are to be extended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rerankner.model.networks.packing import Packing
+from rerankner.model.prefixes import NodeArrays
+from rerankner.model.subwords import Piece
+
+
+@dataclass(frozen=True)
+class Batch:
+    ids: Tensor  # [piece, position]
+    shapes: Tensor  # [piece, position]
+    mask: Tensor  # [piece, position]
+    subwords: Tensor  # [sentence, subword]: indices into the flattened pieces, special tokens included
+    subword_mask: Tensor  # [sentence, subword]
+    first: Tensor  # [sentence, word]: the flattened index of the word's first subword
+    last: Tensor  # [sentence, word]
+    word_mask: Tensor  # [sentence, word]
+    shift: Tensor | None = None  # [piece, position, width]: added to the embeddings
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sequence[Piece]], padding: int, device: torch.device) -> Self:
+        pieces = [(sentence, piece) for sentence, each in enumerate(sentences) for piece in each]
+        ids = [piece.ids for _, piece in pieces]
+        width = max(map(len, ids))
+        subwords, first, last = ([list[int]() for _ in sentences] for _ in range(3))
+        for row, (sentence, piece) in enumerate(pieces):
+            start = row * width
+            subwords[sentence] += range(start, start + len(piece.ids))
+            first[sentence] += (start + position for position in piece.first)
+            last[sentence] += (start + position for position in piece.last)
+        return cls(
+            ids=_pad(ids, device, padding),
+            shapes=_pad([piece.shapes for _, piece in pieces], device),
+            mask=_mask(ids, device),
+            subwords=_pad(subwords, device),
+            subword_mask=_mask(subwords, device),
+            first=_pad(first, device),
+            last=_pad(last, device),
+            word_mask=_mask(first, device),
+        )
+
+
+def _pad(rows: Sequence[list[int]], device: torch.device, value: int = 0) -> Tensor:
+    width = max(map(len, rows))
+    return torch.tensor([row + [value] * (width - len(row)) for row in rows], device=device)
+
+
+def _mask(rows: Sequence[list[int]], device: torch.device) -> Tensor:
+    return _pad([[1] * len(row) for row in rows], device).bool()
+
+
+@dataclass(frozen=True)
+class Cues:
+    """As in `CueArrays`."""
+
+    role: Tensor
+    first: Tensor
+    last: Tensor
+    referring: Tensor
+    aliases: Tensor
+    packing: Packing  # of the referring nodes
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """As in `NodeArrays`."""
+
+    packing: Packing
+    sentence: Tensor
+    symbol: Tensor
+    depth: Tensor
+    last_pointer: Tensor
+    allowed: Tensor
+    visible: Tensor
+    cues: Cues | None
+
+    @classmethod
+    def of(cls, nodes: NodeArrays, device: torch.device) -> Self:
+        def moved(*arrays: NDArray[Any]) -> list[Tensor]:
+            return [torch.from_numpy(array).to(device) for array in arrays]
+
+        cues = None
+        if nodes.cues:
+            role, first, last, referring, refers, aliases = moved(*nodes.cues)
+            cues = Cues(role, first, last, referring, aliases, Packing.of(refers))
+        place, sentence, symbol, depth, last_pointer, allowed, visible = moved(*nodes[:-1])
+        packing = Packing(place, (len(visible), visible.shape[1]))
+        return cls(packing, sentence, symbol, depth, last_pointer, allowed, visible, cues)

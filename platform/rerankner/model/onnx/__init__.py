@@ -1,0 +1,1 @@
+"""The networks on ONNX Runtime, with their large matrix products in int8. Only `linears` needs torch."""

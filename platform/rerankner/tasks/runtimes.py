@@ -1,0 +1,103 @@
+"""Loads a model folder to run on torch or in int8, and writes one that needs no torch.
+
+What each way imports takes from a second to ten, and a light install has only what a portable model needs.
+"""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from rerankner._errors import InputError, quote, suggest, trying_to
+from rerankner.tasks import task_from_spec
+from rerankner.tasks.description import FORMAT_VERSION, Description, read_description
+from rerankner.tasks.folder import BACKBONE, WEIGHTS, add_checksums, load_decoder, opened
+from rerankner.tasks.predictor import Predictor
+from rerankner.tasks.reranking.storing import COUNTS
+
+Runtime = Literal["torch", "int8"]
+
+_CONFIG = "config.json"
+
+
+def runtime_for(folder: Path, asked: str | None) -> Runtime:
+    """Unless one is asked for: int8 for a portable model, and torch for any other."""
+    if asked is not None and asked not in get_args(Runtime):
+        raise InputError(f"There is no runtime {quote(asked)}. {suggest(str(asked), get_args(Runtime))}")
+    with trying_to(f"read the model in {folder}"):
+        is_portable = read_description(folder).portable
+    if is_portable and asked == "torch":
+        raise InputError(
+            f"The model in {folder} is portable, and has only int8 weights. Use the model that it came from."
+        )
+    return "int8" if is_portable or asked == "int8" else "torch"
+
+
+def load_torch(folder: Path) -> Predictor:
+    from rerankner.tasks.trained import TrainedModel
+
+    return TrainedModel.load(folder)
+
+
+def load_int8(folder: Path) -> Predictor:
+    from rerankner.model.onnx.network import OnnxNetwork
+    from rerankner.model.onnx.vocabulary import read_vocabulary
+
+    with opened(folder) as description:
+        if description.portable or _can_be_portable(description, folder):
+            task, vocabulary = task_from_spec(description.task), read_vocabulary(folder / BACKBONE)
+            network = OnnxNetwork(_graphs(description, folder), _config(folder), vocabulary, task.labels)
+            return Predictor(network, task, description.beams, load_decoder(description, folder))
+    from rerankner.model.onnx.linears import quantise_encoder
+    from rerankner.tasks.trained import TrainedModel
+
+    quantise_encoder((model := TrainedModel.load(folder)).network)
+    return model
+
+
+def save_portable(source: Path, target: Path) -> None:
+    from rerankner.model.onnx import vocabulary
+
+    with opened(source) as description:
+        if not (description.portable or _can_be_portable(description, source)):
+            from rerankner.model.onnx.encoder import FAMILY
+
+            raise InputError(
+                f"This model, on a {_config(source)['model_type']} backbone, cannot be made portable. That needs the "
+                f"compact or base preset, a tokenizer.json, and one of: {', '.join(sorted(FAMILY))}. "
+                "Export it without --portable, and run it with --runtime int8."
+            )
+        graphs = _graphs(description, source)
+    (target / BACKBONE).mkdir(parents=True)
+    for name, graph in graphs.items():
+        (target / f"{name}.onnx").write_bytes(graph)
+    for name in (COUNTS, *(f"{BACKBONE}/{each}" for each in (_CONFIG, *vocabulary.FILES))):
+        if (source / name).exists():
+            shutil.copyfile(source / name, target / name)
+    description.model_copy(update={"format_version": FORMAT_VERSION, "portable": True}).write(target)
+    add_checksums(target)
+
+
+def _can_be_portable(description: Description, folder: Path) -> bool:
+    from rerankner.model.onnx import encoder, vocabulary
+
+    has_tokenizer = all((folder / BACKBONE / name).exists() for name in vocabulary.FILES)
+    return description.network == "small" and has_tokenizer and encoder.is_known(_config(folder))
+
+
+def _graphs(description: Description, folder: Path) -> dict[str, bytes]:
+    if description.portable:
+        from rerankner.model.onnx.network import half_layers
+
+        names = ["embeddings", *half_layers(_config(folder)), "words", "step", *["scorer"] * bool(description.scorer)]
+        names += ["references"] * task_from_spec(description.task).traits.has_cues
+        return {name: (folder / f"{name}.onnx").read_bytes() for name in names}
+    from safetensors.numpy import load_file
+
+    from rerankner.model.onnx.conversion import to_graphs
+
+    return to_graphs(load_file(folder / WEIGHTS), _config(folder))
+
+
+def _config(folder: Path) -> dict[str, Any]:
+    return dict(json.loads((folder / BACKBONE / _CONFIG).read_bytes()))
