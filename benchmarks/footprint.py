@@ -22,7 +22,8 @@ def memory(root: psutil.Process) -> int:
     return total
 
 
-def main(command: list[str]) -> int:
+def measure(command: list[str]) -> tuple[int, float, int]:
+    """Its exit status, seconds and bytes."""
     start, peak = time.monotonic(), 0
     process = subprocess.Popen(command)
     root = psutil.Process(process.pid)
@@ -30,8 +31,13 @@ def main(command: list[str]) -> int:
         peak = max(peak, memory(root))
         with suppress(subprocess.TimeoutExpired):
             process.wait(timeout=1)
-    print(f"{time.monotonic() - start:.1f} s, {peak / 1e9:.2f} GB at the peak", file=sys.stderr)
-    return process.returncode
+    return process.returncode, time.monotonic() - start, peak
+
+
+def main(command: list[str]) -> int:
+    status, seconds, peak = measure(command)
+    print(f"{seconds:.1f} s, {peak / 1e9:.2f} GB at the peak", file=sys.stderr)
+    return status
 
 
 if __name__ == "__main__":

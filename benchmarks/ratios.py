@@ -1,6 +1,6 @@
 """Speed as ratios, both sides measured in one run on one thread each.
 
-    python benchmarks/ratios.py {generate,classifier,calibration,actors} MODEL CORPUS [--sentences N]
+    python benchmarks/ratios.py {generate,calibration,scorer,actors} MODEL CORPUS [--sentences N]
 
 The two sides take turns on parts of the work, so that a machine whose speed drifts slows both alike.
 """
@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoModelForTokenClassification, GenerationConfig
+from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from rerankner.backends.ray.cluster import Cluster
 from rerankner.backends.ray.runtime import Ray
@@ -32,7 +32,7 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.reading.options import ReadSettings
 from rerankner.corpus.reading.read import read_corpus
 from rerankner.corpus.reading.source import Notes
-from rerankner.inference.model import load, model_folder
+from rerankner.inference.model import model_folder
 from rerankner.model.networks.bart import BartPointer
 from rerankner.model.objectives.calibration import Calibration, FreshCandidates, StoredCandidates
 from rerankner.model.objectives.losses import Candidate, mle_objective
@@ -83,33 +83,6 @@ def against_generate(folder: Path, documents: Sequence[Document]) -> None:
     symbols = sum(length * len(texts) for length, texts in by_length.items()) / len(examples)
     report(len(examples), {"ours": min(ours), **times})
     print(f"{min(times.values()) / min(ours):.2f} times the faster generate(), at {symbols:.1f} symbols a sentence")
-
-
-def against_classifier(folder: Path, documents: Sequence[Document]) -> None:
-    """Both go from strings to spans. The classifier gets its sentences sorted, and its best batch size."""
-    network = TrainedModel.load(folder).network
-    texts, tokenizer = [document.text for document in documents], network.tokenizer
-    classifier = AutoModelForTokenClassification.from_config(network.backbone_config).eval()
-
-    @torch.inference_mode()
-    def theirs(size: int) -> None:
-        encoded = tokenizer(texts, return_offsets_mapping=True)
-        order = sorted(range(len(texts)), key=lambda index: len(encoded["input_ids"][index]))
-        for start in range(0, len(order), size):
-            rows = order[start : start + size]
-            batch = tokenizer.pad({"input_ids": [encoded["input_ids"][row] for row in rows]}, return_tensors="pt")
-            for row, tags in zip(rows, classifier(**batch).logits.argmax(-1).tolist(), strict=True):
-                [span for span, tag in zip(encoded["offset_mapping"][row], tags, strict=False) if tag]
-
-    rounds = defaultdict(list)
-    for _ in range(3):
-        rounds["ours"].append(seconds(partial(load(folder).predict, texts)))  # loaded anew, so it knows no word yet
-        for size in (8, 16, 32):
-            rounds[f"classifier, batches of {size}"].append(seconds(partial(theirs, size)))
-    times = {name: min(each) for name, each in rounds.items()}
-    report(len(texts), times)
-    ours = times.pop("ours")
-    print(f"{min(times.values()) / ours:.2f} of the fastest classifier's throughput")
 
 
 def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
@@ -183,7 +156,6 @@ def two_actors(folder: Path, documents: Sequence[Document]) -> None:
 
 BENCHMARKS: dict[str, Any] = {
     "generate": against_generate,
-    "classifier": against_classifier,
     "calibration": calibration_epoch,
     "scorer": scorer_cost,
     "actors": two_actors,

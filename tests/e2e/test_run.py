@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
+from mlflow.entities import Metric, Param
 from playwright.sync_api import expect
 
 from rerankner.backends.mlflow import views
@@ -158,8 +159,29 @@ def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, bro
         page.keyboard.press("Escape")
     expect(plot.locator(".axis-title")).to_have_text(["margin", "alpha", "mask_ties", "dev_f1"])
 
+    page.goto("about:blank")
+    page.goto(links["predictions"])
+    expect(page.get_by_role("button", name="Compare: predicted")).to_be_visible()
+    expect(page.get_by_text(re.compile(r"\(Drug\)")).first).to_be_visible()
+
     page.goto(links["models"])
     expect(page.locator("[role=row]", has_text="tiny")).to_contain_text(re.compile(r"@\s*champion"))
+
+
+def test_the_search_view_draws_each_trial_by_its_settings_and_by_epoch(ui, troubled, browser):
+    client = Tracker(Workspace.at(troubled[1])).client
+    tags = views.search_views(["train.warmup", "train.clip"])
+    experiment = client.create_experiment("searched", (troubled[1] / "searched").as_uri(), tags=tags)
+    for number in (1, 2):
+        run = client.create_run(experiment, tags={"stage": "train", "trial": str(number)}).info.run_id
+        metrics = [
+            Metric(name, number * epoch / 10, 0, epoch) for name in ("dev_f1", "epoch_dev_f1") for epoch in (1, 2)
+        ]
+        client.log_batch(run, metrics, [Param("train.warmup", str(number / 10)), Param("train.clip", str(number))])
+    page = browser.new_page(viewport={"width": 2000, "height": 1400})
+    page.goto(views.links(ui[0], client.search_experiments())["search"])
+    expect(page.locator(".parcoords .dimension")).to_have_count(3)
+    expect(page.locator(".js-plotly-plot").first.locator(".scatterlayer .trace")).to_have_count(2)
 
 
 def test_the_arms_of_several_datasets_are_in_one_view(ui, troubled, browser):

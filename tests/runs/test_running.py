@@ -145,7 +145,7 @@ def test_mlflow_has_each_arms_predictions_unless_the_job_asks_for_no_text(first,
     rows = {row[0].partition("  ")[2]: row[1:] for row in json.loads(table.read_text())["data"]}
     [stored] = copy.glob("stages/evaluate/*/base.jsonl")
     for gold, predicted in zip(easy["test"], map(json.loads, stored.read_text().splitlines()), strict=True):
-        assert [cell.count(" (") for cell in rows[gold.text]] == [len(gold.mentions), len(predicted["mentions"])]
+        assert [cell.count(" (") for cell in rows[gold.text]] == [len(predicted["mentions"]), len(gold.mentions)]
     assert with_text() == ["predictions.json"] * 3
     shutil.rmtree(copy / "mlflow")
     run(first.job, copy, tracking__text=False)

@@ -24,9 +24,9 @@ def prediction_tables(
             # MLflow joins the tables on this, and shows only the first of equal rows.
             sentences.append((f"{number}.{place}  {document.text[start:end]}", *mentions))
     sentences.sort(key=lambda row: (len(set(row[2:])) == 1, len(set(row[1:])) == 1))
-    return {
+    return {  # MLflow's interface starts by comparing the second column
         arm: [
-            {"sentence": text, "gold": wanted, "predicted": got[index]} for text, wanted, *got in sentences[:MOST_ROWS]
+            {"sentence": text, "predicted": got[index], "gold": wanted} for text, wanted, *got in sentences[:MOST_ROWS]
         ]
         for index, arm in enumerate(predicted)
     }

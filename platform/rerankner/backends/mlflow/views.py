@@ -48,7 +48,13 @@ def search_views(settings: Sequence[str]) -> dict[str, str]:
     """The trials of searches for a base, plotted by these settings and by epoch."""
     charts: dict[str, dict[str, Any]] = {
         "PARALLEL": {"selectedParams": settings, "selectedMetrics": ["dev_f1"], "showAllRuns": False},
-        "LINE": {"metricKey": "epoch_dev_f1", "displayName": "Dev F1 by epoch", "xAxisKey": "step", "range": {}},
+        "LINE": {
+            "metricKey": "epoch_dev_f1",
+            "displayName": "Dev F1 by epoch",
+            "xAxisKey": "step",
+            "range": {},
+            "lineSmoothness": 0,
+        },
     }
     shown = {"metricSectionId": "search", "isGenerated": False, "deleted": False}
     view = _view(
@@ -57,8 +63,9 @@ def search_views(settings: Sequence[str]) -> dict[str, str]:
         ["dev_f1", "epochs"],
         settings,
         ["outcome"],
-        compareRunSections=[{"uuid": "search", "name": "Search", "display": True, "columns": 2, "cardHeight": 500}],
+        compareRunSections=[{"uuid": "search", "name": "Search", "display": True, "columns": 1, "cardHeight": 400}],
         compareRunCharts=[{"type": kind, "uuid": kind, **shown, **chart} for kind, chart in charts.items()],
+        globalLineChartConfig={"xAxisKey": "step", "lineSmoothness": 0},  # or a shared view smooths its curves
         isAccordionReordered=True,  # or it would come after MLflow's own section
     )
     return {f"{_TAG}search": view}
