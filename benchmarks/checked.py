@@ -15,5 +15,5 @@ from rerankner.runs.pipeline import prepare_stage
 def prepared_job(file: str, settings: Mapping[str, object], workspace: str | None = None) -> Iterator[CheckedJob]:
     with show_progress(quiet=True) as progress, Ray() as ray:
         checked = check(read_files(read_job(file, settings)), Workspace.at(workspace), ray, progress)
-        prepare_stage(checked).build(checked.context, None)
+        prepare_stage(checked).build(checked.context)
         yield checked

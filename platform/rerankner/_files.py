@@ -27,6 +27,15 @@ def user_path(given: str | os.PathLike[str]) -> Path:
     return path
 
 
+def output_path(given: str | os.PathLike[str], *suffixes: str) -> Path:
+    """For a file that is written after long work, and had better be refused before it."""
+    if (path := user_path(given)).is_dir() or not path.absolute().parent.is_dir():
+        raise InputError(f"The output has to be a file in a folder that exists, but is {given}.")
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"The output is {given}, but its name has to end in {' or '.join(suffixes)}.")
+    return path
+
+
 @contextmanager
 def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
     """Yields a draft that becomes the file or folder in one step, so that nobody ever reads half of it.

@@ -1,5 +1,6 @@
 """Real servers on loopback: ours, and MLflow's."""
 
+import base64
 import http.client
 import json
 import os
@@ -116,6 +117,31 @@ def test_a_bad_request_is_told_why(server, body, status, detail):
     assert detail in answer["detail"]
 
 
+CONFIGURATION = '<View><Labels name="l" toName="t"><Label value="{}"/></Labels><Text name="t" value="$body"/></View>'
+
+
+def test_it_is_a_label_studio_backend(server):
+    [found] = call(server[0], "/predict", {"documents": ["Knee pain"]})[1]["documents"]
+    [mention], tasks = found["mentions"], [{"id": 1, "data": {"body": "Knee pain"}}]
+    configuration, without = (
+        CONFIGURATION.format(each) for each in (mention["label"], *{"A1", "B1"} - {mention["label"]})
+    )
+    assert call(server[0], "/setup", {"schema": configuration})[1] == {"model_version": "notes/1"}
+    [answer] = call(server[0], "/predict", {"tasks": tasks, "label_config": configuration})[1]["results"]
+    [region] = answer["result"]
+    assert (answer["model_version"], region["from_name"], region["to_name"]) == ("notes/1", "l", "t")
+    assert (region["value"]["text"], region["score"]) == (mention["text"], mention["confidence"])
+    assert call(server[0], "/predict", {"tasks": tasks, "label_config": without})[1]["results"][0]["result"] == []
+    for path, body, detail in (
+        ("/setup", {"schema": CONFIGURATION.format("X")}, "none of the model's labels: A1, B1"),
+        ("/setup", {"schema": "<View/>"}, "no <Labels>"),
+        ("/setup", {"schema": "<View"}, "The labelling configuration"),
+        ("/predict", {"tasks": tasks}, "tasks[0]: the 'text' of its data must be a string"),
+    ):
+        status, answer, _ = call(server[0], path, body)
+        assert (status, detail in answer["detail"]) == (422, True)
+
+
 def test_a_page_elsewhere_cannot_borrow_the_loopback_address(server):
     statuses = [call(server[0], "/predict", {"documents": []}, Host=host)[0] for host in ("a.example", "localhost:1")]
     assert statuses == [403, 200]
@@ -208,7 +234,10 @@ def test_a_champion_that_does_not_load_leaves_the_old_one_serving(server):
 def test_a_token_guards_prediction_and_sigterm_lets_a_request_finish(serve, eager_model):
     with serve(eager_model, env={"RERANKNER_TOKEN": "s3cret"}) as (address, process):
         tried = ({}, {"Authorization": "Bearer s3creé"}, {"Authorization": "Basic s3cret"})
-        assert [call(address, path, b"{", **h)[0] for path in ("/predict", "/draw") for h in tried] == [401] * 6
+        paths = ("/predict", "/draw", "/setup", "/webhook")
+        assert [call(address, path, b"{", **h)[0] for path in paths for h in tried] == [401] * 12
+        basic = (f"Basic {base64.b64encode(each).decode()}" for each in (b"any:s3cret", b"s3cret:", b"any:s3cre"))
+        assert [call(address, "/webhook", {}, Authorization=each)[0] for each in basic] == [200, 401, 401]
         assert call(address, "/health")[0] == 200
 
         def slow_body():

@@ -25,7 +25,17 @@ CHANGES = {
     **{"calibrate.space": "wide", "calibrate.settings": {"alpha": 3}},
 }
 # These act through the checksums of the data and the backbone, or change no model.
-OTHERS = ("task", "model.backbone", "model.revision", "data.name", "resources.", "promotion.", "schedule", "tracking.")
+OTHERS = (
+    "task",
+    "model.backbone",
+    "model.revision",
+    "model.start_from",
+    "data.name",
+    "resources.",
+    "promotion.",
+    "schedule",
+    "tracking.",
+)
 
 
 @pytest.fixture(scope="module")

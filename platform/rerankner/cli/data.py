@@ -55,7 +55,10 @@ def convert(
     source: Annotated[str, typer.Argument(metavar="SRC", help=_LOCATION)],
     target: Annotated[Path, typer.Argument(metavar="DST", help="A .jsonl, .json, .conll or .tsv file; or see --to.")],
     format: FormatOption = None,
-    to: Annotated[str | None, typer.Option(help="documents, w2ner, columns, conll2012, or brat (a folder).")] = None,
+    to: Annotated[
+        str | None,
+        typer.Option(help="documents, w2ner, columns, conll2012, label-studio, doccano, or brat (a folder)."),
+    ] = None,
     allow_loss: Annotated[
         bool, typer.Option("--allow-loss", help="Leave out, with a warning, mentions that the format cannot hold.")
     ] = False,

@@ -13,7 +13,24 @@ import typer
 from rerankner._errors import InputError, RerankNERError, file_error, visible
 from rerankner._progress import console
 from rerankner.backends.failures import explained
-from rerankner.cli import clean, data, init, models, predict, report, retrain, run, schedule, score, serve, submit, ui
+from rerankner.cli import (
+    audit,
+    clean,
+    data,
+    evaluate,
+    init,
+    models,
+    predict,
+    report,
+    retrain,
+    run,
+    schedule,
+    score,
+    serve,
+    submit,
+    suggest,
+    ui,
+)
 
 app = typer.Typer(
     help="Train and run models that find flat, nested and discontinuous entities, and coreference.",
@@ -28,6 +45,9 @@ app.command()(retrain.retrain)
 app.command()(schedule.schedule)
 app.command()(predict.predict)
 app.command()(serve.serve)
+app.command()(evaluate.evaluate)
+app.command()(audit.audit)
+app.command()(suggest.suggest)
 app.command()(score.score)
 app.command()(report.report)
 app.command()(ui.ui)

@@ -46,6 +46,9 @@ def predict(
     workers: Annotated[int | None, typer.Option(min=1, help="Share the work among this many processes.")] = None,
     table: Annotated[bool, typer.Option("--table", help="Show the mentions for reading, and not as JSON.")] = False,
     workspace: WorkspaceOption = None,
+    recall: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Take the threshold that reached this recall on dev.")
+    ] = None,
     runtime: RuntimeOption = None,
     rejects: Annotated[
         str | None,
@@ -67,7 +70,9 @@ def predict(
     for written in (output, *filter(None, [rejects])):
         refuse_own_input(written, input, reads_any_name=lines or format in ("text", "lines"))
     source = Input(input, "lines" if lines else format, text_field, encoding)
-    options = Options(runtime=runtime, threshold=threshold, nbest=nbest, sentence_per_line=sentence_per_line)
+    options = Options(
+        runtime=runtime, threshold=threshold, recall=recall, nbest=nbest, sentence_per_line=sentence_per_line
+    )
     with (
         checkpoint_folder(output) if output else nullcontext() as kept_in,
         writer(output, has_readings=bool(nbest), text_field=text_field, drafts=kept_in) as write,

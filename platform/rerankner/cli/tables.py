@@ -1,7 +1,7 @@
 """Results as people read them."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -116,6 +116,18 @@ def print_versions(versions: Iterable["Version"]) -> None:
         cells = (f"{each.name}/{each.version}", " ".join(each.aliases), each.arm or "", str(each.seed))
         table.add_row(*map(_visible, cells), f1, int8, created)
     _out.print(table if table.rows else "No model is registered yet.")
+
+
+def print_heading(text: str) -> None:
+    _out.print(f"\n{_visible(text)}", style="bold", soft_wrap=True)
+
+
+def print_rows(rows: Sequence[Sequence[object]]) -> None:
+    """The first holds the headings."""
+    table = Table(*(Column(str(heading), overflow="fold") for heading in rows[0]), box=box.SIMPLE_HEAD)
+    for row in rows[1:]:
+        table.add_row(*(_visible(str(cell)) for cell in row))
+    _out.print(table)
 
 
 def _fragments(document: Document, mention: Mention) -> str:

@@ -114,6 +114,9 @@ class Model(Strict):
         ge=0,
         le=MAX_CONTEXT,
     )
+    start_from: Annotated[Annotated[str, Field(min_length=1)] | None, Added(released=None)] = setting(
+        None, "A model whose weights the base starts from, in place of the backbone's: a registered name, or a folder"
+    )
     track: Literal["open", "closed"] = setting(
         "open", "`closed` starts from random weights, with a vocabulary learned from the training text"
     )
@@ -258,6 +261,12 @@ class Job(Strict):
     def _context_is_for_entities(self) -> Self:
         if self.model.context and self.task != "ner":
             raise ValueError("model.context is for entities: coreference always sees the text before each window")
+        return self
+
+    @model_validator(mode="after")
+    def _starts_one_way(self) -> Self:
+        if self.model.start_from and self.model.track == "closed":
+            raise ValueError("model.track is closed, which starts from random weights and not from model.start_from")
         return self
 
     @property

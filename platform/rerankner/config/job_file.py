@@ -18,6 +18,7 @@ _PATHS: dict[tuple[str, str], Callable[[str, Path], bool]] = {
     ("model", "backbone"): lambda value, base: (
         value.startswith((".", "~")) or (user_path(base / value) / "config.json").exists()
     ),
+    ("model", "start_from"): lambda value, base: value.startswith((".", "~")),
     **{(section, "space"): lambda value, base: not is_shipped_name(value) for section in ("search", "calibrate")},
 }
 

@@ -54,14 +54,18 @@ class Model:
         threshold: float | None = None,
         nbest: int | None = None,
         sentence_per_line: bool | None = None,
+        recall: float | None = None,
     ) -> list[Document]:
         """A document for each text, in order. A `Document`, or a dict in the document format, keeps its other fields.
 
         With `threshold`, the mentions are those that have at least that confidence. With `nbest`,
         `readings` holds up to that many whole answers for each sentence. `sentence_per_line` says whether
-        each line is one sentence, in place of what the model's job said.
+        each line is one sentence, in place of what the model's job said. `recall` takes the threshold that
+        reached that recall on the job's dev split.
         """
-        return list(self.stream(texts, threshold=threshold, nbest=nbest, sentence_per_line=sentence_per_line))
+        return list(
+            self.stream(texts, threshold=threshold, nbest=nbest, sentence_per_line=sentence_per_line, recall=recall)
+        )
 
     def stream(
         self,
@@ -70,32 +74,45 @@ class Model:
         threshold: float | None = None,
         nbest: int | None = None,
         sentence_per_line: bool | None = None,
+        recall: float | None = None,
     ) -> Iterator[Document]:
         """Like `predict`, but it reads only a few thousand sentences ahead of what it has yielded."""
-        if isinstance(texts, os.PathLike):
-            texts = read(texts)
-        # A data frame would give the names of its columns.
-        if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable) or hasattr(texts, "columns"):
-            raise InputError(
-                "predict takes a list of texts, or the Path of a file. For one text, write model.predict([text])[0]; "
-                "for a data frame, give its column."
-            )
-        predictor = as_asked(self, threshold, nbest, sentence_per_line)
-        return predictor.predict(_document(text, index) for index, text in enumerate(texts))
+        documents = as_documents(texts)
+        return as_asked(self, threshold, nbest, sentence_per_line, recall).predict(documents)
 
 
-def as_asked(model: Model, threshold: float | None, nbest: int | None, lines: bool | None = None) -> Predictor:
+def as_documents(texts: Texts) -> Iterator[Document]:
+    if isinstance(texts, os.PathLike):
+        texts = read(texts)
+    # A data frame would give the names of its columns.
+    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable) or hasattr(texts, "columns"):
+        raise InputError(
+            "predict takes a list of texts, or the Path of a file. For one text, write model.predict([text])[0]; "
+            "for a data frame, give its column."
+        )
+    return (_document(text, index) for index, text in enumerate(texts))
+
+
+def as_asked(
+    model: Model,
+    threshold: float | None = None,
+    nbest: int | None = None,
+    lines: bool | None = None,
+    recall: float | None = None,
+) -> Predictor:
     predictor = model._predictor
-    if threshold is not None and (
-        type(threshold) is bool or not isinstance(threshold, Real) or not 0 <= threshold <= 1
-    ):
-        raise InputError(f"threshold is {quote(threshold)}, but it should be a number from 0 to 1.")
+    for name, share in (("threshold", threshold), ("recall", recall)):
+        if share is not None and (type(share) is bool or not isinstance(share, Real) or not 0 <= share <= 1):
+            raise InputError(f"{name} is {quote(share)}, but it should be a number from 0 to 1.")
+    if threshold is not None and recall is not None:
+        raise InputError("recall chooses the threshold, so give only one of the two.")
     beams = predictor.beams
     if nbest is not None and (type(nbest) is bool or not isinstance(nbest, Integral) or not 1 <= nbest <= beams):
         raise InputError(
             f"nbest is {quote(nbest)}, but it should be from 1 to {beams}, the model.beams of this model's job."
         )
     decoder = replace(predictor.decoder, nbest=nbest)
+    decoder = decoder if recall is None else decoder.recalling(recall)
     predictor = replace(predictor, decoder=decoder if threshold is None else decoder.keeping(threshold))
     return predictor if lines is None else predictor.with_lines(bool(lines))
 

@@ -4,7 +4,7 @@ Settings and files come first, because torch, Ray and MLflow take seconds to imp
 """
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from rerankner._errors import InputError
@@ -15,13 +15,14 @@ from rerankner.config.job import Job
 from rerankner.config.spaces import Space, read_search_space, read_space
 from rerankner.config.trial import Point
 from rerankner.corpus.reading.source import Notes
-from rerankner.runs.variants import Variants, checked_backbone
+from rerankner.runs.variants import NAME_A_BACKBONE, Variants, checked_backbone
 from rerankner.stages.data.gathering import Gathered, gather
 
 if TYPE_CHECKING:
     from rerankner.model.networks.backbone import Backbone
     from rerankner.stages.data.splits import Splits
     from rerankner.stages.stage import Context
+    from rerankner.stages.training.parent import Parent
 
 _log = logging.getLogger(__name__)
 
@@ -45,16 +46,22 @@ class CheckedJob:
     backbone: "Backbone"
     context: "Context"
     variants: Variants | None = None  # if it searches for its base
+    parent: "Parent | None" = None
 
     def with_settings(self, point: Point) -> "CheckedJob":
         """The job that a trial of its search stands for."""
         assert self.variants
         job = self.job.with_settings(point)
-        return CheckedJob(job, self.space, self.variants.splits(job), self.variants.backbone(job), self.context)
+        return replace(
+            self, job=job, splits=self.variants.splits(job), backbone=self.variants.backbone(job), variants=None
+        )
 
 
 def read_files(job: Job) -> JobFiles:
     space, search, notes = read_space(job.calibrate.space, job.calibrate.settings), read_search_space(job), Notes()
+    searched = search.settings.keys() if search else set()
+    if clash := searched & {"model.start_from", *(NAME_A_BACKBONE if job.model.start_from else ())}:
+        raise InputError(f"{min(clash)} cannot be searched: model.start_from gives one network for all the trials.")
     return JobFiles(job, space, search, gather(job.reading, notes), notes)
 
 
@@ -78,11 +85,29 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
     splits = make_splits(job, files.data, files.notes)
     _check_batches(job)
     _check_folds(job, files.space, splits)
-    variants = Variants(job, files.search, files.data, splits) if files.search else None
-    backbone = variants.backbone(job.with_settings(variants.space.start)) if variants else checked_backbone(job)
+    start = None
+    if job.model.start_from:
+        from rerankner.runs.warm_start import warm_start
+
+        start = warm_start(job, splits, workspace)
+        job = job.model_copy(
+            update={"model": job.model.model_copy(update={"start_from": start and start.parent.reference})}
+        )
+        splits = replace(splits, seen_text=splits.seen_text | (start.seen_text if start else set()))
+    find_backbone = (lambda _: start.backbone) if start else checked_backbone
+    variants = Variants(job, files.search, files.data, splits, find_backbone) if files.search else None
+    backbone = variants.backbone(job.with_settings(variants.space.start)) if variants else find_backbone(job)
     for warning in splits.warnings:
         _log.warning("%s: %s", job.name, warning)
-    return CheckedJob(job, files.space, splits, backbone, Context(workspace, cluster, progress), variants)
+    return CheckedJob(
+        job,
+        files.space,
+        splits,
+        backbone,
+        Context(workspace, cluster, progress),
+        variants,
+        start.parent if start else None,
+    )
 
 
 def _check_batches(job: Job) -> None:
@@ -93,14 +118,18 @@ def _check_batches(job: Job) -> None:
         )
 
 
-def _check_folds(job: Job, space: Space, splits: "Splits") -> None:
+def refuse_empty_folds(count: int, splits: "Splits", setting: str) -> None:
     from rerankner.stages.data.folds import Fold
 
-    if not (count := job.candidates.folds):
-        return
     folds = (Fold(number, count) for number in range(count))
     if not all(fold.held_out(splits.train) and fold.training(splits.train) for fold in folds):
-        raise InputError(f"candidates.folds is {count}, but there are too few different training sentences for that.")
+        raise InputError(f"{setting} is {count}, but there are too few different training sentences for that.")
+
+
+def _check_folds(job: Job, space: Space, splits: "Splits") -> None:
+    if not job.candidates.folds:
+        return
+    refuse_empty_folds(job.candidates.folds, splits, "candidates.folds")
     if not (job.calibrate.trials and space.reads_stored_candidates):
         _log.warning(
             "%s: candidates.folds has no effect, since no trial reads stored candidates. Those of `calibrate.space: "

@@ -20,6 +20,8 @@ def parent_run(checked: CheckedJob, seed: int, key: str, tracker: Tracker) -> It
     tags |= {"task": job.task, "track": job.model.track}
     if job.data.corpus:
         tags["corpus"] = job.data.corpus
+    if checked.parent:
+        tags["parent"] = checked.parent.reference
     if splits.comparable is not None:
         tags["comparable"] = str(splits.comparable).lower()
     with tracker.job(job.dataset, f"{job.name} seed {seed}", key, tags) as run:
@@ -46,6 +48,7 @@ def _resolved(checked: CheckedJob, seed: int) -> dict[str, Any]:
     """A job file that leaves nothing to a preset."""
     resolved = checked.job.with_settings(checked.job.first_stage).model_dump(exclude={"search"})
     resolved["seeds"] = [seed]
-    resolved["model"] |= {"backbone": checked.backbone.name, "revision": checked.backbone.revision}
+    named = {"backbone": checked.backbone.name, "revision": checked.backbone.revision}
+    resolved["model"] |= dict.fromkeys(named) if checked.parent else named
     resolved["calibrate"]["settings"] = checked.space.settings
     return resolved

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from rerankner._checksums import fingerprint
 from rerankner._settings import settings_of
-from rerankner.backends.mlflow.registry import Registry
+from rerankner.backends.mlflow.registry import PARENT, Registry
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Folder, LostFilesError, Part, Stored, Summary
@@ -70,6 +70,7 @@ def train_stage(checked: CheckedJob, seed: int) -> Train:
         seed=seed,
         rerank=job.reranks,
         precision=job.train.precision,
+        parent=checked.parent,
         workers=job.train.workers,
         preset=job.model.preset,
     )
@@ -165,6 +166,7 @@ def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outc
     arm = selected(arms)
     tags = {"arm": arm, "seed": str(seed), "dev_f1": str(arms[arm].f1)}
     tags |= {f"data.{split}": checksum for split, checksum in checked.splits.checksums.items()}
+    tags |= {PARENT: checked.parent.reference} if checked.parent else {}
     runtimes = CompareRuntimes(model=models[arm], dev=data.dev)
     return _Outcome(arms, evaluated.summary, Register(name=job.name, model=models[arm], tags=tags, runtimes=runtimes))
 

@@ -61,6 +61,9 @@ def pack(jobs: Sequence[Job], folder: Path) -> None:
             settings["calibrate"]["space"] = f"../{own.name}/space/{Path(space).name}"
         if job.model.backbone:
             settings["model"]["backbone"] = _backbone(job.model.backbone, folder)
+        if (parent := job.model.start_from) and Path(parent).is_absolute():
+            link_folder(Path(parent), own / "parent")
+            settings["model"]["start_from"] = f"../{own.name}/parent"
         if search := read_search_space(job):
             entries = dict(search.settings)
             if "model.backbone" in entries:

@@ -1,5 +1,6 @@
 """What the trials of a search for the base may change besides their recipe: the backbone, and the examples."""
 
+from collections.abc import Callable
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -13,16 +14,18 @@ if TYPE_CHECKING:  # these import torch
     from rerankner.model.networks.backbone import Backbone
     from rerankner.stages.data.splits import Splits
 
-_NAME_A_BACKBONE = ("model.preset", "model.backbone", "model.revision", "model.track")
+NAME_A_BACKBONE = ("model.preset", "model.backbone", "model.revision", "model.track")
 
 
 class Variants:
-    def __init__(self, job: Job, space: Space, data: Gathered, splits: "Splits") -> None:
+    def __init__(
+        self, job: Job, space: Space, data: Gathered, splits: "Splits", find: Callable[[Job], "Backbone"]
+    ) -> None:
         """Checks every backbone that a trial could have."""
         self.space, self._data, self._splits = space, data, {_examples_key(job): splits}
-        choices = {key: space.settings[key] for key in _NAME_A_BACKBONE if key in space.settings}
+        choices = {key: space.settings[key] for key in NAME_A_BACKBONE if key in space.settings}
         jobs = [job.with_settings(dict(zip(choices, each, strict=True))) for each in product(*choices.values())]
-        self._backbones = {(each.backbone, each.model.revision): checked_backbone(each) for each in jobs}
+        self._backbones = {(each.backbone, each.model.revision): find(each) for each in jobs}
 
     def backbone(self, job: Job) -> "Backbone":
         return self._backbones[job.backbone, job.model.revision]

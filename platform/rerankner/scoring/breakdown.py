@@ -9,9 +9,8 @@ import numpy as np
 from rerankner.corpus.document import Document, Mention, discontinuous, overlapping
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.entities import Counts, count
+from rerankner.scoring.mistakes import ERRORS, mistakes
 from rerankner.scoring.significance import resampled_totals
-
-ERRORS = ("wrong_label", "wrong_boundary", "wrong_label_and_boundary", "missed", "spurious")
 
 _VIEWS: dict[str, Callable[[Set[Mention]], Set[Hashable]]] = {
     "overlapping": overlapping,
@@ -53,28 +52,7 @@ def bootstrap(by_document: Sequence[Counts], resamples: int, seed: int) -> dict[
 
 
 def classify_errors(gold: Set[Mention], predicted: Set[Mention]) -> Counter[str]:
-    """Pairs each wrong prediction with at most one unfound gold mention, the mildest kind of error first."""
-    missed, spurious = set(gold - predicted), set(predicted - gold)
-    near = []
-    waiting: list[tuple[Mention, bool]] = []
-    for mention, is_gold in sorted([*((m, True) for m in missed), *((m, False) for m in spurious)]):
-        waiting = [(other, side) for other, side in waiting if other.spans[-1][1] > mention.spans[0][0]]
-        for other, side in waiting:
-            if side != is_gold and (shared := _shared(mention, other)):
-                kind = 0 if mention.spans == other.spans else 1 if mention.label == other.label else 2
-                near.append((kind, -shared, *((mention, other) if is_gold else (other, mention))))
-        waiting.append((mention, is_gold))
-    errors: Counter[str] = Counter()
-    for kind, _, wanted, given in sorted(near):
-        if wanted in missed and given in spurious:
-            missed.remove(wanted)
-            spurious.remove(given)
-            errors[ERRORS[kind]] += 1
-    return errors + Counter(missed=len(missed), spurious=len(spurious))
-
-
-def _shared(one: Mention, other: Mention) -> int:
-    return sum(max(0, min(a[1], b[1]) - max(a[0], b[0])) for a in one.spans for b in other.spans)
+    return Counter(mistake.kind for mistake in mistakes(gold, predicted))
 
 
 def _fields(counts: Counts) -> dict[str, float]:

@@ -36,7 +36,7 @@ class Prepare(Stage[Prepared]):
         test = StoredDocuments(*each["test"]) if "test" in each else None
         return StoredSplits(StoredExamples(*each["train"], self.splits.task), StoredDocuments(*each["dev"]), test)
 
-    def build(self, context: Context, run: "Run") -> Stored[Prepared]:
+    def build(self, context: Context, run: "Run | None" = None) -> Stored[Prepared]:
         return self.folder(context.workspace).build(partial(self._write, self.stored_in(context.workspace)))
 
     def _write(self, stored: StoredSplits, draft: Draft) -> Prepared:

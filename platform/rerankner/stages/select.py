@@ -11,6 +11,7 @@ from rerankner.backends.workspace.folders import Draft, Part, Stored
 from rerankner.reports.reliability import plot_reliability
 from rerankner.scoring.confidence import Calibrator, confidence_scores, judge
 from rerankner.scoring.significance import paired_interval
+from rerankner.scoring.thresholds import curve
 from rerankner.stages.data.stored import StoredDocuments, StoredExamples
 from rerankner.stages.inputs import INLINE
 from rerankner.stages.stage import Context, Report, Stage, counter
@@ -77,7 +78,10 @@ class Select(Stage[Arms]):
                 scores[reranking] = task.scores(dev, held_out)
                 if paired_interval(task.tallies(dev, held_out), task.tallies(dev, predicted), task.f1_of)[0] <= 0:
                     model.decoder, predicted = reranking, held_out
-            model.describe(folder / name)
+            recalls = tuple(
+                (round(p.recall, 6), p.threshold) for p in curve(dev, beams.predict(model.decoder.keeping(0)))
+            )
+            replace(model, decoder=replace(model.decoder, recalls=recalls)).describe(folder / name)
             judged[name], tallies[name] = judge(dev, predicted), task.tallies(dev, predicted)
             arms[name] = Arm(
                 dev=scores[model.decoder] | confidence_scores(judged[name]),

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import torch
+from transformers import AutoModel
 
 from rerankner._files import copy_folder
 from rerankner._settings import IGNORED, Added
 from rerankner.backends.workspace.folders import Draft, Part, Stored, Workspace
 from rerankner.config.presets import Recipe
 from rerankner.model.networks.backbone import Backbone, load_backbone, untrained_backbone
+from rerankner.model.networks.inheritance import inherit
 from rerankner.model.networks.network import best_device
 from rerankner.model.networks.scorer import ScorerShape
 from rerankner.model.objectives.losses import mle_objective
@@ -24,6 +26,7 @@ from rerankner.stages.data.folds import Fold
 from rerankner.stages.data.stored import StoredDocuments, StoredExamples
 from rerankner.stages.stage import Context, Report, Stage
 from rerankner.stages.training.fit import MODEL, Fitted, History, Update, fit
+from rerankner.stages.training.parent import Parent
 from rerankner.tasks.trained import NETWORKS, TrainedModel
 
 if TYPE_CHECKING:
@@ -48,6 +51,7 @@ class Train(Stage[Fitted]):
     rerank: Annotated[bool, Added(released=False)]
     precision: Annotated[str, Added(released="auto")] = "auto"
     fold: Annotated[Fold | None, Added(released=None)] = None  # which it does not see
+    parent: Annotated[Parent | None, Added(released=None)] = None
     workers: Annotated[int, IGNORED] = 1  # the recipe's micro-batches are the same however many take them
     preset: Annotated[str, IGNORED]
 
@@ -60,12 +64,15 @@ class Train(Stage[Fitted]):
 
         if self.workers == 1:
             return context.build_on_worker(self, self.on_one_worker(context), on_report)
-        work = partial(self._train_in_team, context.workspace, _for_workers(self.backbone, context))
+        work = partial(self._train_in_team, context.workspace, self._for_workers(context))
         with context.workspace.scratch() as scratch:
             return context.cluster.call_in_team(work, self.workers, on_report, scratch)
 
     def on_one_worker(self, context: Context) -> Callable[[Report, Draft], Fitted]:
-        return partial(self._train, _for_workers(self.backbone, context), ALONE)
+        return partial(self._train, self._for_workers(context), ALONE)
+
+    def _for_workers(self, context: Context) -> Part | None:
+        return self.parent.stored_in(context.workspace) if self.parent else _backbone_copy(self.backbone, context)
 
     def _train_in_team(
         self, workspace: Workspace, copy: Part | None, team: Team, report: Report
@@ -91,7 +98,10 @@ class Train(Stage[Fitted]):
         torch.manual_seed(self.seed)
         with copy.open() if copy else nullcontext(self.backbone.name) as source:
             backbone = replace(self.backbone, name=str(source))
-            if self.track == "closed":
+            parent = TrainedModel.load(Path(source)).network if self.parent else None
+            if parent:
+                parts = AutoModel.from_config(parent.backbone_config), parent.tokenizer
+            elif self.track == "closed":
                 words = (word for example in examples for word in example.words)
                 parts = untrained_backbone(backbone, words, task.traits.attention_dropout)
             else:
@@ -100,6 +110,9 @@ class Train(Stage[Fitted]):
         network.set_precision(self.precision)
         if self.rerank:
             network.add_scorer(ScorerShape.learn(examples))
+        if parent:
+            inherit(network, parent)
+            del parent
         trainer = Trainer(network, examples, mle_objective, self.recipe, self.seed, team=team)
         try:
             return fit(draft, TrainedModel(network, task, self.beams), trainer, dev, report)
@@ -146,7 +159,7 @@ def train_side_by_side(trains: Sequence[Train], context: Context) -> list[Stored
     return [stored[number] for number in range(len(trains))]
 
 
-def _for_workers(backbone: Backbone, context: Context) -> Part | None:
+def _backbone_copy(backbone: Backbone, context: Context) -> Part | None:
     """A folder of this machine reaches the workers through the workspace. They get a hub's model for themselves."""
     source = Path(backbone.name)
     if not (context.cluster.ray.is_remote and source.is_absolute()):

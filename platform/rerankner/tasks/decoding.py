@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self, TypeVar, get_args
 
+from rerankner._errors import InputError
 from rerankner.model.grammar import Example, first_pointer
 from rerankner.model.search import Hypothesis, Reach, ScoredBeam
 from rerankner.scoring.confidence import Calibrator
 from rerankner.tasks.reranking.features import Sentence
-from rerankner.tasks.reranking.reranker import Reranker
+from rerankner.tasks.reranking.reranker import Overlap, Reranker
 
 _Item = TypeVar("_Item", bound=Hashable)
 
@@ -28,6 +29,7 @@ class Decoder:
     calibrator: Calibrator = Calibrator()  # noqa: RUF009 (it is frozen)
     reranker: Reranker | None = None  # it takes the calibrator's place
     nbest: int | None = None  # how many readings to report beside the answer
+    recalls: tuple[tuple[float, float], ...] = ()  # rising recalls on dev, each with the threshold that reached it
 
     @property
     def name(self) -> str:
@@ -38,6 +40,24 @@ class Decoder:
     def keeping(self, threshold: float) -> Self:
         """With one threshold for all mentions, in place of what was chosen on dev."""
         return replace(self, threshold=threshold, reranker=self.reranker and replace(self.reranker, gap_threshold=None))
+
+    def recalling(self, recall: float) -> Self:
+        if not self.recalls:
+            raise InputError(
+                "This model has no record of its recall on dev, which earlier releases did not keep. Read a threshold "
+                "from the page of `rerankner evaluate MODEL --data DEV --output page.html`."
+            )
+        if (threshold := next((each for reached, each in self.recalls if reached >= recall), None)) is None:
+            most = math.floor(1000 * self.recalls[-1][0]) / 1000
+            raise InputError(f"No threshold reached a recall of {recall:g} on dev. The most was {most:g}.")
+        return self.keeping(threshold)
+
+    def offering_all(self) -> Self:
+        """Every mention that has a confidence, even beside a rival."""
+        everything = self.keeping(0)
+        return replace(
+            everything, reranker=everything.reranker and replace(everything.reranker, overlaps=get_args(Overlap))
+        )
 
     @property
     def reach(self) -> Reach:

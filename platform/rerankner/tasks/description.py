@@ -57,6 +57,7 @@ class Description(Strict):
     scorer: Scorer | None = None
     reranker: Combiner | None = None
     portable: bool = False
+    thresholds_by_recall: dict[Annotated[float, Field(strict=False)], Annotated[float, Field(ge=0, le=1)]] = Field({})
 
     @model_validator(mode="after")
     def _reranker_fits(self) -> Self:

@@ -38,7 +38,8 @@ def opened(folder: Path) -> Iterator[Description]:
 def load_decoder(description: Description, folder: Path) -> Decoder:
     reranker = load_reranker(description.reranker, folder) if description.reranker else None
     calibrator = Calibrator(**dict(description.calibrator))
-    return Decoder(description.length_power, description.threshold, calibrator, reranker)
+    recalls = tuple(sorted(description.thresholds_by_recall.items()))
+    return Decoder(description.length_power, description.threshold, calibrator, reranker, recalls=recalls)
 
 
 def add_checksums(folder: Path) -> None:

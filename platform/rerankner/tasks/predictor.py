@@ -40,6 +40,19 @@ class Predictor:
         yield from self.task.predict(documents, search, model.decoder)
         warn_of_step_limit(cut_short)
 
+    def predict_with(
+        self, decoders: Sequence[Decoder], documents: Sequence[Document], on_batch: Callable[[int], None] | None = None
+    ) -> list[list[Document]]:
+        """Each decoder's answers, from one search."""
+        widest, searched = replace(self, decoder=max(decoders, key=lambda each: each.reach)), dict[Example, Any]()
+
+        def search(examples: Sequence[Example]) -> Beams:
+            new = [example for example in dict.fromkeys(examples) if example not in searched]
+            searched.update(zip(new, widest.search(new, on_batch), strict=True))
+            return [searched[example] for example in examples]
+
+        return [[*self.task.predict(documents, search, decoder)] for decoder in decoders]
+
     def search(self, examples: Sequence[Example], on_batch: Callable[[int], None] | None = None) -> Beams:
         """As far as the decoder has to look."""
         reach, with_evidence = self.decoder.reach, bool(self.decoder.reranker)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
 from rerankner.config.traits import Traits
-from rerankner.corpus.document import Document, Mention
+from rerankner.corpus.document import Document, Mention, Span
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.model.grammar import Example, Grammar, Swap, Symbols
 from rerankner.tasks.answering import Answering, Search
@@ -55,6 +55,9 @@ class Task(Protocol):
 
     def examples(self, documents: Sequence[Document]) -> list[Example]:
         """Independent training examples, each with an id of its own."""
+
+    def example_spans(self, document: Document) -> list[Span]:
+        """The stretch of text that each of the document's examples answers for."""
 
     def swapper(self, examples: Sequence[Example]) -> Swap | None:
         """What exchanges mentions among these examples, if the task's can be exchanged."""

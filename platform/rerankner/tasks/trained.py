@@ -52,6 +52,8 @@ class TrainedModel(Predictor):
             description["scorer"] = asdict(scorer.shape)
         if reranker := self.decoder.reranker:
             description["reranker"] = save_reranker(reranker, folder)
+        if self.decoder.recalls:
+            description["thresholds_by_recall"] = dict(self.decoder.recalls)
         Description.model_validate(description).write(folder)
         add_checksums(folder)
 

@@ -24,6 +24,7 @@ from rerankner.backends.mlflow.tracking import Tracker, pages
 from rerankner.backends.workspace.folders import Workspace
 
 CHAMPION, CHALLENGER = "champion", "challenger"
+PARENT = "parent"  # a tag: the model that a version was trained on from
 BY_RUNTIME = "dev_f1_with_"  # and a runtime's name: a version's tag
 
 _CHECKSUM, _CHAMPIONS = "rerankner.checksum", "rerankner.champions"
@@ -47,6 +48,7 @@ class Version:
     arm: str | None
     seed: int | None
     dev_f1: float | None
+    parent: str | None
     dev_f1_by_runtime: dict[str, float] | None
     created: str
     run_id: str | None
@@ -64,6 +66,14 @@ class Registry:
         """The version that holds this very model."""
         versions = self._client.search_model_versions(f"name = '{name}' and tags.`{_CHECKSUM}` = '{checksum}'")
         return str(versions[0].version) if versions else None
+
+    def source_of(self, folder: Path) -> str | None:
+        """The `name/version` that an exported folder is a copy of."""
+        versions = self._client.search_model_versions(f"tags.`{_CHECKSUM}` = '{model_checksum(folder)}'")
+        return f"{versions[0].name}/{versions[0].version}" if versions else None
+
+    def tags(self, reference: str) -> dict[str, str]:
+        return dict(self._version(reference).tags)
 
     def register(self, name: str, folder: Path, run: Run, tags: Mapping[str, str]) -> tuple[str, bool]:
         """The model's version, and whether it is new."""
@@ -158,6 +168,7 @@ class Registry:
                 arm=version.tags.get("arm"),
                 seed=int(version.tags["seed"]) if "seed" in version.tags else None,
                 dev_f1=float(version.tags["dev_f1"]) if "dev_f1" in version.tags else None,
+                parent=version.tags.get(PARENT),
                 dev_f1_by_runtime=_by_runtime(version),
                 created=datetime.fromtimestamp(version.creation_timestamp // 1000, UTC).isoformat(),
                 run_id=version.run_id,
@@ -178,10 +189,8 @@ class Registry:
         version = self._version(reference)
         with fetched(self._tracker.current_address(f"{version.source}/artifacts/model"), self._tracker.uri) as folder:
             with trying_to(f"read the model {version.name}/{version.version}"):
-                files = checksums_in(folder)
-            # Beside the model's own files, a user may have left a note.
-            own = {name: each for name, each in files.items() if name in _MODEL_FILES or name.startswith("backbone/")}
-            if version.tags.get(_CHECKSUM, combined(own)) != combined(own):
+                own = model_checksum(folder)
+            if version.tags.get(_CHECKSUM, own) != own:
                 raise _DamagedError(
                     f"The model {version.name}/{version.version} is damaged: its files at {version.source} are not "
                     "those that were registered. Run its job again, which restores them from the workspace."
@@ -256,6 +265,12 @@ class Registry:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
             return None
+
+
+def model_checksum(folder: Path) -> str:
+    """Beside the model's own files, a user may have left a note."""
+    files = checksums_in(folder).items()
+    return combined({name: each for name, each in files if name in _MODEL_FILES or name.startswith("backbone/")})
 
 
 def _by_runtime(version: ModelVersion) -> dict[str, float] | None:

@@ -114,10 +114,11 @@ def to_record(document: Document) -> dict[str, Any]:
 
 
 def _mention_records(mentions: Iterable[Mention]) -> list[Record]:
-    return [
-        _present(label=m.label, spans=_listed(m.spans), text=m.text, confidence=m.confidence, cluster=m.cluster)
-        for m in mentions
-    ]
+    return [*map(mention_record, mentions)]
+
+
+def mention_record(m: Mention) -> Record:
+    return _present(label=m.label, spans=_listed(m.spans), text=m.text, confidence=m.confidence, cluster=m.cluster)
 
 
 def _present(**fields: object) -> Record:

@@ -1,11 +1,12 @@
 """Label Studio's exports: JSON, with `data` and `annotations`; and JSON-MIN and CSV, with a record an annotation."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from rerankner._errors import quote
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.format import Format, skip_unannotated
+from rerankner.corpus.formats.links import CARRIED, KINDS, Link, restored
 from rerankner.corpus.reading.annotators import merged
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import Record, field, first_record, record_id, records
@@ -13,6 +14,11 @@ from rerankner.corpus.reading.source import NOT_MODELLED, Source, Where, text_pr
 from rerankner.corpus.text.offsets import Annotation, place_mentions
 
 _OWN_KEYS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
+
+
+class _Answer(NamedTuple):
+    regions: list[tuple[str | None, Record]]  # with their ids
+    links: list[Link]
 
 
 def recognises(source: Source) -> bool:
@@ -39,23 +45,32 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
         else:
             regions = _regions(record)
             data = {key: value for key, value in record.items() if key not in _OWN_KEYS and value != ""}
-            answers = [regions] if regions or record.get("annotation_id") not in (None, "") else []
+            answers = [_Answer([(None, r) for r in regions], [])] * bool(
+                regions or record.get("annotation_id") not in (None, "")
+            )
+            source.note(
+                where,
+                "Tasks exported without their relations, which join fragments and chains (export JSON)",
+                CARRIED in data,
+            )
         strings = [key for key, value in data.items() if isinstance(value, str)]
         key = strings[0] if len(strings) == 1 and "text" not in data else "text"
         if problem := text_problem(text := data.get(key)):
             raise source.error(where, f"the task's 'text' {problem}; its keys are {quote(strings)}.")
         assert isinstance(text, str)
         copies = []
-        for answer in answers if options.annotated else [[]]:
-            found = place_mentions(source, text, [a for r in answer for a in _annotations(source, where, r)], options)
-            copies.append(Document(text=text, id=record_id(record, "id"), mentions=found, _origin=source.place(where)))
+        for answer in answers if options.annotated else [_Answer([], [])]:
+            given = [(id, each) for id, region in answer.regions for each in _annotations(source, where, region)]
+            found = place_mentions(source, text, [each for _, each in given], options)
+            copy = Document(text=text, id=record_id(record, "id"), mentions=found, _origin=source.place(where))
+            copies.append(restored(source, where, copy, data, [id for id, _ in given], answer.links))
         if copies:
             yield merged(copies, options, source.notes)
         else:
             skip_unannotated(source, where, options)
 
 
-def _answers(source: Source, where: Where, record: Record) -> list[list[Any]]:
+def _answers(source: Source, where: Where, record: Record) -> list[_Answer]:
     """Each annotator's labelled regions; only the ground truth's, if one is marked."""
     given = [
         a
@@ -65,9 +80,16 @@ def _answers(source: Source, where: Where, record: Record) -> list[list[Any]]:
     answers = []
     for annotation in [a for a in given if isinstance(a, dict) and a.get("ground_truth")] or given:
         results = field(source, where, annotation, "result", list)
-        values = [result["value"] for result in results if isinstance(result, dict) and "value" in result]
-        answers.append([value for value in values if isinstance(value, dict) and "labels" in value])
-        source.note(where, NOT_MODELLED, len(results) - len(answers[-1]))
+        answer = _Answer([], [])
+        for result in results:
+            match result:
+                case {"value": {"labels": _} as region}:
+                    answer.regions.append((str(result.get("id")), region))
+                case {"type": "relation", "labels": [str(kind)], "from_id": one, "to_id": other} if kind in KINDS:
+                    answer.links.append(Link(kind, str(one), str(other)))
+                case _:
+                    source.note(where, NOT_MODELLED)
+        answers.append(answer)
     return answers
 
 

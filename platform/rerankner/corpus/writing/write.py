@@ -1,4 +1,4 @@
-"""Writes documents as the document format, brat, tag columns, CoNLL-2012 or W2NER JSON, whole or not at all."""
+"""Writes documents in any of the formats that can be written, whole or not at all."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -12,19 +12,56 @@ from rerankner.corpus.formats.formulas import SPREADSHEET_SUFFIXES, without_form
 from rerankner.corpus.formats.jsonl import to_json, to_line
 from rerankner.corpus.reading.source import LISTED, Notes
 from rerankner.corpus.text.segmentation import segment
+from rerankner.corpus.writing import tools
 from rerankner.corpus.writing.chain_columns import Lose, chain_table
 
 _Sentence = tuple[list[str], dict[Mention, list[int]]]
 
 
 def write_corpus(
-    documents: Sequence[Document], path: Path, format: str | None, notes: Notes, *, allow_loss: bool
+    documents: Sequence[Document],
+    path: Path,
+    format: str | None,
+    notes: Notes,
+    *,
+    allow_loss: bool,
+    are_predicted: bool = False,
 ) -> str:
     """Returns the format, which the path's suffix gives if it is None."""
     path = user_path(path)
     chained = [mention for document in documents for mention in document.mentions or () if mention.cluster is not None]
     is_conll = chained and path.suffix.lower().endswith("conll")
-    format = format or ("conll2012" if is_conll else _BY_SUFFIX.get(path.suffix.lower()))
+    format = format_for(path, format or ("conll2012" if is_conll else None))
+    losses = Notes()
+
+    def lose(document: Document, mention: Mention, why: str) -> None:
+        where = f"{mention.label} {quote(mention.text)}" + (f" in document {document.id}" if document.id else "")
+        for record in (losses, notes):
+            record.add(f"Mentions that the {format} format cannot hold, because {why}", where, listed=LISTED)
+
+    for mention in chained if format not in ("documents", "conll2012", "label-studio", "doccano") else ():
+        for record in (losses, notes):
+            record.add(f"Mentions whose cluster the {format} format cannot hold", quote(mention.text))
+
+    def refuse_losses() -> None:
+        if losses.warnings() and not allow_loss:
+            raise InputError(f"{'. '.join(losses.warnings())}. Write .jsonl, or leave them out with --allow-loss.")
+
+    with replacing(path) as draft, trying_to(f"write {path}"):
+        if format == "brat":
+            _brat(documents, draft, lose)
+            refuse_losses()
+        else:
+            content = _content(documents, format, path.suffix.lower(), lose, are_predicted)
+            refuse_losses()  # first, since what goes into a pipe cannot be taken back
+            with draft.open("wb") as file:
+                file.writelines(content)
+    return format
+
+
+def format_for(path: Path, format: str | None) -> str:
+    """Refuses a place that cannot take it."""
+    format = format or _BY_SUFFIX.get(path.suffix.lower())
     if format not in _FORMATS:
         hint = suggest(format, _FORMATS) if format else f"The choices are: {', '.join(_FORMATS)}."
         raise InputError(f"Say which format to write to {path}, with --to. {hint}")
@@ -38,37 +75,19 @@ def write_corpus(
         raise InputError(
             f"{path} is in the way: {format} is written to {'a new or empty folder' if format == 'brat' else 'a file'}."
         )
-
-    losses = Notes()
-
-    def lose(document: Document, mention: Mention, why: str) -> None:
-        where = f"{mention.label} {quote(mention.text)}" + (f" in document {document.id}" if document.id else "")
-        for record in (losses, notes):
-            record.add(f"Mentions that the {format} format cannot hold, because {why}", where, listed=LISTED)
-
-    for mention in chained if format not in ("documents", "conll2012") else ():
-        for record in (losses, notes):
-            record.add(f"Mentions whose cluster the {format} format cannot hold", quote(mention.text))
-
-    def refuse_losses() -> None:
-        if losses.warnings() and not allow_loss:
-            raise InputError(f"{'. '.join(losses.warnings())}. Write .jsonl, or leave them out with --allow-loss.")
-
-    with replacing(path) as draft, trying_to(f"write {path}"):
-        if format == "brat":
-            _brat(documents, draft, lose)
-            refuse_losses()
-        else:
-            content = _content(documents, format, path.suffix.lower(), lose)
-            refuse_losses()  # first, since what goes into a pipe cannot be taken back
-            with draft.open("wb") as file:
-                file.writelines(content)
     return format
 
 
-def _content(documents: Sequence[Document], format: str, suffix: str, lose: Lose) -> Iterable[bytes]:
+def _content(
+    documents: Sequence[Document], format: str, suffix: str, lose: Lose, are_predicted: bool
+) -> Iterable[bytes]:
     if format == "documents":
         return map(to_line, documents)
+    if format == "label-studio":
+        tasks = (to_json(tools.label_studio_task(document, are_predicted)) for document in documents)
+        return [b"[\n", b",\n".join(tasks), b"\n]\n"]
+    if format == "doccano":
+        return (to_json(record) + b"\n" for record in tools.doccano_records(documents))
     if format == "w2ner":
         return [_w2ner(documents, lose)]
     table = _columns(documents, lose) if format == "columns" else chain_table(documents, lose)
@@ -154,7 +173,7 @@ def _layers(document: Document, words: int, found: dict[Mention, list[int]], los
     return layers
 
 
-_FORMATS = ("documents", "brat", "columns", "conll2012", "w2ner")
+_FORMATS = ("documents", "brat", "columns", "conll2012", "w2ner", "label-studio", "doccano")
 _BY_SUFFIX = {
     ".jsonl": "documents",
     ".json": "w2ner",

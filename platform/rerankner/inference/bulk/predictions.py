@@ -29,6 +29,7 @@ _log = logging.getLogger(__name__)
 class Options:
     runtime: str | None
     threshold: float | None
+    recall: float | None
     nbest: int | None
     sentence_per_line: bool | None
 
@@ -89,7 +90,7 @@ def _predictor(options: Options, folder: Path, threads: int | None) -> Callable[
     model = load_folder(folder, runtime=options.runtime, threads=threads)
     if threads:
         use_torch_threads(threads)
-    predictor = as_asked(model, options.threshold, options.nbest, options.sentence_per_line)
+    predictor = as_asked(model, options.threshold, options.nbest, options.sentence_per_line, options.recall)
     return lambda part: part if part.is_restored else Part([*predictor.predict(part.documents)])
 
 

@@ -1,16 +1,16 @@
-"""The HTTP routes: who may ask, how much, and what they get."""
+"""The HTTP routes: how much may be asked, and what comes back."""
 
 import asyncio
 import codecs
 import importlib.metadata
-import ipaddress
-import secrets
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import generate_latest
 from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
@@ -23,12 +23,16 @@ from rerankner.corpus.formats import jsonl
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
 from rerankner.inference.server import work
+from rerankner.inference.server.access import local_check, token_check
+from rerankner.inference.server.label_studio import Project, fields_of
 from rerankner.inference.server.metrics import Metrics
 from rerankner.inference.server.scheduler import QueueFullError, Scheduler
 from rerankner.reports import pages
 
 _CLIENT_HAS_GONE = 499  # as nginx logs it
 _DISCARDED_BYTES = 64 << 20  # a client that is cut off while it sends sees a reset, and not the reason
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +52,7 @@ _DOCUMENT = {
 class Question(Strict):
     documents: list[Annotated[Any, WithJsonSchema(_DOCUMENT)]]
     threshold: float | None = Field(None, ge=0, le=1, description="Keep the mentions with at least this confidence.")
+    recall: float | None = Field(None, ge=0, le=1, description="Take the threshold that reached this recall on dev.")
     nbest: int | None = Field(None, ge=1, description="Add whole readings of each sentence, as rerankner.readings.")
 
 
@@ -81,7 +86,7 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.add_middleware((metrics := Metrics(scheduler)).counting)
-    guard = [Depends(_token_check(token) if token else _local_check)]
+    guard = [Depends(token_check(token) if token else local_check)]
     problems = {
         400: "The body is not JSON.",
         **({401: "The bearer token is missing or wrong."} if token else {403: "The Host is not this machine."}),
@@ -91,41 +96,74 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
         503: "The server is stopping, and has run out of time.",
     }
     example = {"documents": [{"id": "n1", "text": "Pain in the left arm and leg."}]}
-    body = {
+    described = {
         "required": True,
         "content": {"application/json": {"schema": Question.model_json_schema(), "example": example}},
     }
 
-    async def ask(request: Request) -> tuple[str, list[Document]]:
+    @contextmanager
+    def refusals() -> Iterator[None]:
         try:
-            scheduler.submit(asked := _parse(await _read(request, limits.max_bytes), limits.max_documents))
-            answer = await _unless_gone(request, asked)
+            yield
         except QueueFullError as error:
             raise HTTPException(429, f"{error} Try again after Retry-After.", {"Retry-After": "1"}) from None
         except InputError as error:
             raise HTTPException(422, str(error)) from None
         except asyncio.CancelledError:  # by uvicorn, at its deadline
             raise HTTPException(503, problems[503]) from None
-        metrics.documents.inc(len(asked.documents))
-        return answer
+
+    async def answer(request: Request, asked: work.Request) -> tuple[str, list[Document]]:
+        if (count := len(asked.documents)) > limits.max_documents:
+            raise HTTPException(
+                413, f"There are {count} documents, and the limit is {limits.max_documents}. Send fewer at a time."
+            )
+        scheduler.submit(asked)
+        answered = await _unless_gone(request, asked)
+        metrics.documents.inc(count)
+        return answered
 
     @app.post(
         "/predict",
         dependencies=guard,
         response_model=Answer,
         responses={status: {"model": Problem, "description": text} for status, text in problems.items()},
-        openapi_extra={"requestBody": body},
+        openapi_extra={"requestBody": described},
     )
     async def predict(request: Request) -> Response:
-        """Returns the documents in order, each with its mentions."""
-        model, documents = await ask(request)
-        answer = {"model": model, "documents": [jsonl.to_record(document) for document in documents]}
-        return Response(jsonl.to_json(answer), media_type="application/json")
+        """Returns the documents in order, each with its mentions. Given `tasks`, it answers as Label Studio expects."""
+        with refusals():
+            fields = fields_of(body := await _read(request, limits.max_bytes))
+            if "tasks" in fields and "documents" not in fields:
+                project = Project.of(fields.get("label_config"))
+                model, documents = await answer(request, work.Request(project.documents(fields["tasks"])))
+                reply = project.results(documents, model)
+            else:
+                model, documents = await answer(request, _parse(body))
+                reply = {"model": model, "documents": [jsonl.to_record(document) for document in documents]}
+        return Response(jsonl.to_json(reply), media_type="application/json")
 
     @app.post("/draw", dependencies=guard, include_in_schema=False)
     async def draw(request: Request) -> HTMLResponse:
-        model, documents = await ask(request)
+        with refusals():
+            model, documents = await answer(request, _parse(await _read(request, limits.max_bytes)))
         return HTMLResponse(pages.drawing(documents, model), headers=pages.HEADERS)
+
+    @app.post("/setup", dependencies=guard, include_in_schema=False)
+    async def set_up_label_studio(request: Request) -> dict[str, str]:
+        with refusals():
+            model, project = (
+                scheduler.model,
+                Project.of(fields_of(await _read(request, limits.max_bytes)).get("schema")),
+            )
+            if len(lacking := project.lacks(model.labels)) == len(model.labels):
+                raise InputError(f"The project has none of the model's labels: {', '.join(lacking)}.")
+        if lacking:
+            _log.warning("A Label Studio project gets no mentions of labels that it lacks: %s", ", ".join(lacking))
+        return {"model_version": model.name}
+
+    @app.post("/webhook", dependencies=guard, include_in_schema=False)
+    async def hear_label_studio() -> dict[str, str]:
+        return {}
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -160,30 +198,6 @@ async def _unless_gone(request: Request, asked: work.Request) -> tuple[str, list
         gone.cancel()
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-async def _local_check(request: Request) -> None:
-    """A web page can point its own name at 127.0.0.1, and would then be let in as a local user."""
-    if not is_loopback(request.url.hostname or ""):
-        raise HTTPException(403, "With no token, only localhost is served. Behind a proxy, set RERANKNER_TOKEN.")
-
-
-def _token_check(token: str) -> Any:
-    async def check(
-        given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-    ) -> None:
-        if given is None or not secrets.compare_digest(given.credentials.encode(), token.encode()):
-            problem = "The token is wrong." if given else "Send the server's token, as `Authorization: Bearer TOKEN`."
-            raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
-
-    return check
-
-
 async def _read(request: Request, limit: int) -> bytes:
     too_large = HTTPException(413, f"The body is over the limit of {limit} bytes. Send less at a time.")
     if int(request.headers.get("content-length", 0)) > limit + _DISCARDED_BYTES:
@@ -202,7 +216,7 @@ async def _read(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
-def _parse(body: bytes, max_documents: int) -> work.Request:
+def _parse(body: bytes) -> work.Request:
     try:
         question = Question.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
@@ -214,18 +228,10 @@ def _parse(body: bytes, max_documents: int) -> work.Request:
         if problem["type"] == "extra_forbidden":
             detail = f"There is no key {quote(key)}. {suggest(key, Question.model_fields)}"
         raise HTTPException(422, f'{detail} A request is {{"documents": [{{"text": "..."}}]}}.') from None
-    if (count := len(question.documents)) > max_documents:
-        raise HTTPException(
-            413, f"There are {count} documents, and the limit is {max_documents}. Send fewer at a time."
-        )
-
     source, options, documents = Source("The request", b""), ReadOptions(annotated=False), []
-    try:
-        for index, given in enumerate(question.documents):
-            if not isinstance(given, dict | str):
-                raise source.error(f"documents[{index}]", f"expected an object or a string, but found {quote(given)}.")
-            record = {"text": given} if isinstance(given, str) else given
-            documents.append(jsonl.to_document(source, f"documents[{index}]", record, options))
-    except InputError as error:
-        raise HTTPException(422, str(error)) from None
-    return work.Request(documents, question.threshold, question.nbest)
+    for index, given in enumerate(question.documents):
+        if not isinstance(given, dict | str):
+            raise source.error(f"documents[{index}]", f"expected an object or a string, but found {quote(given)}.")
+        record = {"text": given} if isinstance(given, str) else given
+        documents.append(jsonl.to_document(source, f"documents[{index}]", record, options))
+    return work.Request(documents, question.threshold, question.nbest, question.recall)

@@ -15,7 +15,8 @@ import uvicorn
 from rerankner._errors import InputError
 from rerankner._progress import console
 from rerankner.inference.model import Model, is_folder, model_folder, try_folder, usable_cores, use_torch_threads
-from rerankner.inference.server.app import Limits, create_app, is_loopback
+from rerankner.inference.server.access import is_loopback
+from rerankner.inference.server.app import Limits, create_app
 from rerankner.inference.server.scheduler import Scheduler
 
 _MOST_USEFUL_WORKERS = 4  # a quarter of their work is in Python, which runs one thread at a time

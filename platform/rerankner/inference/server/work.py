@@ -17,6 +17,7 @@ class Request:
     documents: Sequence[Document]
     threshold: float | None = None
     nbest: int | None = None
+    recall: float | None = None
     answer: Future[tuple[str, list[Document]]] = field(default_factory=Future)  # with the name of the model
 
 
@@ -33,7 +34,7 @@ class Work:
 
     def __init__(self, request: Request, model: Model) -> None:
         self.answer, self.model_name = request.answer, model.name
-        self.predictor = as_asked(model, request.threshold, request.nbest)
+        self.predictor = as_asked(model, request.threshold, request.nbest, recall=request.recall)
         self.characters = sum(len(document.text) for document in request.documents)
         self._unread, self._begun = deque(request.documents), list[Progressing]()
         self._waiting, self._taken = deque[tuple[_Asked, int]](), list[tuple[_Asked, int]]()

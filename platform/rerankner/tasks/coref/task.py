@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.chains import LABEL, chains
-from rerankner.corpus.document import Document, Mention
+from rerankner.corpus.document import Document, Mention, Span
 from rerankner.corpus.text.joins import learn_joins
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.model.grammar import Example, Symbols
@@ -67,6 +67,9 @@ class CorefTask:
                 examples.append(replace(example_of(preamble, words), id=f"{number}.{part}", target=target))
                 discourse.read(words, mentions)
         return examples
+
+    def example_spans(self, document: Document) -> list[Span]:
+        return [(words[0][0], words[-1][1]) for words, _ in annotated_windows(document, self.segmenter, training=True)]
 
     def swapper(self, examples: Sequence[Example]) -> None:
         """Another name or pronoun would change what refers to what."""

@@ -83,6 +83,9 @@ class NerTask:
                 examples.append(replace(example, id=f"{number}.{part}", target=to_symbols(entities)))
         return examples
 
+    def example_spans(self, document: Document) -> list[Span]:
+        return [(window.own[0][0], window.own[-1][1]) for window in self._windows(document, training=True)]
+
     def swapper(self, examples: Sequence[Example]) -> MentionSwapper:
         return MentionSwapper(examples, len(self.labels), self.grammar)
 

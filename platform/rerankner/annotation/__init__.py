@@ -1,0 +1,1 @@
+"""Closing the loop: a model's mistakes, the corpus's own, and what to annotate next."""

@@ -1,0 +1,1 @@
+"""RerankNER inside other people's tools."""

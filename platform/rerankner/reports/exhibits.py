@@ -1,0 +1,47 @@
+"""A disputed mention in its stretch of text, with what each side has there."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from rerankner.corpus.chains import title
+from rerankner.corpus.document import Document, Mention
+
+SHOWN = 100  # of each kind, on a page
+
+_AROUND, _LONGEST_WORD = 80, 20
+
+
+class SideColours(dict[str, int]):
+    """By the side that a caption starts with, as numbers of page.css's colours."""
+
+    def __missing__(self, caption: str) -> int:
+        return {"gold": 2, "annotated": 2, "model": 5, "suggested": 5}.get(caption.partition(":")[0], 0)
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    heading: str
+    excerpt: Document
+
+
+def exhibit(
+    heading: str, document: Document, about: Iterable[Mention], sides: Mapping[str, Iterable[Mention]]
+) -> Exhibit:
+    """Each side's mentions are captioned with its name, if they lie wholly in the stretch."""
+    edges = [edge for mention in about for span in mention.spans for edge in span]
+    start, end = stretch(document.text, min(edges), max(edges))
+    mentions = [
+        replace(m, label=f"{side}: {title(m)}", spans=tuple((a - start, b - start) for a, b in m.spans))
+        for side, own in sides.items()
+        for m in own
+        if start <= m.spans[0][0] and m.spans[-1][1] <= end
+    ]
+    return Exhibit(heading, Document(text=document.text[start:end], id=document.id, mentions=tuple(mentions)))
+
+
+def stretch(text: str, start: int, end: int) -> tuple[int, int]:
+    """Some way to each side, and out to a space if one is near."""
+    start, end = max(0, start - _AROUND), min(len(text), end + _AROUND)
+    before, after = text.rfind(" ", max(0, start - _LONGEST_WORD), start), text.find(" ", end, end + _LONGEST_WORD)
+    is_near_end = len(text) - end < _LONGEST_WORD
+    return (0 if start < _LONGEST_WORD else before + 1 or start), len(text) if is_near_end else max(after, end)

@@ -1,0 +1,89 @@
+"""The pages of `evaluate` and `audit`, in Chromium."""
+
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+import rerankner
+from rerankner import Document
+from rerankner.annotation.audit_output import audit_page
+from rerankner.annotation.consistency import inconsistencies
+from rerankner.annotation.findings import Finding
+from rerankner.corpus.chains import LABEL
+from rerankner.corpus.document import mention_in
+from rerankner.corpus.formats.jsonl import to_line
+from rerankner.model.networks.small import SmallPointer
+from rerankner.tasks.coref.task import CorefTask
+from rerankner.tasks.trained import TrainedModel
+
+MARKUP = '"><img src=x onerror=alert(1)></svg><script>alert(2)</script>'
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens every section, and checks that nothing ran or was fetched."""
+
+    def visit(file):
+        page, trouble = browser.new_page(), []
+        for event in ("dialog", "console", "pageerror", "request"):
+            page.on(event, lambda what: getattr(what, "url", None) == file.as_uri() or trouble.append(what))
+        page.goto(file.as_uri())
+        for summary in page.locator("details:not([open]) > summary").element_handles():
+            summary.click()
+        assert (trouble, page.locator("img, script").count()) == ([], 0)
+        return page
+
+    return visit
+
+
+def marked(text, label, *spans, **more):
+    return Document(text=text, id=MARKUP, mentions=tuple(replace(mention_in(text, [s], label), **more) for s in spans))
+
+
+def test_an_evaluation_draws_each_kind_of_mistake_and_what_a_version_changed(workspace, visit, tmp_path):
+    models = [rerankner.load(name, workspace=workspace, runtime="int8") for name in ("notes/1", "notes/3")]
+    gold = [replace(each, id=None) for each in models[1].predict(["Knee pain", "Rash"])] + [
+        marked(MARKUP, MARKUP, (2, 6))
+    ]
+    (data := tmp_path / "gold.jsonl").write_bytes(b"".join(map(to_line, gold)))
+    rerankner.evaluate(
+        "notes/1", "notes/3", data=data, output=tmp_path / "page.html", workspace=workspace, runtime="int8"
+    )
+
+    page = visit(tmp_path / "page.html")
+    for line in ("Wrong label: 2", "Wrong label: 0", "Mended: 2", "Broken: 0"):
+        expect(page.locator("summary", has_text=line)).to_have_count(1)
+    expect(page.get_by_role("cell", name=MARKUP).first).to_be_visible()
+    expect(page.locator(".text", has_text=MARKUP).first).to_be_visible()
+    first = page.locator("article", has_text="Wrong label by notes/1: 'Rash'").first
+    assert sorted(each.get_attribute("data-caption").split()[0] for each in first.locator("[data-caption]").all()) == [
+        "gold:",
+        "model:",
+    ]
+    assert page.locator("polyline").nth(1).bounding_box()["width"] > 100
+
+
+def test_so_does_one_of_coreference(make_network, visit, tmp_path):
+    plain = make_network()
+    TrainedModel(SmallPointer(plain.encoder, plain.tokenizer, [LABEL], has_cues=True), CorefTask(), 2).save(
+        tmp_path / "m"
+    )
+    [found] = rerankner.load(tmp_path / "m").predict(["Ann saw her dog and it saw her too"])
+    gold = replace(found, mentions=tuple(replace(m, cluster=n % 2) for n, m in enumerate(found.mentions)))
+    (data := tmp_path / "gold.jsonl").write_bytes(to_line(gold) + to_line(marked("Bo left", LABEL, (3, 7), cluster=0)))
+    [report] = rerankner.evaluate(tmp_path / "m", data=data, output=tmp_path / "page.html", workspace=tmp_path).models
+    assert 0 < report["f1"] == report["conll_f1"] < 1
+    expect(visit(tmp_path / "page.html").get_by_text(" joined to ").first).to_be_visible()
+
+
+def test_an_audit_draws_the_annotation_beside_the_suggestion(visit, tmp_path):
+    documents = [marked(f"{MARKUP} and img", MARKUP, (3, 6))]
+    finding = Finding("boundary", documents[0].mentions[0], mention_in(documents[0].text, [(3, 12)], MARKUP), 0.9)
+    (file := tmp_path / "page.html").write_text(
+        audit_page(MARKUP, documents, [(0, finding)], inconsistencies(documents))
+    )
+    page = visit(file)
+    captions = {each.get_attribute("data-caption") for each in page.locator("[data-caption]").all()}
+    assert captions == {f"annotated: {MARKUP}", f"suggested: {MARKUP}"}
+    expect(page.get_by_role("row").nth(1).get_by_role("cell")).to_have_text(["img", MARKUP, "1", "1", MARKUP])
