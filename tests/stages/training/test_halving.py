@@ -13,8 +13,8 @@ def trial(*curve, state="running", epochs=10):
     [
         (trial(0.1), [], False),
         (trial(0.5), [trial(0.6)], True),
-        (trial(0.5), [trial(0.509)], False),
-        (trial(0.5), [trial(0.511)], True),
+        (trial(0.5), [trial(0.52)], False),
+        (trial(0.5), [trial(0.52)] * 4, True),
         (trial(0.5), [trial(0.6), trial(0.4), trial(0.3)], False),
         (trial(0.5), [trial(0.6), trial(0.7), trial(0.3)], True),
         (trial(0.5), [trial(0.4, 0.9)], False),  # it is compared at its own rung

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from rerankner.stages.training.trial_log import TrialRecord
 
 _FIRST_RUNG = 8  # is at this fraction of the epochs, and each later one at twice the last
-_NOISE = 0.01  # dev F1 moves this much from epoch to epoch, so a smaller lead is none
+_NOISE = 0.03  # one epoch's dev F1 may be off by this much, and the middle of several rivals' by less
 _LEAST_F1 = 0.05  # below it nothing has been learned yet, and being ahead is chance
 
 
@@ -26,5 +26,5 @@ def falls_behind(trial: TrialRecord, others: Iterable[TrialRecord], keep: int = 
         as_far = rung * other.epochs // trial.epochs
         if as_far and (other.state == "finished" or (other.state != "failed" and len(other.curve) >= as_far)):
             rivals.append(max(other.curve[:as_far]))
-    ahead = sum(f1 > max(trial.f1 + _NOISE, _LEAST_F1) for f1 in rivals)
+    ahead = sum(f1 > max(trial.f1 + _NOISE / len(rivals) ** 0.5, _LEAST_F1) for f1 in rivals)
     return ahead >= max(keep, len(rivals) / 2)
