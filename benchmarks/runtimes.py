@@ -64,7 +64,7 @@ def speeds(folder: Path, texts: Sequence[str]) -> None:
     network = TrainedModel.load(folder).network
     classifier = AutoModelForTokenClassification.from_config(network.backbone_config).eval().requires_grad_(False)
     in_float = torch.inference_mode()(lambda ids, mask: classifier(ids, mask).logits.numpy())
-    peers = {"float32": (in_float, (8, 16, 32)), "int8": (in_int8(classifier), (1, 4, 16))}
+    peers = {"float32": (in_float, (16, 32)), "int8": (in_int8(classifier), (4, 8))}
     rounds = defaultdict(list)
     for _ in range(3):
         for runtime in ("torch", "int8"):  # loaded anew, so it knows no word yet
