@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: install quickstart test test-services test-faults test-scaling check-gpu programs lint format
+.PHONY: install quickstart test test-services test-faults test-scaling test-integrations check-gpu programs lint format
 
 install: .venv/installed
 
@@ -35,6 +35,20 @@ test-faults: install programs
 test-scaling: install programs
 	tests/services/isolated $(BIN)/pytest tests/services/test_autoscaling.py
 	tests/services/isolated $(BIN)/pytest tests/services/test_first_stage.py
+
+test-integrations: install .tools/label-studio/installed .tools/spacy/installed
+	.tools/spacy/bin/pip install --quiet --no-deps --force-reinstall ./light
+	tests/services/isolated $(BIN)/pytest tests/services/test_integrations.py
+
+.tools/label-studio/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --no-compile label-studio==1.23.2
+	touch $@
+
+.tools/spacy/installed: light/pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --no-compile './light[spacy]'
+	touch $@
 
 check-gpu: install
 	$(BIN)/python benchmarks/check_gpu.py compact base paper

@@ -32,6 +32,13 @@ def test_nothing_is_lost(read_at, tmp_path, format, given):
     assert chains(corpus.documents[0].mentions) == chains(given.mentions)
 
 
+def test_doccano_gets_the_offsets_that_a_browser_counts(tmp_path):
+    write_corpus([document(([(0, 5)], "A", None))], tmp_path / "out.jsonl", "doccano", Notes(), allow_loss=False)
+    assert json.loads((tmp_path / "out.jsonl").read_text())["label"] == [
+        [0, len("😀 hip".encode("utf-16-le")) // 2, "A"]
+    ]
+
+
 def test_fragments_with_different_labels_are_refused_and_other_relations_are_only_counted(read):
     entities = [
         {"id": id, "label": label, "start_offset": id, "end_offset": id + 1} for id, label in ((0, "A"), (4, "B"))

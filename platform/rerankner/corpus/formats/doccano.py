@@ -8,7 +8,7 @@ from typing import Any
 
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.formats.links import KINDS, Link, restored
+from rerankner.corpus.formats.links import CARRIED, KINDS, Link, restored
 from rerankner.corpus.formats.spans import annotated
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import Record, field, first_keys, record_id, records, text_of
@@ -42,6 +42,8 @@ def _links(source: Source, where: Where, relations: object) -> Iterator[Link]:
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
     texts = [_text(source, where, record, options) for where, record in records(source)]
+    if not options.offsets and any(CARRIED in document.extra for _, document, _ in texts):
+        options = options.model_copy(update={"offsets": "utf-16"})  # as we wrote them
     for (where, _, entries), document in zip(texts, annotated(source, texts, options), strict=True):
         ids = [str(entry.get("id")) if isinstance(entry, dict) else None for entry in entries]
         yield restored(

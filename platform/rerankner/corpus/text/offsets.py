@@ -5,7 +5,7 @@ format quotes each mention's text, the quotations settle how its offsets were co
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -57,6 +57,12 @@ def with_crlf_counted(
         return [annotations for _, annotations in texts]
     source.notes.add("Files whose offsets count CRLF as one character, converted (see `offsets`)", source.name)
     return moved
+
+
+def utf16_offset(text: str) -> Callable[[int], int]:
+    """From an offset in code points."""
+    doubled = [match.start() for match in _ASTRAL.finditer(text)]
+    return lambda offset: offset + bisect_left(doubled, offset)
 
 
 def quotations_fit(text: str, annotations: Iterable[Annotation]) -> bool:

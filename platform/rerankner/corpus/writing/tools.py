@@ -8,6 +8,7 @@ from rerankner.corpus.chains import chains
 from rerankner.corpus.document import Document, Mention, Span
 from rerankner.corpus.formats.links import SAME_ENTITY, SAME_MENTION, Link, carried
 from rerankner.corpus.reading.records import Record
+from rerankner.corpus.text.offsets import utf16_offset
 
 
 class Names(NamedTuple):
@@ -63,12 +64,14 @@ def doccano_records(documents: Sequence[Document]) -> Iterator[Record]:
     has_links = any(links for _, links in found)
     for document, (regions, links) in zip(documents, found, strict=True):
         record: Record = {"text": document.text, **carried(document)}
+        count = utf16_offset(document.text)  # as its page does
+        spans = [[count(start), count(end), mention.label] for mention, (start, end) in regions]
         if has_links:
             record["entities"] = [
-                {"id": id, "label": mention.label, "start_offset": start, "end_offset": end}
-                for id, (mention, (start, end)) in enumerate(regions)
+                {"id": id, "label": label, "start_offset": start, "end_offset": end}
+                for id, (start, end, label) in enumerate(spans)
             ]
             record["relations"] = [{"from_id": one, "to_id": other, "type": kind} for kind, one, other in links]
         else:
-            record["label"] = [[*span, mention.label] for mention, span in regions]
+            record["label"] = spans
         yield record
