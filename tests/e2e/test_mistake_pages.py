@@ -1,5 +1,6 @@
 """The pages of `evaluate` and `audit`, in Chromium."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -87,3 +88,14 @@ def test_an_audit_draws_the_annotation_beside_the_suggestion(visit, tmp_path):
     captions = {each.get_attribute("data-caption") for each in page.locator("[data-caption]").all()}
     assert captions == {f"annotated: {MARKUP}", f"suggested: {MARKUP}"}
     expect(page.get_by_role("row").nth(1).get_by_role("cell")).to_have_text(["img", MARKUP, "1", "1", MARKUP])
+    expect(page.locator(page.get_by_role("link", name="Boundary: 1").get_attribute("href"))).to_contain_text("Score")
+
+
+def test_an_excerpt_shows_where_it_was_cut(visit, tmp_path):
+    [mention] = (document := marked("word " * 40 + "gout" + " word" * 40, "Disease", (200, 204))).mentions
+    (file := tmp_path / "page.html").write_text(
+        audit_page("job", [document], [(0, Finding("spurious", mention, None, 0.4))], [])
+    )
+    page = visit(file)
+    expect(page.locator(".text")).to_have_text(re.compile("^… (word )+gout( word)+ …$"))
+    expect(page.locator(".cell", has=page.locator("[data-caption]"))).to_have_text("gout")

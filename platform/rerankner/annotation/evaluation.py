@@ -53,7 +53,7 @@ def evaluate(
     """`reading` holds the reading settings of a job's `data`. `output` names an HTML page of the mistakes."""
     if not models:
         raise InputError("Name at least one model to evaluate.")
-    if page := output and output_path(output, ".html", ".htm"):
+    if page := output_path(output, ".html", ".htm") if output else None:
         refuse_overwrite(page, str(data))
     settings, notes = validate(ReadSettings, dict(reading or {}), "The reading settings"), Notes()
     with explained(), show_progress(quiet) as progress:

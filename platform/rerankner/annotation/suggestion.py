@@ -46,7 +46,7 @@ def suggest(
     if type(count) is not int or not 1 <= count <= MOST:
         raise InputError(f"count is {quote(count)}, but it should be from 1 to {MOST:,}.")
     location = os.fspath(input) if isinstance(input, str | os.PathLike) else None
-    if path := output and user_path(output):
+    if path := user_path(output) if output else None:
         to = format_for(path, to or ("label-studio" if path.suffix.lower() == ".json" else None))
         if location:
             refuse_own_input(path, to, location)

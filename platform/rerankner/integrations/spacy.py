@@ -18,15 +18,16 @@ _EXTENSIONS = {"confidence": "scores", "fragments": "fragments", "cluster": "clu
 
 class Pipe:
     def __init__(self, model: "rerankner.Model", spans_key: str, **options: Any) -> None:
-        self._stream, self._key = partial(model.stream, **options), spans_key
-        self._stream([])  # a wrong option shows now
+        self._model, self._key, self._options = model, spans_key, options
+        model.stream([], **options)  # a wrong option shows now
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
 
     def pipe(self, docs: Iterable[Doc], batch_size: int | None = None) -> Iterator[Doc]:
         docs, again = tee(docs)
-        for doc, found in zip(docs, self._stream(doc.text for doc in again), strict=True):
+        predicted = self._model.stream((doc.text for doc in again), **self._options)
+        for doc, found in zip(docs, predicted, strict=True):
             yield self._fill(doc, found.mentions or ())
 
     def _fill(self, doc: Doc, mentions: "tuple[rerankner.Mention, ...]") -> Doc:

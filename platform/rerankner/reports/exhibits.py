@@ -30,13 +30,16 @@ def exhibit(
     """Each side's mentions are captioned with its name, if they lie wholly in the stretch."""
     edges = [edge for mention in about for span in mention.spans for edge in span]
     start, end = stretch(document.text, min(edges), max(edges))
+    before, after = "… " * (start > 0), " …" * (end < len(document.text))
+    shift = start - len(before)
     mentions = [
-        replace(m, label=f"{side}: {title(m)}", spans=tuple((a - start, b - start) for a, b in m.spans))
+        replace(m, label=f"{side}: {title(m)}", spans=tuple((a - shift, b - shift) for a, b in m.spans))
         for side, own in sides.items()
         for m in own
         if start <= m.spans[0][0] and m.spans[-1][1] <= end
     ]
-    return Exhibit(heading, Document(text=document.text[start:end], id=document.id, mentions=tuple(mentions)))
+    text = before + document.text[start:end] + after
+    return Exhibit(heading, Document(text=text, id=document.id, mentions=tuple(mentions)))
 
 
 def stretch(text: str, start: int, end: int) -> tuple[int, int]:

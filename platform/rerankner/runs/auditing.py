@@ -42,7 +42,7 @@ def audit(
     count = settings.candidates.folds or _USUAL_FOLDS if folds is None else folds
     if type(count) is not int or not 2 <= count <= MAX_FOLDS:
         raise InputError(f"folds is {quote(count)}, but it should be from 2 to {MAX_FOLDS}.")
-    if path := output and output_path(output, ".jsonl", ".html"):
+    if path := output_path(output, ".jsonl", ".html") if output else None:
         for location in (each for split in ("train", "dev", "test") for each in getattr(settings.data, split) or ()):
             refuse_overwrite(path, location)
     # It is not searched for, and has no parent, which may have seen the text.
