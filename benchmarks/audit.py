@@ -1,8 +1,8 @@
 """How many planted mistakes `audit` has among as many of its first findings, beside a baseline that looks strings up.
 
-    python benchmarks/audit.py benchmarks/reranking/{ncbi,genia}.yaml --sentences 2000 --kinds missing
+    python benchmarks/audit.py benchmarks/reranking/{ncbi,genia}.yaml --kinds missing
 
-One training mention in ten gets each of the kinds of mistake. Dev stays as it is.
+One training mention in ten gets each of the kinds of mistake. Dev is a sample, with no mistake added.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from rerankner.corpus.reading.source import Notes
 from rerankner.stages.data.gathering import gather
 
 SHARE = 0.1
+DEV = 400  # sentences
 
 Place = tuple[int, tuple[tuple[int, int], ...]]  # a document's id, and the spans of the mention as it now stands
 
@@ -76,11 +77,13 @@ def looked_up(documents: Sequence[Document], kind: str) -> Iterator[Place]:
 
 def main(files: Sequence[str], sentences: int, kinds: Sequence[str], folds: int, page: str | None) -> None:
     for file in files:
-        documents = gather(read_job(file, {}).reading, Notes()).documents["train"]
-        spoilt, planted = spoil(random.Random(0).sample(documents, sentences), kinds)
+        splits = gather(read_job(file, {}).reading, Notes()).documents
+        spoilt, planted = spoil(random.Random(0).sample(splits["train"], sentences), kinds)
         with tempfile.TemporaryDirectory() as folder:
-            (train := Path(folder) / "train.jsonl").write_bytes(b"".join(map(to_line, spoilt)))
-            settings = {"data.train": train, "data.max_train": None, "data.test": None}
+            train, dev = Path(folder, "train.jsonl"), Path(folder, "dev.jsonl")
+            train.write_bytes(b"".join(map(to_line, spoilt)))
+            dev.write_bytes(b"".join(map(to_line, random.Random(0).sample(splits["dev"], DEV))))
+            settings = {"data": {"train": train, "dev": dev}}
             found = rerankner.audit(file, folds=folds, overrides=settings, output=page).findings
         for kind, wanted in planted.items():
             own = ((each["id"], each["annotated"] or each["suggested"]) for each in found if each["kind"] == kind)
@@ -94,7 +97,7 @@ def main(files: Sequence[str], sentences: int, kinds: Sequence[str], folds: int,
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+")
-    parser.add_argument("--sentences", type=int, default=2000)
+    parser.add_argument("--sentences", type=int, default=3000)
     parser.add_argument("--kinds", nargs="+", choices=["missing", "boundary", "label"], default=["missing"])
     parser.add_argument("--folds", type=int, default=2)
     parser.add_argument("--page", help="an .html of the findings")

@@ -19,7 +19,7 @@ def main(file: str, seed: int, epochs: int, page: str | None) -> None:
 
     earlier = train("earlier", {"data.max_train": round(job.data.max_train / 1.2)})  # a part of the larger sample
     warm = train("warm", {"model.start_from": earlier, "train.epochs": epochs})
-    [gain] = rerankner.evaluate(train("reranked", {}), warm, data=job.data.test, output=page).differences
+    [gain] = rerankner.evaluate(train("reranked", {}), warm, data=job.data.test[0], output=page).differences
     figures = (100 * each for each in (gain["f1"], *gain["interval"]))
     print("{} epochs from the earlier model: {:+.1f} ({:+.1f} to {:+.1f})".format(epochs, *figures))
 

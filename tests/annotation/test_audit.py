@@ -6,7 +6,7 @@ import pytest
 import rerankner
 from rerankner import Document, InputError, Mention
 from rerankner.annotation.consistency import inconsistencies
-from rerankner.annotation.findings import findings
+from rerankner.annotation.findings import Finding, findings, ranked
 from rerankner.corpus.document import mention_in
 from rerankner.corpus.formats.jsonl import to_line
 
@@ -34,6 +34,19 @@ def at(start, end, label="A", confidence=None):
 )
 def test_the_kind_and_score_of_a_disagreement(offered, overlaps, expected):
     assert [(each.kind, round(each.score, 6)) for each in findings([at(0, 9)], offered, overlaps)] == expected
+
+
+def test_a_missing_mention_is_likelier_if_its_string_is_annotated_elsewhere_and_less_likely_if_it_never_is():
+    gout, rash, ache = (mention_in(text, [(0, 4)], "Sign") for text in ("gout", "rash", "ache"))
+    found = [Finding("missing", None, mention, 0.5) for mention in (rash, rash, rash, ache, gout)]
+    found.append(Finding("spurious", gout, None, 0.4))
+    order = ranked([*enumerate(found)], [Document(text="gout", mentions=(gout,))] * 2)
+    assert [(index, round(each.score, 6)) for index, each in order] == [
+        (4, 0.75),
+        (3, 0.5),
+        (5, 0.4),
+        *((i, 0.25) for i in range(3)),
+    ]
 
 
 def test_a_string_counts_as_left_out_only_as_whole_words_outside_other_mentions():

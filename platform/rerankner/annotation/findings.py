@@ -1,10 +1,11 @@
 """Where annotations and a model that has not seen them disagree."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from rerankner.corpus.document import Mention
+from rerankner.corpus.document import Document, Mention
 from rerankner.scoring.mistakes import shared_characters
 from rerankner.tasks.reranking.reranker import Overlap
 
@@ -51,6 +52,20 @@ def findings(
     for old, doubt in doubts.items():
         if doubt > _DOUBTED and old not in replaced:
             yield Finding("spurious", old, None, _OF_A_MISS * doubt)
+
+
+def ranked(found: Sequence[tuple[int, Finding]], documents: Sequence[Document]) -> list[tuple[int, Finding]]:
+    """The likeliest first. A string that is often suggested and seldom annotated is likely left out on purpose."""
+    annotated = Counter(mention.text for document in documents for mention in document.mentions or ())
+    suggested = Counter(finding.mention.text for _, finding in found if finding.kind == "missing")
+
+    def weighed(finding: Finding) -> Finding:
+        if finding.kind != "missing":
+            return finding
+        weight = finding.score * (annotated[finding.mention.text] + 1) / suggested[finding.mention.text]
+        return replace(finding, score=weight / (weight + 1 - finding.score))
+
+    return sorted(((index, weighed(finding)) for index, finding in found), key=lambda each: (-each[1].score, each[0]))
 
 
 def _overlap(one: Mention, other: Mention) -> Overlap:

@@ -12,7 +12,7 @@ from rerankner._files import output_path, write_whole
 from rerankner._progress import show_progress
 from rerankner.annotation.audit_output import AuditResult, audit_page, audit_result
 from rerankner.annotation.consistency import inconsistencies
-from rerankner.annotation.findings import Finding, findings
+from rerankner.annotation.findings import Finding, findings, ranked
 from rerankner.backends.failures import explained
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
@@ -51,7 +51,7 @@ def audit(
         files = read_files(settings)
         checked, documents = check(files, place, ray, progress), files.data.documents["train"]
         refuse_empty_folds(count, checked.splits, "folds")
-        found = sorted(_findings(checked, documents, count), key=lambda each: (-each[1].score, each[0]))
+        found = ranked([*_findings(checked, documents, count)], documents)
     strings = inconsistencies(documents)
     result = audit_result(documents, found, strings)
     if path and path.suffix.lower() == ".html":
