@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -7,6 +8,7 @@ from rerankner import Document, InputError, Mention
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.inference.export import export
 from rerankner.scoring.entities import entity_scores
+from rerankner.tasks.trained import TrainedModel
 
 
 def test_a_jobs_test_split_gives_the_jobs_score_and_a_model_differs_from_itself_by_nothing(trained, cli, tmp_path):
@@ -71,3 +73,14 @@ def test_a_recall_takes_the_highest_threshold_that_reached_it_on_dev(trained, ea
         recall(recall=0.5, threshold=0.5)
     with pytest.raises(InputError, match="no record of its recall"):
         rerankner.load(eager_model).predict([], recall=0.5)
+
+
+def test_a_recall_that_needs_rivals_warns_and_takes_their_threshold(trained, easy, tmp_path, caplog):
+    export("tiny", tmp_path / "first", trained[1])
+    model = TrainedModel.load(tmp_path / "first")
+    model.decoder = replace(model.decoder, recalls=((0.4321, 0.9),), recalls_with_rivals=((0.9, 0.0),))
+    model.save(tmp_path / "second")
+    loaded = rerankner.load(tmp_path / "second")
+    assert (loaded.predict(easy["dev"], recall=0.4), caplog.text) == (loaded.predict(easy["dev"], threshold=0.9), "")
+    assert loaded.predict(easy["dev"], recall=0.9) == [*model.predict(easy["dev"], model.decoder.offering_all())]
+    assert "above 43.2%, this model also gives rival mentions" in caplog.text

@@ -93,7 +93,7 @@ def summary(result: EvaluationResult) -> list[Sequence[object]]:
         figures = [f"{100 * each:{sign}z.1f}" for each in (value, *(interval or ()))]
         return "{} ({} to {})".format(*figures) if interval else figures[0]
 
-    rows: list[Sequence[object]] = [("Model", "F1", *["Less the first"] * bool(result.differences))]
+    rows: list[Sequence[object]] = [("Model", "F1", *["Gain over the first"] * bool(result.differences))]
     gains = [[], *([with_interval(each["f1"], each["interval"], "+")] for each in result.differences)]
     for each, gain in zip(result.models, gains, strict=True):
         rows.append((each["model"], with_interval(each["f1"], each["intervals"] and each["intervals"]["f1"]), *gain))

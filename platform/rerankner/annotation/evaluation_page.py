@@ -47,9 +47,10 @@ def _section(model: Judged, first: Judged) -> dict[str, Any]:
 def _scores(model: Judged) -> _Rows:
     named = _CHAIN_METRICS if model.is_coref else _SHAPES
     rows = [*model.report.get("labels", {}).items(), *((name, model.report[key]) for key, name in named.items())]
+    absent = {name for name, s in rows if name in _SHAPES.values() and not s["tp"] + s["fp"] + s["fn"]}
     return [
         ("", "Precision", "Recall", "F1"),
-        *((name, *_percent(s["precision"], s["recall"], s["f1"])) for name, s in rows),
+        *((name, *_percent(s["precision"], s["recall"], s["f1"])) for name, s in rows if name not in absent),
     ]
 
 

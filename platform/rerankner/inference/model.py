@@ -1,11 +1,13 @@
 """Loads a model by name or folder, and runs it on text."""
 
 import copy
+import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,8 @@ Location = str | os.PathLike[str]
 Texts = Iterable[str | Document | Mapping[str, Any]] | os.PathLike[str]
 
 _UNANNOTATED = ReadOptions(annotated=False)
+
+_log = logging.getLogger(__name__)
 
 
 class Model:
@@ -112,9 +116,17 @@ def as_asked(
             f"nbest is {quote(nbest)}, but it should be from 1 to {beams}, the model.beams of this model's job."
         )
     decoder = replace(predictor.decoder, nbest=nbest)
-    decoder = decoder if recall is None else decoder.recalling(recall)
+    if recall is not None:
+        decoder = decoder.recalling(recall)
+        if recall > decoder.recalls[-1][0]:
+            _warn_of_rivals(decoder.recalls[-1][0])
     predictor = replace(predictor, decoder=decoder if threshold is None else decoder.keeping(threshold))
     return predictor if lines is None else predictor.with_lines(bool(lines))
+
+
+@cache  # a server is asked again and again
+def _warn_of_rivals(most: float) -> None:
+    _log.warning("For a recall above %.1f%%, this model also gives rival mentions, which overlap.", 100 * most)
 
 
 def _document(text: str | Document | Mapping[str, Any], index: int) -> Document:

@@ -1,6 +1,6 @@
 """Stage 5: all that is settled on dev. Each arm gets its confidence and its decoder, and the best arm is selected."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from rerankner._files import link_folder
 from rerankner._settings import IGNORED, Added
 from rerankner.backends.workspace.folders import Draft, Part, Stored
+from rerankner.corpus.document import Document
 from rerankner.reports.reliability import plot_reliability
 from rerankner.scoring.confidence import Calibrator, confidence_scores, judge
 from rerankner.scoring.significance import paired_interval
@@ -17,6 +18,7 @@ from rerankner.stages.inputs import INLINE
 from rerankner.stages.stage import Context, Report, Stage, counter
 from rerankner.stages.training.fit import Scored
 from rerankner.tasks.choosing import BEST_READING, CONSENSUS, DevBeams, best
+from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.reranking.fitting import fit_reranker
 from rerankner.tasks.reranking.lexicon import Lexicon
 from rerankner.tasks.trained import TrainedModel
@@ -78,10 +80,7 @@ class Select(Stage[Arms]):
                 scores[reranking] = task.scores(dev, held_out)
                 if paired_interval(task.tallies(dev, held_out), task.tallies(dev, predicted), task.f1_of)[0] <= 0:
                     model.decoder, predicted = reranking, held_out
-            recalls = tuple(
-                (round(p.recall, 6), p.threshold) for p in curve(dev, beams.predict(model.decoder.keeping(0)))
-            )
-            replace(model, decoder=replace(model.decoder, recalls=recalls)).describe(folder / name)
+            replace(model, decoder=_with_recalls(model.decoder, beams, dev)).describe(folder / name)
             judged[name], tallies[name] = judge(dev, predicted), task.tallies(dev, predicted)
             arms[name] = Arm(
                 dev=scores[model.decoder] | confidence_scores(judged[name]),
@@ -107,3 +106,12 @@ class Select(Stage[Arms]):
             run.log_metrics({"low": low, "high": high}, prefix=f"dev_gain_of_{name}_")
         intervals = ", ".join(f"{name} {100 * low:+z.1f} to {100 * high:+z.1f}" for name, (low, high) in gains.items())
         return f"{line}. Against {self.preferred}, with 95% intervals: {intervals}" if gains else line
+
+
+def _with_recalls(decoder: Decoder, beams: DevBeams, dev: Sequence[Document]) -> Decoder:
+    usual, with_rivals = (
+        tuple((round(point.recall, 6), point.threshold) for point in curve(dev, beams.predict(each)))
+        for each in (decoder.keeping(0), decoder.offering_all())
+    )
+    most = max((recall for recall, _ in usual), default=0)
+    return replace(decoder, recalls=usual, recalls_with_rivals=tuple(each for each in with_rivals if each[0] > most))

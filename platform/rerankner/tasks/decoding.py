@@ -14,6 +14,9 @@ from rerankner.tasks.reranking.reranker import Overlap, Reranker
 
 _Item = TypeVar("_Item", bound=Hashable)
 
+Recalls = tuple[tuple[float, float], ...]
+"""Rising recalls on dev, each with the threshold that reached it."""
+
 _DIGITS = 6
 _REACH = math.log(300)  # a reading this much less likely than the best has no say in mass or in consensus
 _LOST_CAUSE = _REACH + 1  # prefixes meet the same doubts further on, so one this far behind seldom comes within reach
@@ -29,7 +32,8 @@ class Decoder:
     calibrator: Calibrator = Calibrator()  # noqa: RUF009 (it is frozen)
     reranker: Reranker | None = None  # it takes the calibrator's place
     nbest: int | None = None  # how many readings to report beside the answer
-    recalls: tuple[tuple[float, float], ...] = ()  # rising recalls on dev, each with the threshold that reached it
+    recalls: Recalls = ()
+    recalls_with_rivals: Recalls = ()  # the higher ones that `with_rivals` reached
 
     @property
     def name(self) -> str:
@@ -47,17 +51,19 @@ class Decoder:
                 "This model has no record of its recall on dev, which earlier releases did not keep. Read a threshold "
                 "from the page of `rerankner evaluate MODEL --data DEV --output page.html`."
             )
-        if (threshold := next((each for reached, each in self.recalls if reached >= recall), None)) is None:
-            most = math.floor(1000 * self.recalls[-1][0]) / 1000
-            raise InputError(f"No threshold reached a recall of {recall:g} on dev. The most was {most:g}.")
-        return self.keeping(threshold)
+        for decoder, recalls in ((self, self.recalls), (self.with_rivals(), self.recalls_with_rivals)):
+            if (threshold := next((each for reached, each in recalls if reached >= recall), None)) is not None:
+                return decoder.keeping(threshold)
+        most = math.floor(1000 * (self.recalls + self.recalls_with_rivals)[-1][0]) / 1000
+        raise InputError(f"No threshold reached a recall of {recall:g} on dev. The most was {most:g}.")
+
+    def with_rivals(self) -> Self:
+        """A reranker then keeps mentions that overlap in ways that its training data never does."""
+        return replace(self, reranker=self.reranker and replace(self.reranker, overlaps=get_args(Overlap)))
 
     def offering_all(self) -> Self:
-        """Every mention that has a confidence, even beside a rival."""
-        everything = self.keeping(0)
-        return replace(
-            everything, reranker=everything.reranker and replace(everything.reranker, overlaps=get_args(Overlap))
-        )
+        """Every mention that has a confidence."""
+        return self.with_rivals().keeping(0)
 
     @property
     def reach(self) -> Reach:

@@ -20,6 +20,8 @@ FORMAT_VERSION = 3  # of a portable model. Another is written as the lowest that
 
 _TASK_KEYS_OF_1 = {"name", "labels", "steps_a_word", "singletons", "joins"}
 
+_Thresholds = dict[Annotated[float, Field(strict=False)], Annotated[float, Field(ge=0, le=1)]]
+
 
 class Line(Strict):
     slope: PositiveFloat = 1.0
@@ -57,7 +59,8 @@ class Description(Strict):
     scorer: Scorer | None = None
     reranker: Combiner | None = None
     portable: bool = False
-    thresholds_by_recall: dict[Annotated[float, Field(strict=False)], Annotated[float, Field(ge=0, le=1)]] = Field({})
+    thresholds_by_recall: _Thresholds = Field({})
+    thresholds_with_rivals: _Thresholds = Field({})
 
     @model_validator(mode="after")
     def _reranker_fits(self) -> Self:

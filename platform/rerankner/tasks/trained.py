@@ -54,6 +54,8 @@ class TrainedModel(Predictor):
             description["reranker"] = save_reranker(reranker, folder)
         if self.decoder.recalls:
             description["thresholds_by_recall"] = dict(self.decoder.recalls)
+        if self.decoder.recalls_with_rivals:
+            description["thresholds_with_rivals"] = dict(self.decoder.recalls_with_rivals)
         Description.model_validate(description).write(folder)
         add_checksums(folder)
 
