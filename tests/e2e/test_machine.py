@@ -83,7 +83,7 @@ def test_a_closed_terminal_leaves_no_draft(start, tmp_path):
     os.mkfifo(tmp_path / "input")
     process = start("predict", "./model", "input", "--output", "out.jsonl", cwd=tmp_path, preexec_fn=with_a_terminal)
     with (tmp_path / "input").open("w"):  # this waits for the reader
-        assert any(tmp_path.glob(".draft-*"))
+        assert any(tmp_path.rglob(".draft-*"))
         process.send_signal(signal.SIGHUP)
         assert (process.wait(60), [path.name for path in tmp_path.iterdir()]) == (130, ["input"])
 

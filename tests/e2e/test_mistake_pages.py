@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import pytest
+import torch
 from playwright.sync_api import expect
 
 import rerankner
@@ -67,9 +68,10 @@ def test_an_evaluation_draws_each_kind_of_mistake_and_what_a_version_changed(wor
 
 def test_so_does_one_of_coreference(make_network, visit, tmp_path):
     plain = make_network()
-    TrainedModel(SmallPointer(plain.encoder, plain.tokenizer, [LABEL], has_cues=True), CorefTask(), 2).save(
-        tmp_path / "m"
-    )
+    network = SmallPointer(plain.encoder, plain.tokenizer, [LABEL], has_cues=True)
+    with torch.no_grad():
+        network.offset_bias.bias[13] += 30  # as in `eager_model`
+    TrainedModel(network, CorefTask(), 2).save(tmp_path / "m")
     [found] = rerankner.load(tmp_path / "m").predict(["Ann saw her dog and it saw her too"])
     gold = replace(found, mentions=tuple(replace(m, cluster=n % 2) for n, m in enumerate(found.mentions)))
     (data := tmp_path / "gold.jsonl").write_bytes(to_line(gold) + to_line(marked("Bo left", LABEL, (3, 7), cluster=0)))

@@ -84,7 +84,7 @@ def troubled(start, command, write_job, tmp_path_factory):
 @pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGINT], ids=lambda sent: sent.name)
 def test_an_interrupted_job_ends_its_runs_and_processes(troubled, sent):
     interrupted = troubled[2][sent]
-    assert (interrupted["status"], interrupted["alive"]) == (130, [])
+    assert (interrupted["status"], interrupted["alive"]) == (130, []), interrupted["errors"]
     assert "The same command resumes" in interrupted["errors"]
     assert not re.search("Traceback|SIGTERM received", interrupted["errors"])
     assert {("tiny seed 0", "KILLED"), ("calibrate", "KILLED"), ("train", "FINISHED")} <= set(interrupted["states"])
@@ -161,9 +161,10 @@ def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, bro
 
     page.goto("about:blank")
     page.goto(links["predictions"])
-    expect(page.get_by_role("button", name="Compare: predicted")).to_be_visible()
+    expect(page.get_by_role("combobox").filter(has_text=re.compile(r"Compare:\s*predicted"))).to_be_visible()
     expect(page.get_by_text(re.compile(r"\(Drug\)")).first).to_be_visible()
 
+    page.goto("about:blank")
     page.goto(links["models"])
     expect(page.locator("[role=row]", has_text="tiny")).to_contain_text(re.compile(r"@\s*champion"))
 
@@ -181,7 +182,7 @@ def test_the_search_view_draws_each_trial_by_its_settings_and_by_epoch(ui, troub
     page = browser.new_page(viewport={"width": 2000, "height": 1400})
     page.goto(views.links(ui[0], client.search_experiments())["search"])
     expect(page.locator(".parcoords .dimension")).to_have_count(3)
-    expect(page.locator(".js-plotly-plot").first.locator(".scatterlayer .trace")).to_have_count(2)
+    expect(page.get_by_text(re.compile(r" \(epoch_dev_f1\)"))).to_have_count(2)  # the curves' legend
 
 
 def test_the_arms_of_several_datasets_are_in_one_view(ui, troubled, browser):

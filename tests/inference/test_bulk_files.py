@@ -10,7 +10,7 @@ import pytest
 
 import rerankner
 from rerankner import InputError
-from rerankner.inference.bulk.parts import checkpoint_folder
+from rerankner.inference.bulk.parts import checkpoint_for
 from rerankner.tasks.predictor import Predictor
 
 
@@ -165,7 +165,7 @@ def test_a_run_takes_up_only_the_parts_that_are_whole_and_still_right(predict, t
 
 
 def test_two_runs_cannot_write_one_output(predict, tmp_path):
-    with checkpoint_folder(str(tmp_path / "out.jsonl")), pytest.raises(InputError, match="Another run is writing"):
+    with checkpoint_for(str(tmp_path / "out.jsonl")), pytest.raises(InputError, match="Another run is writing"):
         predict({"a.txt": "Ow"}, "out.jsonl")
 
 

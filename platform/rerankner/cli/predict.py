@@ -63,7 +63,7 @@ def predict(
     if rejects and output and user_path(rejects).resolve() == user_path(output).resolve():
         raise InputError("--rejects and --output name the same file.")
     from rerankner.inference.bulk.outputs import refuse_own_input, writer
-    from rerankner.inference.bulk.parts import checkpoint_folder
+    from rerankner.inference.bulk.parts import checkpoint_for
     from rerankner.inference.bulk.predictions import Options, predictions
     from rerankner.inference.locations import Input
 
@@ -74,8 +74,10 @@ def predict(
         runtime=runtime, threshold=threshold, recall=recall, nbest=nbest, sentence_per_line=sentence_per_line
     )
     with (
-        checkpoint_folder(output) if output else nullcontext() as kept_in,
-        writer(output, has_readings=bool(nbest), text_field=text_field, drafts=kept_in) as write,
+        checkpoint_for(output) if output else nullcontext() as checkpoint,
+        writer(
+            output, has_readings=bool(nbest), text_field=text_field, drafts=checkpoint.folder if checkpoint else None
+        ) as write,
         show_progress(quiet=not output and (table or sys.stdout.isatty())) as progress,
         predictions(
             model,
@@ -83,7 +85,7 @@ def predict(
             options,
             workspace=workspace,
             workers=workers,
-            kept_in=kept_in,
+            checkpoint=checkpoint,
             rejects=rejects,
             progress=progress,
         ) as found,

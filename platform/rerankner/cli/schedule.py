@@ -38,7 +38,7 @@ def schedule(
 
     from rerankner.backends.workspace.folders import Workspace
     from rerankner.config.job_file import read_job
-    from rerankner.runs import schedulers
+    from rerankner.backends import schedulers
 
     settings = read_job(job, {})
     if (times := settings.schedule) is None:

@@ -10,10 +10,10 @@ from rerankner.backends.mlflow.registry import Registry
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.ray.cluster import threads
 from rerankner.backends.ray.shared_workspace import check_shared
+from rerankner.backends.ray.side_by_side import side_by_side
 from rerankner.runs.checking import CheckedJob
 from rerankner.runs.pipeline import plan_seed, run_seed
 from rerankner.runs.results import JobResult, trained_arms
-from rerankner.runs.side_by_side import side_by_side
 
 _SEEDS_AT_ONCE = 32
 

@@ -1,9 +1,11 @@
 """The SQLite store that a local workspace keeps for MLflow."""
 
+import inspect
 import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import mlflow
@@ -13,6 +15,8 @@ from mlflow.exceptions import MlflowException
 from rerankner._errors import InputError
 from rerankner._files import replacing, write_whole
 from rerankner.backends.failures import DAMAGED_DATABASE, damaged_database
+from rerankner.backends.services import environment
+from rerankner.backends.signals import signals_held
 from rerankner.backends.workspace.folders import Workspace
 
 DATABASE = "mlflow/mlflow.db"
@@ -23,6 +27,14 @@ _ADDRESSES = (
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
+
+
+class _Client(MlflowClient):
+    """A query that Ctrl-C cuts short keeps its lock, and the runs could then not be marked as killed."""
+
+    def __getattribute__(self, name: str) -> Any:
+        found = super().__getattribute__(name)
+        return signals_held()(found) if inspect.ismethod(found) else found
 
 
 def uri_of(database: Path) -> str:
@@ -49,7 +61,11 @@ def open_database(workspace: Workspace, database: Path, artifacts: str) -> tuple
 def _open(database: Path) -> MlflowClient:
     _check(database)
     try:
-        return MlflowClient(uri_of(database))
+        # A pool would go on writing to a file that has been deleted, or replaced by another of the same name.
+        with environment(MLFLOW_SQLALCHEMYSTORE_POOLCLASS="NullPool"):
+            client = _Client(uri_of(database))
+            client.search_registered_models(max_results=1)  # the registry connects when it is first used
+        return client
     except MlflowException as error:
         if "database schema" not in str(error):
             raise

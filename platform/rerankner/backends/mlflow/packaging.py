@@ -11,6 +11,7 @@ from mlflow.types.schema import AnyType
 
 from rerankner._files import copy_folder
 from rerankner._package import copy_package
+from rerankner.backends.services import environment
 
 _NEEDED_TO_PREDICT = (
     "defusedxml",
@@ -32,7 +33,7 @@ def package(folder: Path, scratch: Path) -> Path:
     copy_folder(folder, scratch / "model")  # MLflow keeps permissions, and older weights are their owner's alone
     text = ColSpec("string", "text")
     pins = [f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in _NEEDED_TO_PREDICT]
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), environment(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"):
         # Given one, MLflow would load the model a second time to try it.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
         mlflow.pyfunc.save_model(

@@ -3,7 +3,6 @@
 import logging
 import os
 import secrets
-import signal
 import sys
 import tempfile
 import threading
@@ -20,6 +19,7 @@ from rerankner._package import PACKAGE
 from rerankner.backends.failures import redacted
 from rerankner.backends.ray.capacity import local_cpus, ray_address
 from rerankner.backends.services import check_listening, environment
+from rerankner.backends.signals import signals_held
 
 _OBJECT_STORE_BYTES = 128 << 20  # small, so that Ray Data reads little ahead; a larger object goes to disk
 # Ray stores and shows what it hands to workers, so these say where S3 is, and never how to get in.
@@ -97,7 +97,7 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
                 mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
                 # The metadata requests come from the API server, which starts even with no dashboard.
                 mock.patch("ray._private.node.Node.start_api_server"),
-                _signals_held(),  # half started, it could not be shut down
+                signals_held(),  # half started, it could not be shut down
             ):
                 _init(
                     address="local",
@@ -108,7 +108,7 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
                 )
             yield
         finally:
-            with _signals_held():
+            with signals_held():
                 started = _processes_of(folder)
                 ray.shutdown()
                 for process in started:  # one that is still importing would not notice for seconds
@@ -124,24 +124,6 @@ def _processes_of(folder: str) -> list[psutil.Process]:
             if any(folder in argument for argument in child.cmdline()):
                 found += [child, *child.children(recursive=True)]
     return found
-
-
-@contextmanager
-def _signals_held() -> Iterator[None]:
-    """A request to stop takes effect when the block ends."""
-    held: list[int] = []
-    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    handlers = {n: handler for n in numbers if (handler := signal.getsignal(n)) not in (None, signal.SIG_IGN)}
-    try:
-        for number in handlers:
-            signal.signal(number, lambda number, frame: held.append(number))
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if held:
-            signal.raise_signal(held[0])
 
 
 @contextmanager

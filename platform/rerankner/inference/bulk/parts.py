@@ -46,7 +46,8 @@ class Checkpoint:
     """A part's file is named by all that its answers depend on, so a changed input or model never gets stale ones."""
 
     folder: Path
-    recipe: str  # a fingerprint of the model and the options
+    purpose: str  # what a message says could not be done
+    recipe: str = ""  # a fingerprint of the model and the options
 
     def restored(self, part: Part) -> Part:
         with suppress(OSError, ValueError):  # it is not there, or a kill has cut it short
@@ -55,7 +56,7 @@ class Checkpoint:
         return part
 
     def save(self, part: Part) -> None:
-        with trying_to(f"write in {self.folder}"):
+        with trying_to(self.purpose):
             self._file(part).write_bytes(_ANSWERS.dump_json([(d.mentions, d.readings) for d in part.documents]))
 
     def _file(self, part: Part) -> Path:
@@ -63,8 +64,8 @@ class Checkpoint:
 
 
 @contextmanager
-def checkpoint_folder(output: str) -> Iterator[Path | None]:
-    """It outlasts the block only if that fails with some work done. A pipe or a device has none."""
+def checkpoint_for(output: str) -> Iterator[Checkpoint | None]:
+    """Its folder outlasts the block only if that fails with some work done. A pipe or a device has none."""
     if s3.is_s3(output):
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rerankner" / fingerprint(output)
     elif not (path := user_path(output)).parent.is_dir() or (path.exists() and not path.is_file()):
@@ -73,7 +74,8 @@ def checkpoint_folder(output: str) -> Iterator[Path | None]:
     else:
         path = path.resolve()
         folder = path.with_name(f".{path.name[:60]}.partial")
-    with trying_to(f"write in {folder}"):
+    purpose = f"write in {folder}" if s3.is_s3(output) else f"write {output}"
+    with trying_to(purpose):
         folder.mkdir(0o700, parents=True, exist_ok=True)
         try:
             held = FileLock(folder / ".lock").acquire(blocking=False)
@@ -84,8 +86,8 @@ def checkpoint_folder(output: str) -> Iterator[Path | None]:
         for draft in folder.glob(".draft-*"):  # of a run that was killed
             shutil.rmtree(draft)
         try:
-            yield folder
+            yield Checkpoint(folder, purpose)
             is_whole = True
         finally:
-            if is_whole or not any(folder.glob("[!.]*")):
+            if is_whole or not any(file.stat().st_size for file in folder.glob("[!.]*")):
                 shutil.rmtree(folder)

@@ -42,14 +42,14 @@ def predictions(
     *,
     workspace: str | None,
     workers: int | None,
-    kept_in: Path | None,
+    checkpoint: Checkpoint | None,
     rejects: str | None,
     progress: Progress,
 ) -> Iterator[Iterator[Document]]:
-    """Finished parts are `kept_in` that folder, and taken from it. Bad records go to `rejects`, if there is one."""
+    """Finished parts go to `checkpoint`, and are taken from it. Bad records go to `rejects`, if there is one."""
     with ExitStack() as stack:
         read: Callable[[], Iterator[Document]]
-        is_surveyed = bool(rejects or (kept_in and not input.is_pipe))
+        is_surveyed = bool(rejects or (checkpoint and not input.is_pipe))
         if is_surveyed or ray_address() or workers:
             input = replace(stack.enter_context(on_disk(input)), skips_bad_records=bool(rejects))
             documents = input.documents(Notes((lambda bad: None) if rejects else None))
@@ -61,7 +61,7 @@ def predictions(
 
         _, folder = stack.enter_context(model_folder(model, workspace, options.runtime))
         options = replace(options, runtime=runtime_for(folder, options.runtime))
-        checkpoint = Checkpoint(kept_in, _recipe(folder, options)) if kept_in and is_surveyed else None
+        checkpoint = replace(checkpoint, recipe=_recipe(folder, options)) if checkpoint and is_surveyed else None
         whole = survey(input, checkpoint, rejects) if is_surveyed else None
         if whole and whole.restored:
             progress.say(
