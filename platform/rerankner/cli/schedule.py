@@ -36,9 +36,9 @@ def schedule(
     """Print an entry that calls `retrain` on the job file's schedule. It installs nothing."""
     from importlib.metadata import version
 
+    from rerankner.backends import schedulers
     from rerankner.backends.workspace.folders import Workspace
     from rerankner.config.job_file import read_job
-    from rerankner.backends import schedulers
 
     settings = read_job(job, {})
     if (times := settings.schedule) is None:
