@@ -43,7 +43,7 @@ train:
 
 search:
   space: train-{preset}   # the learning rates, batch size and warm-up
-  trials: {searches}   # a search of 12 costs about as much as five bases
+  trials: {searches}   # a search of 12 costs about as much as four or five bases
 
 calibrate:
   trials: {trials}   # each costs about five epochs, and a control is trained as well
