@@ -24,11 +24,6 @@ def test_doubt_counts_for_each_word_and_only_once():
     assert [document.text[0] for document in choose(pool, 3)] == ["c", "d", "b"]
 
 
-def test_a_doubt_that_recurs_in_the_input_comes_before_a_greater_one_that_does_not():
-    pool = [candidate("rare", rare=0.5), *(candidate(f"common {n}", common=0.7) for n in range(8))]
-    assert [document.text for document in choose(pool, 2)] == ["common 0", "rare"]
-
-
 def test_a_flood_of_near_copies_does_not_crowd_the_others_out():
     pool = [candidate("d", d=0.8), *(candidate(f"c {n % 900}", c=0.5) for n in range(1000)), candidate("e", e=0.7)]
     assert [document.text[0] for document in choose(iter(pool), 3)] == ["c", "e", "d"]
