@@ -1,6 +1,7 @@
 """The SQLite store that a local workspace keeps for MLflow."""
 
 import inspect
+import logging
 import os
 import sqlite3
 from contextlib import closing
@@ -20,6 +21,9 @@ from rerankner.backends.signals import signals_held
 from rerankner.backends.workspace.folders import Workspace
 
 DATABASE = "mlflow/mlflow.db"
+
+# MLflow would announce the choice of `_open` to every program that opens a workspace.
+logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: "NullPool" not in record.getMessage())
 
 _ADDRESSES = (
     ("experiments", "artifact_location"),
