@@ -128,12 +128,21 @@ def make_network(backbones):
 
 
 @pytest.fixture(scope="session")
-def eager_model(make_network, tmp_path_factory):
-    """A model folder whose untrained network finds mentions in any text."""
-    network, folder = make_network(), tmp_path_factory.mktemp("model")
-    with torch.no_grad():
-        network.offset_bias.bias[13] += 30  # it takes the word after the last one, up to the sentence's end
-    TrainedModel(network, NerTask(["A", "B"]), beams=3).save(folder)
+def make_eager():
+    """Has an untrained network find mentions in any text."""
+
+    def make(network):
+        with torch.no_grad():
+            network.offset_bias.bias[13] += 30  # it takes the word after the last one, up to the sentence's end
+        return network
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def eager_model(make_network, make_eager, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    TrainedModel(make_eager(make_network()), NerTask(["A", "B"]), beams=3).save(folder)
     return folder
 
 

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 import pytest
-import torch
 from playwright.sync_api import expect
 
 import rerankner
@@ -66,11 +65,9 @@ def test_an_evaluation_draws_each_kind_of_mistake_and_what_a_version_changed(wor
     assert page.locator("polyline").nth(1).bounding_box()["width"] > 100
 
 
-def test_so_does_one_of_coreference(make_network, visit, tmp_path):
+def test_so_does_one_of_coreference(make_network, make_eager, visit, tmp_path):
     plain = make_network()
-    network = SmallPointer(plain.encoder, plain.tokenizer, [LABEL], has_cues=True)
-    with torch.no_grad():
-        network.offset_bias.bias[13] += 30  # as in `eager_model`
+    network = make_eager(SmallPointer(plain.encoder, plain.tokenizer, [LABEL], has_cues=True))
     TrainedModel(network, CorefTask(), 2).save(tmp_path / "m")
     [found] = rerankner.load(tmp_path / "m").predict(["Ann saw her dog and it saw her too"])
     gold = replace(found, mentions=tuple(replace(m, cluster=n % 2) for n, m in enumerate(found.mentions)))

@@ -183,6 +183,8 @@ def test_the_search_view_draws_each_trial_by_its_settings_and_by_epoch(ui, troub
     page.goto(views.links(ui[0], client.search_experiments())["search"])
     expect(page.locator(".parcoords .dimension")).to_have_count(3)
     expect(page.get_by_text(re.compile(r" \(epoch_dev_f1\)"))).to_have_count(2)  # the curves' legend
+    curves = page.locator(".js-plotly-plot").first.locator(".scatterlayer .trace")
+    expect(curves).to_have_count(4)  # MLflow makes two traces of each
 
 
 def test_the_arms_of_several_datasets_are_in_one_view(ui, troubled, browser):

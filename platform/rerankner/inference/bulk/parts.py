@@ -68,13 +68,14 @@ def checkpoint_for(output: str) -> Iterator[Checkpoint | None]:
     """Its folder outlasts the block only if that fails with some work done. A pipe or a device has none."""
     if s3.is_s3(output):
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rerankner" / fingerprint(output)
+        purpose = f"write in {folder}"
     elif not (path := user_path(output)).parent.is_dir() or (path.exists() and not path.is_file()):
         yield None
         return
     else:
         path = path.resolve()
         folder = path.with_name(f".{path.name[:60]}.partial")
-    purpose = f"write in {folder}" if s3.is_s3(output) else f"write {output}"
+        purpose = f"write {output}"
     with trying_to(purpose):
         folder.mkdir(0o700, parents=True, exist_ok=True)
         try:
