@@ -31,26 +31,26 @@ RESAMPLES = 2000
 SCORES = ("overlapping_f1", "discontinuous_f1", "ece", "auroc")
 
 
-def ours(file: str, rerank: bool) -> list[Result]:
+def ours(file: str, rerank: bool, seeds: list[int]) -> list[Result]:
     name = f"{Path(file).stem} {'reranked' if rerank else 'with no scorer'}"
-    jobs = rerankner.run(file, overrides={"name": name, "model.rerank": rerank}).jobs
+    jobs = rerankner.run(file, overrides={"name": name, "model.rerank": rerank, "seeds": seeds}).jobs
     [study] = studies(Workspace.at(None), [name], with_text=False)
     analyses = {seed.seed: seed.analysis for seed in study.seeds}
     return [Result(job.dev["base"]["f1"], job.test["base"], analyses[job.seed].tallies["base"]) for job in jobs]
 
 
-def peer(kind: type[Peer], file: str, rate: float, seeds: int | None = None) -> list[Result]:
+def peer(kind: type[Peer], file: str, rate: float, seeds: Sequence[int]) -> list[Result]:
     with prepared_job(file, {"train.learning_rate": rate}) as checked:
         workspace = checked.context.workspace
         test = prepare_stage(checked).stored_in(workspace).test
-        runs = (kind(train_stage(checked, seed), test) for seed in checked.job.seeds[:seeds])
+        runs = (kind(train_stage(checked, seed), test) for seed in seeds)
         return [run.folder(workspace).build(run.make).summary for run in runs]
 
 
-def tuned_peer(kind: type[Peer], files: Sequence[str]) -> list[list[Result]]:
-    dev_f1 = {rate: peer(kind, files[0], rate, seeds=1)[0].dev_f1 for rate in RATES}
+def tuned_peer(kind: type[Peer], files: Sequence[str], seeds: Sequence[int]) -> list[list[Result]]:
+    dev_f1 = {rate: peer(kind, files[0], rate, seeds[:1])[0].dev_f1 for rate in RATES}
     print(kind.kind, "on dev, by learning rate:", dev_f1, file=sys.stderr)
-    return [peer(kind, file, max(dev_f1, key=dev_f1.get)) for file in files]
+    return [peer(kind, file, max(dev_f1, key=dev_f1.get), seeds) for file in files]
 
 
 def resampled_f1(systems: Sequence[Sequence[Result]], seed: int) -> np.ndarray:
@@ -68,9 +68,9 @@ def row(name: str, f1: np.ndarray) -> str:
     return f"| {' | '.join([name, *(f'{each:.1f}' for each in f1[0]), *intervals])} |"
 
 
-def main(files: Sequence[str], peers: Sequence[str]) -> None:
-    systems = {name: tuned_peer(PEERS[name], files) for name in peers}
-    systems |= {name: [ours(file, name == "reranked") for file in files] for name in ("no scorer", "reranked")}
+def main(files: Sequence[str], peers: Sequence[str], seeds: list[int]) -> None:
+    systems = {name: tuned_peer(PEERS[name], files, seeds) for name in peers}
+    systems |= {name: [ours(file, name == "reranked", seeds) for file in files] for name in ("no scorer", "reranked")}
     by_file = dict(zip(files, zip(*systems.values(), strict=True), strict=True))
     f1 = {file: resampled_f1(results, number) for number, (file, results) in enumerate(by_file.items())}
     print("| Corpus |", " | ".join([*systems, *(f"Gain over {name}" for name in [*systems][:-1])]), "|")
@@ -85,4 +85,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=[])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
     main(**vars(parser.parse_args()))
