@@ -9,13 +9,14 @@ import spacy
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 from spacy.util import fix_random_seed, minibatch
-from thinc.api import Adam, warmup_linear
+from thinc.api import Adam, NumpyOps, set_current_ops, warmup_linear
 
 PRIOR = -6.0
 POOLED = {"@architectures": "spacy-transformers.TransformerListener.v1", "pooling": {"@layers": "reduce_mean.v1"}}
 
 
 def main() -> None:
+    set_current_ops(NumpyOps(use_blis=False))  # on a CPU that BLIS does not know, it has a third of NumPy's speed
     job = json.loads(sys.stdin.readline())
     recipe, nlp = job["recipe"], spacy.blank("en")
     fix_random_seed(job["seed"])
