@@ -26,9 +26,11 @@ class SpanCategoriser(Peer):
                 return json.loads(worker.stdout.readline())
 
             def find(examples: Sequence[Example]) -> list[dict[Entity, float]]:
+                by_length = sorted({example.words for example in examples}, key=lambda words: (len(words), words))
+                found = dict(zip(by_length, ask(predict=by_length), strict=True))
                 return [
                     {Entity(tuple(range(shift + start, shift + stop)), label): p for start, stop, label, p in spans}
-                    for spans in ask(predict=[example.words for example in examples])
+                    for spans in (found[example.words] for example in examples)
                 ]
 
             def spans(example: Example) -> list[tuple[int, int, int]]:

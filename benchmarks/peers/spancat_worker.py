@@ -40,7 +40,7 @@ def main() -> None:
     for request in map(json.loads, sys.stdin):
         found = []
         if "train" in request:
-            random.shuffle(examples)
+            random.shuffle(examples)  # batches of like length, as ours are, cost it 2 points on NCBI's dev
             for batch in minibatch(examples, recipe["batch_size"]):
                 nlp.update(batch, drop=0.1, sgd=optimizer)
                 optimizer.step_schedules()
