@@ -24,7 +24,7 @@ from rerankner.stages.train import train_side_by_side
 from rerankner.stages.training.fit import MODEL
 from rerankner.tasks.choosing import DevBeams
 from rerankner.tasks.reranking.fitting import fit_reranker
-from rerankner.tasks.reranking.lexicon import Lexicon
+from rerankner.tasks.reranking.reranker import Reranker, overlaps_in
 from rerankner.tasks.trained import TrainedModel
 
 
@@ -37,7 +37,7 @@ def papers_loss(file: str, settings: dict[str, object]) -> None:
 
 
 def combiner(checked: CheckedJob, count: int) -> None:
-    """With no lexicon, which would know the training sentences. Each document has to be one sentence."""
+    """Each document has to be one sentence."""
     splits, train, folds = checked.splits, train_stage(checked, 0), [Fold(number, count) for number in range(count)]
     trains = [train, *(replace(train, fold=fold) for fold in folds)]
     base, *others = map(load, train_side_by_side(trains, checked.context))
@@ -54,9 +54,9 @@ def combiner(checked: CheckedJob, count: int) -> None:
         return [unseen.get(example.words) or of_base([example])[0] for example in examples]
 
     of_base(task.examples([*splits.dev, *splits.test]))
-    tallies = []
+    tallies, overlaps = [], overlaps_in(each.grammar.entities(each.target) for each in splits.train)
     for name, fitted_on in (("dev", splits.dev), ("dev and the folds", [*splits.dev, *sampled])):
-        decoder, _ = fit_reranker(task, splits.train, fitted_on, search, Lexicon())
+        decoder, _ = fit_reranker(task, fitted_on, search, Reranker((), overlaps))
         predicted = list(task.predict(splits.test, of_base, decoder))
         tallies.append(task.tallies(splits.test, predicted))
         print(f"A combiner fitted on {name}: test F1 {100 * task.scores(splits.test, predicted)['f1']:.1f}")

@@ -3,5 +3,4 @@ name: litbank-coref
 task: coref
 data:
   corpus: litbank-coref
-model: {rerank: true}
 calibrate: {space: paper}   # the default has been measured on entities only

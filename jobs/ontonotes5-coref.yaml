@@ -4,5 +4,5 @@ name: ontonotes5-coref
 task: coref
 data:
   corpus: ontonotes5-coref
-model: {preset: base, rerank: true}
+model: {preset: base}
 calibrate: {space: paper}   # the default has been measured on entities only

@@ -38,7 +38,7 @@ from typer.testing import CliRunner
 from rerankner.backends.mlflow.registry import Registry
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.ray.runtime import Ray
-from rerankner.backends.workspace.folders import Workspace
+from rerankner.backends.workspace.folders import Workspace, trained_on_file
 from rerankner.cli.main import app
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.jsonl import to_line
@@ -67,7 +67,7 @@ hypothesis.settings.load_profile("seeded")
 KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_DEFAULT_REGION": "us-east-1"}
 SAMPLE = Path(__file__).parents[1] / "jobs" / "sample"
 
-SLOWEST = ["test_release", "test_running", "test_run", "test_paper_jobs", "test_loopback", "test_bulk", "test_serve"]
+SLOWEST = ["test_running", "test_run", "test_paper_jobs", "test_loopback", "test_bulk", "test_serve"]
 
 
 def pytest_collection_modifyitems(items):
@@ -153,22 +153,29 @@ def portable_model(eager_model, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def three_versions(eager_model, tmp_path_factory):
+def register():
+    """Adds a model to a workspace as notes/N, trained on "Known to version N. Yes." """
+
+    def register(model, workspace, number, **tags):
+        tracker = Tracker(Workspace.at(workspace))
+        with tempfile.TemporaryDirectory() as folder, tracker.job("notes", number, number, {}) as run:
+            model.save(Path(folder))
+            digests = seen_text.digests([Document(text=f"Known to version {number}. Yes.")])
+            tracker.workspace.storage.write(trained_on_file(run.id), "\n".join(digests).encode())
+            registry, tags = Registry(tracker), {"arm": "base", "seed": "0", "dev_f1": f"0.{number}"} | tags
+            registry.nominate("notes", registry.register("notes", Path(folder), run, tags)[0])
+
+    return register
+
+
+@pytest.fixture(scope="session")
+def three_versions(eager_model, register, tmp_path_factory):
     """A workspace, to be copied, in which notes/N calls its mentions AN or BN. 1 is champion, and 3 challenger."""
-    folder = tmp_path_factory.mktemp("registry")
-    tracker = Tracker(Workspace.at(folder / "workspace"))
-    registry, model = Registry(tracker), TrainedModel.load(eager_model)
+    workspace, model = tmp_path_factory.mktemp("registry") / "workspace", TrainedModel.load(eager_model)
     for number in "123":
-        model.task = NerTask([f"A{number}", f"B{number}"])
-        model.save(folder / number)
-        with tracker.job("notes", number, number, {}) as run:
-            run.log_text(
-                seen_text.FILE, "\n".join(seen_text.digests([Document(text=f"Known to version {number}. Yes.")]))
-            )
-            tags = {"arm": "base", "seed": "0", "dev_f1": f"0.{number}"}
-            tags |= {"dev_f1_with_torch": "0.5", "dev_f1_with_int8": "0.494" if number == "2" else "0.496"}
-            registry.nominate("notes", registry.register("notes", folder / number, run, tags)[0])
-    return folder / "workspace"
+        model.task, int8 = NerTask([f"A{number}", f"B{number}"]), "0.494" if number == "2" else "0.496"
+        register(model, workspace, number, dev_f1_with_torch="0.5", dev_f1_with_int8=int8)
+    return workspace
 
 
 @pytest.fixture

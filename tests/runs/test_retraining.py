@@ -1,5 +1,9 @@
-"""Judging, on a real registry whose versions share no label: the gold decides which of them is right."""
+"""Judging, on a real registry whose versions have one network and name its two labels the other way round:
+the gold decides which of them is right.
+"""
 
+import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -12,11 +16,29 @@ from rerankner.backends.ray.cluster import Cluster
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Job
+from rerankner.model.networks.scorer import ScorerShape
 from rerankner.runs import judging
 from rerankner.stages.data import seen_text
+from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner.task import NerTask
+from rerankner.tasks.reranking.features import Features
+from rerankner.tasks.reranking.reranker import Reranker
+from rerankner.tasks.trained import TrainedModel
 
 NEW = [f"knee pain {number}" for number in range(12)]
+
+
+@pytest.fixture(scope="module")
+def rivals(eager_model, register, tmp_path_factory):
+    workspace, model = tmp_path_factory.mktemp("rivals"), TrainedModel.load(eager_model)
+    for number, labels in zip("123", ("AB", "YZ", "BA"), strict=True):
+        register(replace(model, task=NerTask([*labels])), workspace, number)
+    return workspace
+
+
+@pytest.fixture
+def workspace(rivals, tmp_path):
+    return shutil.copytree(rivals, tmp_path / "workspace")
 
 
 @pytest.fixture
@@ -67,14 +89,46 @@ def test_too_few_documents_are_refused_until_there_are_more(decide):
 
 
 def test_a_model_with_no_record_of_its_training_is_not_judged(decide, workspace):
-    for record in workspace.rglob(seen_text.FILE):
+    for record in workspace.glob("trained_on/*"):
         record.unlink()
     assert "no record of what notes/1 was trained on" in decide({3: NEW}).reason
 
 
-@pytest.mark.parametrize(("ahead", "decision"), [(7, "rejected"), (11, "promoted")])
-def test_the_stricter_rule_wants_more_than_luck(decide, ahead, decision):
-    assert decide({3: NEW[:ahead], 1: NEW[ahead:]}, rule="bootstrap").decision == decision
+@pytest.mark.parametrize(
+    ("ahead", "rule", "decision"),
+    [(3, "not-worse", "promoted"), (3, "bootstrap", "rejected"), (9, "bootstrap", "promoted")],
+)
+def test_the_stricter_rule_wants_more_than_luck(decide, ahead, rule, decision):
+    assert decide({3: NEW[:ahead], 2: NEW[ahead:10], 1: NEW[10:]}, rule=rule).decision == decision
+
+
+def test_a_challenger_that_lacks_a_label_is_rejected_however_well_it_scores(decide, tracker):
+    Registry(tracker).nominate("notes", "2")
+    result = decide({2: NEW})
+    assert (result.decision, result.champion, Registry(tracker).is_decided("notes/2")) == ("rejected", "notes/1", True)
+    assert result.reason == "notes/2 lacks labels that notes/1 has: 'A', 'B'."
+
+
+def test_so_is_one_that_is_better_in_all_but_clearly_worse_on_a_label(decide):
+    result = decide({3: NEW[:6], 1: NEW[6:11]})
+    assert (result.decision, result.champion) == ("rejected", "notes/1")
+    assert result.reason.endswith(
+        "F1 54.55% and notes/1 has 45.45%. It is clearly worse on the label 'B' (0.0% against 62.5%)."
+    )
+
+
+def test_a_combiner_that_was_fitted_on_the_judging_documents_gains_nothing_by_it(
+    decide, make_network, make_eager, register, workspace, tracker
+):
+    (network := make_eager(make_network())).add_scorer(ScorerShape(width=4, gaps=False))
+    for number, bias in (("4", -9), ("5", 9)):  # as they stand, the first finds nothing, and the second all
+        decoder = Decoder(threshold=0.5, reranker=Reranker((*Features(bias=bias), 0, 0), ()))
+        register(TrainedModel(network, NerTask(["A", "B"]), 3, decoder), workspace, number)
+    tracker.client.set_registered_model_alias("notes", "champion", "4")
+    assert not rerankner.load("notes", workspace=workspace).predict(NEW)[0].mentions
+    decide({5: NEW})
+    [run] = tracker.client.search_runs(["1"], "tags.stage = 'judge'")
+    assert run.data.metrics["champion_f1"] == run.data.metrics["challenger_f1"] > 0.5
 
 
 def test_a_champion_that_changes_during_judging_is_left_alone(decide, tracker, monkeypatch):

@@ -1,10 +1,6 @@
-import pytest
-
-from rerankner import Document, InputError, Mention
+from rerankner import Document, Mention
 from rerankner.scoring.mistakes import link_mistakes
 from rerankner.scoring.thresholds import curve
-from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.reranking.reranker import Reranker
 
 
 def at(place, **more):
@@ -22,21 +18,6 @@ def test_mentions_of_equal_confidence_are_kept_together_and_a_wrong_one_adds_no_
         (0.2, 0.6, 0.75),
     ]
     assert curve([gold], [Document(text="")]) == []
-
-
-def test_a_recall_that_dev_never_reached_is_refused_with_the_most_that_it_did():
-    decoder = Decoder(recalls=((0.5, 0.8), (0.9176, 0.1)))
-    assert [decoder.recalling(each).threshold for each in (0.2, 0.5, 0.51, 0.917)] == [0.8, 0.8, 0.1, 0.1]
-    with pytest.raises(InputError, match=r"recall of 0\.95 on dev\. The most was 0\.917\."):
-        decoder.recalling(0.95)
-
-
-def test_rivals_are_kept_only_for_a_recall_that_cannot_be_had_without_them():
-    decoder = Decoder(reranker=Reranker((), ()), recalls=((0.8, 0.1),), recalls_with_rivals=((0.9, 0.3),))
-    chosen = [decoder.recalling(each) for each in (0.8, 0.81)]
-    assert [(each.threshold, len(each.reranker.overlaps)) for each in chosen] == [(0.1, 0), (0.3, 3)]
-    with pytest.raises(InputError, match=r"The most was 0\.9\."):
-        decoder.recalling(0.95)
 
 
 def test_a_link_is_wrong_across_chains_and_missed_where_a_chain_starts_again():

@@ -12,7 +12,7 @@ from rerankner.tasks.coref.task import CorefTask
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.reranking.features import Features
-from rerankner.tasks.reranking.fitting import fit_reranker
+from rerankner.tasks.reranking.fitting import fit_reranker, out_of_fold
 from rerankner.tasks.reranking.lexicon import Lexicon
 from rerankner.tasks.reranking.reranker import Reranker
 from rerankner.tasks.task import Learning
@@ -34,6 +34,16 @@ def decode(scored, decoder):
 
 def reranking(*overlaps, gap_threshold=None, threshold=0.4, **more):
     return Decoder(threshold=threshold, reranker=Reranker((*Features(), 0), overlaps, gap_threshold), **more)
+
+
+def fitted(task, dev, scored):
+    """The decoder, and its answers out of fold."""
+
+    def search(examples):
+        return [scored] * len(examples)
+
+    decoder, by_fold = fit_reranker(task, dev, search, Reranker((), ()))
+    return decoder, out_of_fold(task, dev, search, by_fold)
 
 
 def texts(document):
@@ -75,7 +85,7 @@ def test_the_combiner_learns_whom_to_trust_and_its_confidence_is_calibrated():
     """The beam is always sure of the wrong word, and the scorer's is right four times in five."""
     dev = [annotated(*[(0, 3)] * (number % 25 < 20)) for number in range(500)]
     scored = beam({HIP: 0, KNEE: -2}, (0.99, KNEE))
-    decoder, held_out = fit_reranker(TASK, [], dev, lambda examples: [scored] * len(examples), Lexicon())
+    decoder, held_out = fitted(TASK, dev, scored)
     [mention] = decode(scored, decoder).mentions
     assert (decoder.name, mention.text, mention.confidence) == ("rerank", "hip", pytest.approx(0.8, abs=0.01))
     assert (decoder.threshold, TASK.scores(dev, held_out)["f1"]) == (0.44, pytest.approx(8 / 9))
@@ -84,9 +94,7 @@ def test_the_combiner_learns_whom_to_trust_and_its_confidence_is_calibrated():
 def test_a_dev_sentence_is_judged_by_a_combiner_that_did_not_see_its_gold():
     def confidences(dev):
         scored = beam({HIP: 2}, (0.9, HIP))
-        return [
-            d.mentions[0].confidence for d in fit_reranker(TASK, [], dev, lambda e: [scored] * len(e), Lexicon())[1]
-        ]
+        return [d.mentions[0].confidence for d in fitted(TASK, dev, scored)[1]]
 
     dev = [annotated((0, 3))] * 10
     before, after = confidences(dev), confidences([replace(dev[0], mentions=()), *dev[1:]])
@@ -134,7 +142,7 @@ def test_a_coreference_mention_has_the_combiners_confidence_and_a_doubtful_one_i
     scored = ScoredBeam([Hypothesis((2, 2, 1, 4, 4, 2, 0), 0)])
     scored.evidence = {e: Evidence(logit, 0, 0, FLOOR, True, False) for e, logit in ((she, 4), (her, -4))}
     dev = [Document(text="she lost her", mentions=(Mention(spans=((0, 3),), label=task.labels[0], cluster=0),))] * 50
-    decoder, held_out = fit_reranker(task, [], dev, lambda examples: [scored] * len(examples), Lexicon())
+    decoder, held_out = fitted(task, dev, scored)
     assert {(m.text, m.confidence > 0.9) for document in held_out for m in document.mentions} == {("she", True)}
     [found] = task.predict(dev[:1], lambda examples: [scored], decoder.keeping(0))
     assert [(m.text, m.cluster, m.confidence < 0.1) for m in found.mentions] == [("she", 0, False), ("her", 0, True)]

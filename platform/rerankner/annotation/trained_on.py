@@ -1,11 +1,10 @@
-"""The record of what a model was trained on. It lies in MLflow, since a model folder holds nothing of the text."""
+"""What a model was trained on. The record is in the workspace, since a model folder holds nothing of the text."""
 
 from importlib.util import find_spec
 
 from rerankner._files import user_path
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.inference.model import Location, is_folder
-from rerankner.stages.data import seen_text
 
 
 def trained_on(model: Location, workspace: Location | None) -> set[str] | None:
@@ -19,5 +18,4 @@ def trained_on(model: Location, workspace: Location | None) -> set[str] | None:
         return None
     registry = Registry.existing(workspace)
     version = registry.source_of(user_path(model)) if is_folder(model) else str(model)
-    listed = registry.text_beside(version, seen_text.FILE) if version else None
-    return None if listed is None else set(listed.split())
+    return registry.trained_on(version) if version else None

@@ -60,12 +60,19 @@ def export(
     model: ModelArgument,
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     portable: Annotated[bool, typer.Option("--portable", help="In int8, to run with no torch.")] = False,
+    with_training_text: Annotated[
+        bool,
+        typer.Option(
+            "--with-training-text", help="Allow a lexicon or a vocabulary that gives away words of the training data."
+        ),
+    ] = False,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Copy a model to a folder that loads with no workspace and no network."""
-    from rerankner.inference.export import export
+    from rerankner.inference.export import ABOUT, export
 
-    print(f"{export(model, folder, workspace, portable=portable)} is in {folder}.")
+    name = export(model, folder, workspace, portable=portable, with_training_text=with_training_text)
+    print(f"{name} is in {folder}. Its {ABOUT} says what made it.")
 
 
 def _print_move(previous: str | None, champion: str, as_json: bool) -> None:

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from rerankner._settings import Added, Strict, as_list, setting, validate
+from rerankner._settings import Strict, as_list, setting, validate
 from rerankner.config.limits import MAX_BEAMS, MAX_CONTEXT, MAX_FOLDS, MAX_TRIALS, Count, Epochs
 from rerankner.config.presets import PRESETS, Recipe
 from rerankner.config.schedule import Schedule
@@ -73,10 +73,10 @@ class Data(Sources):
     )
     max_train: Count | None = setting(None, "Train on a sample of this many sentences")
     seed: Seed = setting(0, "The seed of `data.max_train`'s sample, which is the same for all of `seeds`")
-    language: Annotated[str, Added(released="en")] = setting(
+    language: str = setting(
         "en", "The two- or three-letter code of the language by whose rules raw text is split into sentences"
     )
-    sentence_per_line: Annotated[bool, Added(released=False)] = setting(
+    sentence_per_line: bool = setting(
         False, "Whether each line of raw text is one sentence, in training and by default in prediction"
     )
 
@@ -100,21 +100,21 @@ class Model(Strict):
     )
     beams: PositiveInt = setting(5, "The beam's width on dev and test, and in prediction", le=MAX_BEAMS)
     consensus: bool = setting(True, "Whether consensus decoding may be chosen, if it wins on dev")
-    rerank: Annotated[bool | None, Added(released=False)] = setting(
+    rerank: bool | None = setting(
         None,
-        "Whether to train the mention scorer and offer the `rerank` decoder. Without it, yes for entities, except "
+        "Whether to train the mention scorer and offer the `rerank` decoder. Without it, yes, except for entities "
         "with the `paper` preset or `model.consensus: false`",
     )
-    lexicon: Annotated[bool, Added(released=True)] = setting(
+    lexicon: bool = setting(
         True, "Whether the reranker keeps hashed counts of the training data's words and annotated phrases"
     )
-    context: Annotated[int, Added(released=0)] = setting(
+    context: int = setting(
         0,
         "How many subwords of the neighbouring sentences the encoder sees, on both sides together",
         ge=0,
         le=MAX_CONTEXT,
     )
-    start_from: Annotated[Annotated[str, Field(min_length=1)] | None, Added(released=None)] = setting(
+    start_from: Annotated[str, Field(min_length=1)] | None = setting(
         None, "A model whose weights the base starts from, in place of the backbone's: a registered name, or a folder"
     )
     track: Literal["open", "closed"] = setting(
@@ -133,29 +133,27 @@ class Train(Strict):
     warmup: Annotated[float, Field(ge=0, le=1)] | None = setting(None, "The share of the steps in which the rate rises")
     weight_decay: NonNegativeFloat | None = setting(None, "AdamW's weight decay")
     clip: PositiveFloat | None = setting(None, "The largest norm of a gradient")
-    workers: Annotated[Count, Added(released=1)] = setting(1, "The workers that share each of the base's steps")
-    accumulation: Annotated[Count, Added(released=1)] = setting(
-        1, "Each worker takes its share of a step in this many micro-batches, to save memory"
-    )
-    checkpointing: Annotated[bool, Added(released=False)] = setting(
+    workers: Count = setting(1, "The workers that share each of the base's steps")
+    accumulation: Count = setting(1, "Each worker takes its share of a step in this many micro-batches, to save memory")
+    checkpointing: bool = setting(
         False, "Whether the encoder's activations are computed twice instead of being kept, to save memory"
     )
-    precision: Annotated[Literal["auto", "float32", "bfloat16"], Added(released="auto")] = setting(
+    precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "`float32`, `bfloat16`, or `auto` for bfloat16 on a GPU that has it. The model keeps it for prediction"
     )
 
 
 class Search(Strict):
-    settings: Annotated[dict[str, Any], Added(released={})] = setting(
+    settings: dict[str, Any] = setting(
         {}, "The values to try for `train` and `model` settings, as in `{train.batch_size: [16, 32]}`"
     )
-    space: Annotated[Annotated[str, Field(min_length=1)] | None, Added(released=None)] = setting(
+    space: Annotated[str, Field(min_length=1)] | None = setting(
         None, "A shipped space or a file, to which `search.settings` adds. With neither of them, the preset's space"
     )
-    trials: Annotated[Annotated[int, Field(ge=0, le=MAX_TRIALS)] | None, Added(released=None)] = setting(
+    trials: Annotated[int, Field(ge=0, le=MAX_TRIALS)] | None = setting(
         None, "The most trials to run. Without it, 12 if there is a space or settings. With 0, there is no search"
     )
-    stop_early: Annotated[bool, Added(released=True)] = setting(True, "Whether trials that fall behind are stopped")
+    stop_early: bool = setting(True, "Whether trials that fall behind are stopped")
 
     @property
     def count(self) -> int:
@@ -165,7 +163,7 @@ class Search(Strict):
 class Candidates(Strict):
     beams: int = setting(5, "The candidates for each training sentence", ge=2, le=MAX_BEAMS)
     shard_size: Count = setting(256, "The sentences that an actor takes at a time, and that one Parquet file holds")
-    folds: Annotated[Annotated[int, Field(ge=2, le=MAX_FOLDS)] | None, Added(released=None)] = setting(
+    folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] | None = setting(
         None, "Train this many models, so that each sentence's candidates come from one that did not see it"
     )
 
@@ -177,10 +175,7 @@ class Calibrate(Strict):
     )
     epochs: Epochs = setting(1, "The epochs of each trial, and of the control")
     settings: dict[str, Any] = setting({}, "Replaces entries of the space, as in `{learning_rate_scale: 1}`")
-    # The first release stopped none, but the searches that it stored serve as well.
-    stop_early: Annotated[bool, Added(released=True)] = setting(
-        True, "Whether trials of several epochs that fall behind are stopped"
-    )
+    stop_early: bool = setting(True, "Whether trials of several epochs that fall behind are stopped")
 
 
 class Resources(Strict):
@@ -202,7 +197,7 @@ class Resources(Strict):
 
 class Tracking(Strict):
     text: bool = setting(
-        True, "Whether MLflow gets a table of each arm's predictions, with up to 500 sentences of text"
+        False, "Whether MLflow gets a table of each arm's predictions, with up to 500 sentences of text"
     )
 
 
@@ -279,9 +274,10 @@ class Job(Strict):
 
     @model_validator(mode="after")
     def _settles_reranking(self) -> Self:
-        """Its default follows other settings, and has to be known to tell whether the job is a released one."""
+        """Its default follows other settings."""
         if self.model.rerank is None:
-            rerank = self.task == "ner" and self.model.preset != "paper" and self.model.consensus
+            as_the_paper = self.model.preset == "paper" or not self.model.consensus
+            rerank = not (as_the_paper and TRAITS[self.task].beam_gives_confidence)
             object.__setattr__(self, "model", self.model.model_copy(update={"rerank": rerank}))  # it is frozen
         return self
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from rerankner._settings import IGNORED, Added
+from rerankner._settings import IGNORED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +16,7 @@ class Recipe:
     warmup: float
     weight_decay: float
     clip: float
-    micro_batches: Annotated[int, Added(released=1)] = 1  # of a step, on all workers together
+    micro_batches: int = 1  # of a step, on all workers together
     checkpointing: Annotated[bool, IGNORED] = False
 
 

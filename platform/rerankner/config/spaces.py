@@ -30,7 +30,7 @@ class Space(Strict):
     search: Literal["grid", "random", "optuna"] = setting("grid", "How points are picked: `grid`, `random` or `optuna`")
     # Once read, each is a list of choices or an interval. Their order is the grid's, so a fingerprint takes pairs.
     settings: Annotated[dict[str, Any], PlainSerializer(lambda settings: [*settings.items()])] = setting(
-        {}, "The trials' settings, each a value, a list of choices or an interval", serialization_alias="space"
+        {}, "The trials' settings, each a value, a list of choices or an interval"
     )
     average: NonNegativeInt = setting(0, "Also try the mean of the weights of the base and of this many best trials")
 

@@ -11,11 +11,17 @@ class Traits:
     sentences_an_example: int = 1  # a preset's batch size counts sentences
     has_cues: bool = False  # whether its grammar gives them
     attention_dropout: bool = True  # it rules out the fused kernel on a CPU, which long inputs cannot afford
+    beam_gives_confidence: bool = True  # not if a few readings differ in only a few of an example's many mentions
 
 
 TRAITS = {
     "ner": Traits(layer="entities"),
     "coref": Traits(
-        layer="coreference", unit="windows", sentences_an_example=8, has_cues=True, attention_dropout=False
+        layer="coreference",
+        unit="windows",
+        sentences_an_example=8,
+        has_cues=True,
+        attention_dropout=False,
+        beam_gives_confidence=False,
     ),
 }

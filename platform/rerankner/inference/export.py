@@ -1,28 +1,69 @@
-"""Copies a model out of the registry."""
+"""Copies a model out of the registry, with a record of what made it and none of its training text."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 from rerankner._errors import InputError, trying_to
 from rerankner._files import copy_folder, replacing, user_path
-from rerankner.inference.model import Location, model_folder, try_folder
-from rerankner.tasks.folder import add_checksums
+from rerankner._version import __version__
+from rerankner.inference.model import Location, is_folder, model_folder, try_folder
+from rerankner.tasks import task_from_spec
+from rerankner.tasks.folder import BACKBONE, add_checksums, opened
+from rerankner.tasks.reranking.storing import COUNTS
 from rerankner.tasks.runtimes import save_portable
 
+ABOUT = "about.json"
 
-def export(model: Location, folder: Path, workspace: Location | None, *, portable: bool = False) -> str:
+
+def export(
+    model: Location,
+    folder: Path,
+    workspace: Location | None,
+    *,
+    portable: bool = False,
+    with_training_text: bool = False,
+) -> str:
     """Returns the model's exact name. The folder appears whole, or not at all."""
     if (folder := user_path(folder)).exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in the way. Give a new or empty folder.")
     with model_folder(model, workspace, "int8" if portable else None) as (name, source):
+        about = _about(source, None if is_folder(model) else name, workspace)
+        if about["training_text"] and not with_training_text:
+            raise InputError(
+                f"{name} has {' and '.join(about['training_text'])}, from which words of its training data, such as "
+                "people's names, can be recovered. If all who get the export may read that data, add "
+                "--with-training-text. Otherwise train the model again, with no lexicon and a pretrained backbone."
+            )
         if not portable:
             try_folder(source)
         with trying_to(f"write {folder}"):
             folder.absolute().parent.mkdir(parents=True, exist_ok=True)
             with replacing(folder) as draft:
+                (save_portable if portable else copy_folder)(source, draft)
+                (draft / ABOUT).write_text(json.dumps(about, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+                add_checksums(draft)
                 if portable:
-                    save_portable(source, draft)
                     try_folder(draft)
-                else:
-                    copy_folder(source, draft)
-                    add_checksums(draft)  # an older model has none
     return name
+
+
+def _about(folder: Path, version: str | None, workspace: Location | None) -> dict[str, Any]:
+    with opened(folder) as description:
+        about: dict[str, Any] = json.loads((folder / ABOUT).read_bytes()) if (folder / ABOUT).exists() else {}
+        config, task = json.loads((folder / BACKBONE / "config.json").read_bytes()), task_from_spec(description.task)
+    if version:
+        from rerankner.backends.mlflow.registry import Registry  # a folder has no need of MLflow
+
+        about |= Registry.existing(workspace).origin(version)
+    holds = {
+        f"a lexicon ({COUNTS})": (folder / COUNTS).exists(),
+        f"a vocabulary of its own (in {BACKBONE}/)": not config.get("pretrained", True),
+    }
+    return about | {
+        "architecture": config["model_type"],
+        "task": description.task["name"],
+        "labels": [*task.labels],
+        "training_text": [what for what, is_there in holds.items() if is_there],
+        "exported_with": __version__,
+    }

@@ -64,8 +64,8 @@ class Model:
 
         With `threshold`, the mentions are those that have at least that confidence. With `nbest`,
         `readings` holds up to that many whole answers for each sentence. `sentence_per_line` says whether
-        each line is one sentence, in place of what the model's job said. `recall` takes the threshold that
-        reached that recall on the job's dev split.
+        each line is one sentence, in place of what the model's job said. `recall` takes a threshold that
+        finds at least that share of the mentions in text like the job's dev split, or refuses.
         """
         return list(
             self.stream(texts, threshold=threshold, nbest=nbest, sentence_per_line=sentence_per_line, recall=recall)
@@ -118,8 +118,8 @@ def as_asked(
     decoder = replace(predictor.decoder, nbest=nbest)
     if recall is not None:
         decoder = decoder.recalling(recall)
-        if recall > decoder.recalls[-1][0]:
-            _warn_of_rivals(decoder.recalls[-1][0])
+        if decoder.recalls and recall > (most := max(decoder.recalls.thresholds, default=0)):
+            _warn_of_rivals(most)
     predictor = replace(predictor, decoder=decoder if threshold is None else decoder.keeping(threshold))
     return predictor if lines is None else predictor.with_lines(bool(lines))
 

@@ -22,7 +22,8 @@ def clean(workspace: Workspace, *, unfinished: bool, dry_run: bool) -> Cleaned:
         known |= job.folders
         if job.model in in_service or job.is_running or not (job.is_finished or unfinished):
             needed |= job.folders
-    folders, freed = [], 0
+    leftovers = workspace.sweep(dry_run) | Registry(tracker).sweep(dry_run)
+    folders, freed = [*leftovers], sum(leftovers.values())
     for folder in (Folder[object](workspace, kind, key) for kind, key in sorted(known - needed)):
         if (files := folder.removable()) and (dry_run or folder.empty()):
             folders.append(folder.name)

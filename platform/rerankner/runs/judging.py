@@ -1,21 +1,32 @@
-"""The challenger against the champion, on dev documents that neither was trained on."""
+"""The challenger against the champion, on dev documents that neither was trained on, and on equal terms."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
 
 from rerankner._checksums import fingerprint
+from rerankner._errors import quote
 from rerankner.backends.mlflow.registry import CHALLENGER, CHAMPION, Registry
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.ray.cluster import Cluster
-from rerankner.config.job import Job, Promotion
+from rerankner.config.job import Job
 from rerankner.corpus.document import Document
 from rerankner.runs.results import RetrainResult
-from rerankner.scoring.significance import paired_bootstrap
+from rerankner.scoring.significance import paired_bootstrap, paired_interval
 from rerankner.stages.data import seen_text
 from rerankner.stages.data.splits import Splits
 from rerankner.stages.inputs import as_data
+from rerankner.tasks import task_from_spec
+from rerankner.tasks.choosing import DevBeams
+from rerankner.tasks.description import read_description
 from rerankner.tasks.task import Task
 from rerankner.tasks.trained import TrainedModel
+
+_CLEAR_LOSS = 0.03  # of a label's F1. Two seeds of one job differ by less, and a large dev split can tell them apart
+_LABELS_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -25,46 +36,72 @@ class Verdict:
     metrics: dict[str, float] = field(default_factory=dict)
 
 
-def judge(
-    registry: Registry,
-    cluster: Cluster,
-    champion: str,
-    challenger: str,
-    task: Task,
-    dev: Sequence[Document],
-    rule: Promotion,
-) -> Verdict:
-    fair = list(dev)
+def judge(registry: Registry, cluster: Cluster, champion: str, challenger: str, splits: Splits, job: Job) -> Verdict:
+    labels, kept = (_labels(registry, model) for model in (champion, challenger))
+    if lost := [quote(label) for label in labels if label not in kept]:
+        return Verdict(False, f"{challenger} lacks labels that {champion} has: {_listed(lost)}.")
+
+    task, fair, rule = splits.task, splits.dev, job.promotion
     for model in (champion, challenger):
-        if (listed := registry.text_beside(model, seen_text.FILE)) is None:
+        if (seen := registry.trained_on(model)) is None:
             return Verdict(
-                None, f"There is no record of what {model} was trained on, so no document is safe to judge by."
+                None,
+                f"This workspace has no record of what {model} was trained on, so no document is safe to judge by.",
             )
-        seen = set(listed.split())
         fair = [document for document in fair if not seen_text.was_seen(document, seen)]
     annotated = sum(bool(document.mentions) for document in fair)
     if annotated < rule.min_documents:
         return Verdict(
             None,
-            f"Too few documents to judge {challenger} against {champion}: of the {len(dev)} in dev, {annotated} have "
-            f"mentions and are new to both, and promotion.min_documents is {rule.min_documents}.",
+            f"Too few documents to judge {challenger} against {champion}: of the {len(splits.dev)} in dev, {annotated} "
+            f"have mentions and are new to both, and promotion.min_documents is {rule.min_documents}.",
             {"documents": len(fair)},
         )
 
-    predictions = []
+    answers = []
     for model in (champion, challenger):
         with registry.model_folder(model) as folder:
-            predictions.append(
-                cluster.call_with_folder(lambda copy: list(TrainedModel.load(copy).predict(fair)), folder)
-            )
-    old, new = (task.scores(fair, predicted)["f1"] for predicted in predictions)
+            answers.append(cluster.call_with_folder(partial(_answers, fair, job.model.consensus), folder))
+    old, new = (task.scores(fair, each)["f1"] for each in answers)
     metrics = {"documents": len(fair), "champion_f1": old, "challenger_f1": new}
     reason = f"On {len(fair)} dev documents new to both, {challenger} has F1 {new:.2%} and {champion} has {old:.2%}."
+    if worse := [*_clearly_worse(task, labels, fair, *answers)]:
+        return Verdict(False, f"{reason} It is clearly worse on the label {_listed(worse)}.", metrics)
     if rule.rule == "not-worse":
         return Verdict(new >= old, reason, metrics)
-    share = paired_bootstrap(task.tallies(fair, predictions[0]), task.tallies(fair, predictions[1]), task.f1_of)
+    share = paired_bootstrap(task.tallies(fair, answers[0]), task.tallies(fair, answers[1]), task.f1_of)
     reason += f" It is ahead in {share:.1%} of resamples, and needs {rule.confidence:.1%}."
     return Verdict(share >= rule.confidence, reason, metrics | {"chance_of_gain": share})
+
+
+def _labels(registry: Registry, model: str) -> Sequence[str]:
+    with registry.model_folder(model) as folder:
+        return task_from_spec(read_description(folder).task).labels
+
+
+def _answers(dev: Sequence[Document], consensus: bool, folder: Path) -> list[Document]:
+    """The challenger's decoder was fitted on these documents. So each model's is fitted here again, out of fold."""
+    model = TrainedModel.load(folder)
+    beams = DevBeams(model, dev, lambda done: None, with_evidence=True)
+    return beams.choose(model.decoder.reranker, consensus).answers
+
+
+def _clearly_worse(task: Task, labels: Sequence[str], *gold_old_new: Sequence[Document]) -> Iterator[str]:
+    """The labels on which the new answers lose much, and lose across the whole 95% interval."""
+    for label in labels:
+        gold, *answers = (
+            [replace(d, mentions=tuple(m for m in d.mentions or () if m.label == label)) for d in documents]
+            for documents in gold_old_new
+        )
+        tallies = [task.tallies(gold, each) for each in answers]
+        old, new = (task.f1_of(np.sum(each, axis=0).tolist()) for each in tallies)
+        if old - new > _CLEAR_LOSS and paired_interval(tallies[0], tallies[1], task.f1_of)[1] < 0:
+            yield f"{quote(label)} ({new:.1%} against {old:.1%})"
+
+
+def _listed(labels: Sequence[str]) -> str:
+    more = len(labels) - _LABELS_NAMED
+    return ", ".join(labels[:_LABELS_NAMED]) + f" and {more} more" * (more > 0)
 
 
 def decide(job: Job, splits: Splits, tracker: Tracker, cluster: Cluster, had_champion: bool) -> RetrainResult:
@@ -80,7 +117,7 @@ def decide(job: Job, splits: Splits, tracker: Tracker, cluster: Cluster, had_cha
     key = fingerprint([champion, challenger, splits.checksums["dev"], as_data(job.promotion)])
     tags = {"job": job.name, "dataset": job.dataset, "stage": "judge"}
     with tracker.job(job.dataset, f"{challenger} against {champion}", key, tags) as run:
-        verdict = judge(registry, cluster, champion, challenger, splits.task, splits.dev, job.promotion)
+        verdict = judge(registry, cluster, champion, challenger, splits, job)
         decision, reason = "promoted" if verdict.wins else "rejected", verdict.reason
         # Judging has loaded it, so it needs no other check.
         if verdict.wins and not registry.replace_champion(champion, challenger):

@@ -34,7 +34,7 @@ data:
   # max_train: 1000   # a sample of the training {traits.unit}, for a quick first run
 
 model:
-  preset: {preset}   # {why}{rerank}
+  preset: {preset}   # {why}
   # backbone: FacebookAI/xlm-roberta-base   # any encoder; the presets' own know only English
 
 train:
@@ -90,7 +90,6 @@ def write_new_job(
         data="\n".join(f"  {line}" for line in lines),
         task=task,
         traits=traits,
-        rerank="\n  rerank: true   # gives each mention a useful confidence" * (task == "coref"),
         preset=preset,
         why="this machine has a GPU; `compact` suits a CPU"
         if has_gpu

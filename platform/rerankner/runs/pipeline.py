@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
 from rerankner._checksums import fingerprint
-from rerankner._settings import settings_of
-from rerankner.backends.mlflow.registry import PARENT, Registry
+from rerankner._version import __version__
+from rerankner.backends.mlflow.registry import PARENT, RELEASE, Registry
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker
-from rerankner.backends.workspace.folders import Folder, LostFilesError, Part, Stored, Summary
+from rerankner.backends.workspace.folders import Folder, LostFilesError, Part, Stored, Summary, trained_on_file
 from rerankner.runs.checking import CheckedJob
 from rerankner.runs.parent_run import log_settings, parent_run
 from rerankner.runs.results import JobResult
@@ -131,10 +131,7 @@ def _arms(checked: CheckedJob, seed: int, complete: _Complete) -> dict[str, Part
         seed=seed,
         stop_early=job.calibrate.stop_early,
     )
-    # The first release made candidates for every space, and its searches are stored under them.
-    stored = generate.folder(workspace).find()
-    is_released = stored and replace(calibrate, candidates=stored.part(SHARDS)).folder(workspace).find()
-    if checked.space.reads_stored_candidates or is_released:
+    if checked.space.reads_stored_candidates:
         calibrate = replace(calibrate, candidates=complete(generate).part(SHARDS))
     searched = complete(calibrate)
     return {"base": base} | {arm: searched.part(arm) for arm in ARMS}
@@ -143,7 +140,7 @@ def _arms(checked: CheckedJob, seed: int, complete: _Complete) -> dict[str, Part
 def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outcome:
     job, data = checked.job, prepare_stage(checked).stored_in(checked.context.workspace)
     models, preferred = _arms(checked, seed, complete), None
-    if job.reranks and job.calibrate.trials:  # a job with no reranker chooses as it did in the first release
+    if job.reranks and job.calibrate.trials:  # the paper takes the best dev F1, however narrowly
         preferred = CALIBRATED if checked.space.average else "base"  # only that is known to beat the base
     chosen = complete(
         Select(
@@ -164,10 +161,10 @@ def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outc
     )
 
     arm = selected(arms)
-    tags = {"arm": arm, "seed": str(seed), "dev_f1": str(arms[arm].f1)}
+    tags = {"arm": arm, "seed": str(seed), "dev_f1": str(arms[arm].f1), RELEASE: __version__}
     tags |= {f"data.{split}": checksum for split, checksum in checked.splits.checksums.items()}
     tags |= {PARENT: checked.parent.reference} if checked.parent else {}
-    runtimes = CompareRuntimes(model=models[arm], dev=data.dev)
+    runtimes = CompareRuntimes(model=models[arm], dev=data.dev, f1=arms[arm].f1)
     return _Outcome(arms, evaluated.summary, Register(name=job.name, model=models[arm], tags=tags, runtimes=runtimes))
 
 
@@ -233,6 +230,8 @@ def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run,
             announce(stage.kind, stored.ran, line)
         return completed[folder.name]
 
+    seen_text = "".join(f"{digest}\n" for digest in sorted(checked.splits.seen_text))
+    context.workspace.storage.write(trained_on_file(parent.id), seen_text.encode())
     complete(prepare_stage(checked))
     best, search = _with_best_settings(checked, seed, complete)
     log_settings(parent, best, seed)
@@ -243,6 +242,7 @@ def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run,
     model, choice = f"{checked.job.name}/{version}", selected(outcome.arms)
     announce("register", ran, model)
     parent.log_metrics(metrics(outcome.arms, outcome.evaluated, choice))
+    parent.log_metrics(dict(zip(("dev_f1_low", "dev_f1_high"), outcome.arms[choice].interval, strict=True)))
     parent.set_tags(selected=choice, model=model)
     every_arm: dict[str, Any] = dict.fromkeys(("base", *ARMS))
     return JobResult(
@@ -255,6 +255,8 @@ def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run,
         stages=states,
         search=search,
         dev=every_arm | {name: arm.dev for name, arm in outcome.arms.items()},
+        dev_f1_interval=outcome.arms[choice].interval,
+        dev_too_small=checked.splits.why_dev_is_too_small,
         test=every_arm | test if (test := outcome.evaluated.test) else None,
         comparable=checked.splits.comparable,
     )
@@ -263,20 +265,17 @@ def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run,
 def job_key(checked: CheckedJob, seed: int) -> str:
     """Equal for runs that give the same result, which therefore share one parent run.
 
-    The later stages' fingerprints wait on files, so their released settings stand in. `Added` ones join by themselves.
+    The later stages' fingerprints wait on files, so their settings stand in. A path never counts.
     """
     job, workspace = checked.job, checked.context.workspace
-    added = {each.key: as_data(each.value) for each in settings_of(job) if each.is_added and not each.is_as_released}
-    added = {key: value for key, value in added.items() if not key.startswith("search.")}  # it may name paths
     base = search_stage(checked, seed, lambda stage: None) if checked.variants else train_stage(checked, seed)
     return fingerprint(
         [
             job.name,
             [each.revision for each in (Generate, Trial, Average, Calibrate, Select, Evaluate)],
             [prepare_stage(checked).folder(workspace).key, base.folder(workspace).key],
-            as_data(job.candidates),
-            job.model.consensus,
-            [*as_data(checked.space).values(), job.calibrate.trials, job.calibrate.epochs],
-            *([added] if added else []),
+            job.model.model_dump(exclude={"backbone", "revision", "start_from"}),
+            job.calibrate.model_dump(exclude={"space", "settings"}),
+            as_data([job.candidates, checked.space]),
         ]
     )

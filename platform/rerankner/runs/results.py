@@ -20,6 +20,8 @@ class JobResult:
     stages: dict[str, str]  # ran, cached or skipped; pending in a dry run
     search: dict[str, Any] | None = None  # the `best` settings, and the `trials`, if the base was searched for
     dev: Scores | None = None  # by arm, then precision, recall and f1, as fractions
+    dev_f1_interval: tuple[float, float] | None = None  # of the selected arm, at 95%
+    dev_too_small: str | None = None  # says so, if it is too small to choose by
     test: Scores | None = None
     comparable: bool | None = None  # with published results, for a corpus from the catalogue
 

@@ -27,6 +27,17 @@ def paired_interval(old: _Rows, new: _Rows, score: Callable[[Sequence[float]], f
     return low, high
 
 
+def f1_interval(rows: _Rows, f1_of: Callable[[Sequence[float]], float], mentions: int) -> tuple[float, float]:
+    """At 95%. Resampling shows no doubt if there is one document or no mistake, so Wilson's interval is the least."""
+    from scipy.stats import binomtest  # prediction has no need of it
+
+    resampled = [*map(f1_of, resampled_totals(rows, _RESAMPLES_AN_INTERVAL, seed=0))]
+    low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
+    trials = 2 * mentions  # F1 counts the predicted mentions as well as the gold
+    least = binomtest(round(f1_of(np.sum(rows, axis=0).tolist()) * trials), trials).proportion_ci(method="wilson")
+    return min(low, float(least.low)), max(high, float(least.high))
+
+
 def resampled_totals(by_document: _Rows, resamples: int, seed: int) -> list[list[Any]]:
     # Documents with the same counts are interchangeable, which makes a resample one small multinomial draw.
     kinds, sizes = np.unique(by_document, axis=0, return_counts=True)

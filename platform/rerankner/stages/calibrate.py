@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Self
 
 from rerankner._files import link_folder
-from rerankner._settings import IGNORED, Added
+from rerankner._settings import IGNORED
 from rerankner.backends.workspace.folders import Draft, Part, Stored, Workspace
 from rerankner.config.presets import Recipe
 from rerankner.config.spaces import Space
@@ -81,7 +81,7 @@ class Calibrate(Stage[Calibrated]):
     trials: int
     epochs: int
     seed: int
-    stop_early: Annotated[bool, Added(released=True)] = True
+    stop_early: bool = True
     revisions: tuple[int, int] = (Trial.revision, Average.revision)
 
     def build(self, context: Context, run: "Run") -> Stored[Calibrated]:
@@ -160,7 +160,7 @@ class Calibrate(Stage[Calibrated]):
             its_run.log_metrics({"dev_f1_over_control": result.f1 - control.f1})
         run.log_params({"space": self.space_name, "search": self.space.search, "best_trial": summary.best})
         run.log_metrics(best.dev, prefix="dev_")
-        return f"dev F1 {best.f1:.1%} in {name}, and {control.f1:.1%} in the control"
+        return f"kept {name}"
 
 
 def _give_up(record: TrialRecord, error: BaseException) -> None:

@@ -11,7 +11,6 @@ from functools import lru_cache, partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
-from rerankner._settings import Added
 from rerankner.backends.workspace.folders import Draft, Part, Stored
 from rerankner.config.job import Candidates
 from rerankner.model.grammar import Example
@@ -48,7 +47,7 @@ class Generate(Stage[Generated]):
     model: Part
     train: StoredExamples
     settings: Annotated[Candidates, INLINE]
-    fold_models: Annotated[tuple[Train, ...], Added(released=())] = ()  # a model for each fold, in place of the base
+    fold_models: tuple[Train, ...] = ()  # a model for each fold, in place of the base
 
     def build(self, context: Context, run: "Run") -> Stored[Generated]:
         return self.folder(context.workspace).build(partial(self._gather, context))

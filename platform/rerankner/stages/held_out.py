@@ -10,7 +10,7 @@ from rerankner.stages.data.stored import StoredDocuments, StoredExamples
 from rerankner.tasks.choosing import DevBeams
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.reranking.fitting import fit_reranker
-from rerankner.tasks.reranking.lexicon import Lexicon
+from rerankner.tasks.reranking.reranker import Reranker, overlaps_in
 from rerankner.tasks.trained import TrainedModel
 
 
@@ -30,7 +30,8 @@ class HeldOut:
         model.task = task = self.train.task.for_raw_text(seen, rerank=bool(model.network.scorer))
         beams = DevBeams(model, dev, lambda done: None, with_evidence=True)
         if model.network.scorer:
-            decoder, _ = fit_reranker(task, seen, dev, beams.search, Lexicon.learn(seen, len(task.labels)))
+            overlaps = overlaps_in(example.grammar.entities(example.target) for example in seen)
+            decoder, _ = fit_reranker(task, dev, beams.search, Reranker((), overlaps))
         else:
             [decoder] = beams.calibrated([Decoder()])
         return [each.mentions or () for each in model.predict(self.documents, decoder.offering_all())]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, ClassVar, Generic
 
-from rerankner._settings import IGNORED, Added, Strict, settings_of
+from rerankner._settings import IGNORED, Strict
 from rerankner.backends.workspace.folders import Folder, Summary, Workspace
 
 INLINE = "inline"  # marks an input whose entries go into the fingerprint under their own names
@@ -26,12 +26,12 @@ def as_data(value: Any) -> Any:
     if hasattr(value, "checksum"):
         return value.checksum
     if isinstance(value, Strict):
-        return value.model_dump(by_alias=True, exclude={each.key for each in settings_of(value) if each.is_as_released})
+        return value.model_dump()
     if is_dataclass(value):
         data: dict[str, Any] = {}
         for field in fields(value):
             marks, given = getattr(field.type, "__metadata__", ()), getattr(value, field.name)
-            if IGNORED not in marks and Added(given) not in marks:
+            if IGNORED not in marks:
                 data |= as_data(given) if INLINE in marks else {field.name: as_data(given)}
         return data
     if isinstance(value, Mapping):

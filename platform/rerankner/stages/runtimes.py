@@ -14,12 +14,13 @@ F1ByRuntime = dict[str, float]
 
 @dataclass(frozen=True, kw_only=True)
 class CompareRuntimes(Inputs[F1ByRuntime]):
-    """Torch is run again, since `select` scores a reranker only on sentences that it was not fitted on."""
+    """The combiner was fitted on dev, which flatters both runtimes alike. So only their difference is kept."""
 
     kind, revision, summary_type = "runtimes", 1, F1ByRuntime
 
     model: Part
     dev: StoredDocuments
+    f1: float  # as `select` measured it under torch, out of fold
 
     def measure(self, context: Context) -> F1ByRuntime:
         on_report = partial(context.progress.update, "register", total=2 * self.dev.sentences)
@@ -33,4 +34,4 @@ class CompareRuntimes(Inputs[F1ByRuntime]):
             for runtime, load in (("torch", load_torch), ("int8", load_int8)):
                 model = load(folder)
                 f1[runtime] = model.task.scores(dev, [*model.predict(dev, on_batch=advance)])["f1"]
-        return f1
+        return {"torch": self.f1, "int8": max(0, f1["int8"] - (f1["torch"] - self.f1))}

@@ -126,7 +126,7 @@ class SearchBase(Stage[Searched]):
         run.log_metrics({"dev_f1": best.f1, "trials": len(trials), "epochs_of_all": epochs, **counts})
         run.save_views(search_views(_varied(self.space)))
         ends = "".join(f", {count} {state}" for state, count in counts.items() if count)
-        return f"dev F1 {best.f1:.1%} in trial {best.number} of {len(trials)}; {epochs} epochs in all{ends}"
+        return f"kept trial {best.number} of {len(trials)}; {epochs} epochs in all{ends}"
 
 
 def _varied(space: Space) -> list[str]:

@@ -1,26 +1,23 @@
 """Stage 5: all that is settled on dev. Each arm gets its confidence and its decoder, and the best arm is selected."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated
 
 from rerankner._files import link_folder
-from rerankner._settings import IGNORED, Added
+from rerankner._settings import IGNORED
 from rerankner.backends.workspace.folders import Draft, Part, Stored
-from rerankner.corpus.document import Document
 from rerankner.reports.reliability import plot_reliability
 from rerankner.scoring.confidence import Calibrator, confidence_scores, judge
-from rerankner.scoring.significance import paired_interval
-from rerankner.scoring.thresholds import curve
+from rerankner.scoring.significance import f1_interval, paired_interval
 from rerankner.stages.data.stored import StoredDocuments, StoredExamples
 from rerankner.stages.inputs import INLINE
 from rerankner.stages.stage import Context, Report, Stage, counter
 from rerankner.stages.training.fit import Scored
-from rerankner.tasks.choosing import BEST_READING, CONSENSUS, DevBeams, best
-from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.reranking.fitting import fit_reranker
+from rerankner.tasks.choosing import DevBeams
 from rerankner.tasks.reranking.lexicon import Lexicon
+from rerankner.tasks.reranking.reranker import Reranker, overlaps_in
 from rerankner.tasks.trained import TrainedModel
 
 if TYPE_CHECKING:
@@ -31,6 +28,7 @@ PLOT = "reliability.png"
 
 @dataclass(frozen=True)
 class Arm(Scored):
+    interval: tuple[float, float]  # of its dev F1, at 95%
     decoder: str
     calibrator: Calibrator
     f1_by_decoder: dict[str, float]
@@ -47,14 +45,14 @@ def selected(arms: Arms) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Select(Stage[Arms]):
-    kind, revision, summary_type = "select", 1, Arms
+    kind, revision, summary_type = "select", 2, Arms
 
     models: Annotated[Mapping[str, Part], INLINE]  # by arm, the simplest first
     train: StoredExamples
     dev: StoredDocuments
     consensus: bool
-    preferred: Annotated[str | None, Added(released=None)] = None  # without one, the best dev F1 wins however narrowly
-    lexicon: Annotated[bool, Added(released=False)] = False
+    preferred: str | None = None  # without one, the best dev F1 wins however narrowly
+    lexicon: bool = False
     dataset: Annotated[str, IGNORED]
 
     def build(self, context: Context, run: "Run") -> Stored[Arms]:
@@ -63,30 +61,28 @@ class Select(Stage[Arms]):
 
     def _select(self, report: Report, draft: Draft) -> Arms:
         train, dev, folder, advance = self.train.read(), self.dev.read(), draft.path, counter(report)
+        overlaps = overlaps_in(example.grammar.entities(example.target) for example in train)
         lexicon = Lexicon.learn(train, len(self.train.task.labels)) if self.lexicon else Lexicon()
         for_raw_text = cache(partial(self.train.task.for_raw_text, train))
-        arms, judged, tallies = {}, {}, {}
+        mentions, arms, judged, tallies = sum(len(each.mentions or ()) for each in dev), {}, {}, {}
         for name, part in self.models.items():
             with part.open() as source:
                 link_folder(source, folder / name)
             model = TrainedModel.load(folder / name)
             model.task = task = for_raw_text(rerank=bool(model.network.scorer))
             beams = DevBeams(model, dev, advance, with_evidence=True)
-            scores = beams.scores(beams.calibrated(BEST_READING + CONSENSUS * self.consensus))
-            model.decoder = best(scores)
-            predicted = beams.predict(model.decoder)
-            if model.network.scorer:
-                reranking, held_out = fit_reranker(task, train, dev, beams.search, lexicon)
-                scores[reranking] = task.scores(dev, held_out)
-                if paired_interval(task.tallies(dev, held_out), task.tallies(dev, predicted), task.f1_of)[0] <= 0:
-                    model.decoder, predicted = reranking, held_out
-            replace(model, decoder=_with_recalls(model.decoder, beams, dev)).describe(folder / name)
-            judged[name], tallies[name] = judge(dev, predicted), task.tallies(dev, predicted)
+            choice = beams.choose(
+                Reranker((), overlaps, None, lexicon) if model.network.scorer else None, self.consensus
+            )
+            model.decoder = replace(choice.decoder, recalls=beams.recalls(choice.by_fold))
+            model.describe(folder / name)
+            judged[name], tallies[name] = judge(dev, choice.answers), task.tallies(dev, choice.answers)
             arms[name] = Arm(
-                dev=scores[model.decoder] | confidence_scores(judged[name]),
+                dev=task.scores(dev, choice.answers) | confidence_scores(judged[name]),
+                interval=f1_interval(tallies[name], task.f1_of, mentions),
                 decoder=model.decoder.name,
                 calibrator=model.decoder.calibrator,
-                f1_by_decoder={decoder.name: each["f1"] for decoder, each in scores.items()},
+                f1_by_decoder=choice.f1_by_decoder,
             )
         plot_reliability(judged, f"{self.dataset}, dev", folder / PLOT)
         if self.preferred is None:
@@ -97,21 +93,12 @@ class Select(Stage[Arms]):
     def record(self, stored: Stored[Arms], run: "Run") -> str:
         arm = stored.summary[choice := selected(stored.summary)]
         run.log_params({"arm": choice, "decoder": arm.decoder, **asdict(arm.calibrator)})
-        run.log_metrics(arm.dev, prefix="dev_")
+        run.log_metrics(arm.dev | dict(zip(("f1_low", "f1_high"), arm.interval, strict=True)), prefix="dev_")
         run.log_metrics({name.replace(" ", "_"): f1 for name, f1 in arm.f1_by_decoder.items()}, prefix="dev_f1_by_")
         run.log_file(stored.part(PLOT))
-        line = f"{choice}, decoded by {arm.decoder}: dev F1 {arm.f1:.1%}"
+        line = f"{choice}, decoded by {arm.decoder}"
         gains = {name: each.gain for name, each in stored.summary.items() if each.gain}
         for name, (low, high) in gains.items():
             run.log_metrics({"low": low, "high": high}, prefix=f"dev_gain_of_{name}_")
         intervals = ", ".join(f"{name} {100 * low:+z.1f} to {100 * high:+z.1f}" for name, (low, high) in gains.items())
-        return f"{line}. Against {self.preferred}, with 95% intervals: {intervals}" if gains else line
-
-
-def _with_recalls(decoder: Decoder, beams: DevBeams, dev: Sequence[Document]) -> Decoder:
-    usual, with_rivals = (
-        tuple((round(point.recall, 6), point.threshold) for point in curve(dev, beams.predict(each)))
-        for each in (decoder.keeping(0), decoder.offering_all())
-    )
-    most = max((recall for recall, _ in usual), default=0)
-    return replace(decoder, recalls=usual, recalls_with_rivals=tuple(each for each in with_rivals if each[0] > most))
+        return f"{line}. Gains over {self.preferred}, as 95% intervals: {intervals}" if gains else line

@@ -12,7 +12,7 @@ import torch
 from transformers import AutoModel
 
 from rerankner._files import copy_folder
-from rerankner._settings import IGNORED, Added
+from rerankner._settings import IGNORED
 from rerankner.backends.workspace.folders import Draft, Part, Stored, Workspace
 from rerankner.config.presets import Recipe
 from rerankner.model.networks.backbone import Backbone, load_backbone, untrained_backbone
@@ -38,7 +38,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Train(Stage[Fitted]):
-    kind, revision, summary_type = "train", 1, Fitted
+    kind, revision, summary_type = "train", 2, Fitted
 
     train: StoredExamples
     dev: StoredDocuments
@@ -48,10 +48,10 @@ class Train(Stage[Fitted]):
     beams: int
     recipe: Recipe
     seed: int
-    rerank: Annotated[bool, Added(released=False)]
-    precision: Annotated[str, Added(released="auto")] = "auto"
-    fold: Annotated[Fold | None, Added(released=None)] = None  # which it does not see
-    parent: Annotated[Parent | None, Added(released=None)] = None
+    rerank: bool
+    precision: str = "auto"
+    fold: Fold | None = None  # which it does not see
+    parent: Parent | None = None
     workers: Annotated[int, IGNORED] = 1  # the recipe's micro-batches are the same however many take them
     preset: Annotated[str, IGNORED]
 
@@ -128,7 +128,7 @@ class Train(Stage[Fitted]):
         if warning := collapse_warning(fitted.history):
             run.set_tags(collapsed="true")
             _log.warning(warning)
-        return f"dev F1 {fitted.f1:.1%} at epoch {fitted.best_epoch} of {len(fitted.history)}"
+        return f"kept epoch {fitted.best_epoch} of {len(fitted.history)}"
 
     @property
     def _params(self) -> dict[str, object]:

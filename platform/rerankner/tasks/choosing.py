@@ -1,19 +1,31 @@
 """Chooses a model's decoder on the dev split, which is searched once however many are tried."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rerankner.corpus.document import Document
 from rerankner.model.grammar import Example
 from rerankner.model.search import Hypothesis, Reach, beam_search
 from rerankner.model.team import ALONE, Team
 from rerankner.scoring.confidence import Calibrator, judge
+from rerankner.scoring.recall import Recalls
+from rerankner.scoring.significance import paired_interval
 from rerankner.tasks.decoding import Decoder
+from rerankner.tasks.reranking.fitting import fit_reranker, out_of_fold
+from rerankner.tasks.reranking.reranker import Reranker
 from rerankner.tasks.trained import TrainedModel
 
 BEST_READING = (Decoder(length_power=0), Decoder(length_power=1))
 # For calibrated probabilities, the threshold that maximises F1 is half of that F1.
 CONSENSUS = tuple(Decoder(threshold=threshold) for threshold in (0.5, 0.45, 0.4, 0.35, 0.3))
+
+
+@dataclass(frozen=True)
+class Choice:
+    decoder: Decoder
+    by_fold: list[Decoder]  # a stand-in for each fold of dev, whose combiner has not seen that fold
+    answers: list[Document]  # theirs
+    f1_by_decoder: dict[str, float]
 
 
 class DevBeams:
@@ -29,8 +41,30 @@ class DevBeams:
         self._with_evidence, self._team = with_evidence, team
         self._searched: dict[Example, list[Hypothesis]] = {}
 
-    def predict(self, decoder: Decoder) -> list[Document]:
-        return list(self._model.task.predict(self._dev, self.search, decoder))
+    def choose(self, reranker: Reranker | None, consensus: bool) -> Choice:
+        """The reranker, fitted anew, unless a plainer decoder beats it beyond dev's noise."""
+        task, dev = self._model.task, self._dev
+        scores = self.scores(self.calibrated(BEST_READING + CONSENSUS * consensus))
+        f1, plain = {decoder.name: each["f1"] for decoder, each in scores.items()}, best(scores)
+        if reranker is None:
+            return Choice(plain, [plain], self.predict(plain), f1)
+        decoder, by_fold = fit_reranker(task, dev, self.search, reranker)
+        answers = self.predict(*by_fold)
+        f1[decoder.name] = task.scores(dev, answers)["f1"]
+        rival = Choice(plain, [plain], self.predict(plain), f1)
+        if not task.traits.beam_gives_confidence:  # so it may lose its say in the answer, but never in the confidence
+            unfiltered = [each.keeping(0) for each in by_fold]
+            rival = Choice(decoder.keeping(0), unfiltered, self.predict(*unfiltered), f1)
+        least_gain, _ = paired_interval(task.tallies(dev, answers), task.tallies(dev, rival.answers), task.f1_of)
+        return rival if least_gain > 0 else Choice(decoder, by_fold, answers, f1)
+
+    def recalls(self, by_fold: Sequence[Decoder]) -> Recalls:
+        offered = self.predict(*(decoder.keeping(0) for decoder in by_fold))
+        with_rivals = self.predict(*(decoder.offering_all() for decoder in by_fold))
+        return Recalls.shown_by(self._dev, offered, with_rivals, self._model.task.singletons)
+
+    def predict(self, *by_fold: Decoder) -> list[Document]:
+        return out_of_fold(self._model.task, self._dev, self.search, by_fold)
 
     def scores(self, decoders: Iterable[Decoder]) -> dict[Decoder, dict[str, float]]:
         return {decoder: self._model.task.scores(self._dev, self.predict(decoder)) for decoder in decoders}

@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar, get_args
 
 from rerankner._errors import InputError
 from rerankner.model.grammar import Example, first_pointer
 from rerankner.model.search import Hypothesis, Reach, ScoredBeam
 from rerankner.scoring.confidence import Calibrator
+from rerankner.scoring.recall import Recalls
 from rerankner.tasks.reranking.features import Sentence
 from rerankner.tasks.reranking.reranker import Overlap, Reranker
 
 _Item = TypeVar("_Item", bound=Hashable)
-
-Recalls = tuple[tuple[float, float], ...]
-"""Rising recalls on dev, each with the threshold that reached it."""
 
 _DIGITS = 6
 _REACH = math.log(300)  # a reading this much less likely than the best has no say in mass or in consensus
@@ -32,8 +30,7 @@ class Decoder:
     calibrator: Calibrator = Calibrator()  # noqa: RUF009 (it is frozen)
     reranker: Reranker | None = None  # it takes the calibrator's place
     nbest: int | None = None  # how many readings to report beside the answer
-    recalls: Recalls = ()
-    recalls_with_rivals: Recalls = ()  # the higher ones that `with_rivals` reached
+    recalls: Recalls | None = field(default=None, hash=False)
 
     @property
     def name(self) -> str:
@@ -46,16 +43,13 @@ class Decoder:
         return replace(self, threshold=threshold, reranker=self.reranker and replace(self.reranker, gap_threshold=None))
 
     def recalling(self, recall: float) -> Self:
-        if not self.recalls:
+        if self.recalls is None:
             raise InputError(
-                "This model has no record of its recall on dev, which earlier releases did not keep. Read a threshold "
-                "from the page of `rerankner evaluate MODEL --data DEV --output page.html`."
+                "This model cannot promise a recall: the release that made it did not measure one out of fold. "
+                "Run its job again."
             )
-        for decoder, recalls in ((self, self.recalls), (self.with_rivals(), self.recalls_with_rivals)):
-            if (threshold := next((each for reached, each in recalls if reached >= recall), None)) is not None:
-                return decoder.keeping(threshold)
-        most = math.floor(1000 * (self.recalls + self.recalls_with_rivals)[-1][0]) / 1000
-        raise InputError(f"No threshold reached a recall of {recall:g} on dev. The most was {most:g}.")
+        threshold, needs_rivals = self.recalls.threshold(recall)
+        return (self.with_rivals() if needs_rivals else self).keeping(threshold)
 
     def with_rivals(self) -> Self:
         """A reranker then keeps mentions that overlap in ways that its training data never does."""

@@ -12,6 +12,7 @@ from rerankner._settings import Strict, validate
 from rerankner.config.limits import MAX_BEAMS
 from rerankner.corpus.chains import LABEL
 from rerankner.model.mentions.evidence import MAX_WIDTH
+from rerankner.scoring.recall import Recalls
 from rerankner.tasks.reranking.features import Features
 from rerankner.tasks.reranking.reranker import Overlap
 
@@ -19,8 +20,6 @@ FILE = "model.json"
 FORMAT_VERSION = 3  # of a portable model. Another is written as the lowest that has all that it needs
 
 _TASK_KEYS_OF_1 = {"name", "labels", "steps_a_word", "singletons", "joins"}
-
-_Thresholds = dict[Annotated[float, Field(strict=False)], Annotated[float, Field(ge=0, le=1)]]
 
 
 class Line(Strict):
@@ -59,8 +58,7 @@ class Description(Strict):
     scorer: Scorer | None = None
     reranker: Combiner | None = None
     portable: bool = False
-    thresholds_by_recall: _Thresholds = Field({})
-    thresholds_with_rivals: _Thresholds = Field({})
+    recalls: Recalls | None = None
 
     @model_validator(mode="after")
     def _reranker_fits(self) -> Self:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from rerankner._checksums import first_damaged, write_list
@@ -39,11 +38,7 @@ def opened(folder: Path) -> Iterator[Description]:
 def load_decoder(description: Description, folder: Path) -> Decoder:
     reranker = load_reranker(description.reranker, folder) if description.reranker else None
     calibrator = Calibrator(**dict(description.calibrator))
-    return replace(
-        Decoder(description.length_power, description.threshold, calibrator, reranker),
-        recalls=tuple(sorted(description.thresholds_by_recall.items())),
-        recalls_with_rivals=tuple(sorted(description.thresholds_with_rivals.items())),
-    )
+    return Decoder(description.length_power, description.threshold, calibrator, reranker, recalls=description.recalls)
 
 
 def add_checksums(folder: Path) -> None:

@@ -41,6 +41,10 @@ class Task(Protocol):
     @property
     def labels(self) -> Sequence[str]: ...
 
+    @property
+    def singletons(self) -> bool:
+        """Whether a mention that is in no chain with another is reported."""
+
     @classmethod
     def learn(cls, documents: Sequence[Document], how: Learning) -> Self:
         """The task as these training documents define it."""

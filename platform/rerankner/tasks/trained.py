@@ -53,9 +53,7 @@ class TrainedModel(Predictor):
         if reranker := self.decoder.reranker:
             description["reranker"] = save_reranker(reranker, folder)
         if self.decoder.recalls:
-            description["thresholds_by_recall"] = dict(self.decoder.recalls)
-        if self.decoder.recalls_with_rivals:
-            description["thresholds_with_rivals"] = dict(self.decoder.recalls_with_rivals)
+            description["recalls"] = self.decoder.recalls
         Description.model_validate(description).write(folder)
         add_checksums(folder)
 

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-import tempfile
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,8 +11,9 @@ from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from mlflow.entities import RunData
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
@@ -21,14 +22,15 @@ from rerankner._errors import InputError, suggest, trying_to
 from rerankner.backends.mlflow.artifacts import fetched, store
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker, pages
-from rerankner.backends.workspace.folders import Workspace
+from rerankner.backends.workspace.folders import Workspace, trained_on_file
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 PARENT = "parent"  # a tag: the model that a version was trained on from
+RELEASE = "rerankner.version"  # a tag: the release that trained it
 BY_RUNTIME = "dev_f1_with_"  # and a runtime's name: a version's tag
 
 _CHECKSUM, _CHAMPIONS = "rerankner.checksum", "rerankner.champions"
-_DECISION = "decision"
+_DECISION, _DRAFT = "decision", ".draft-"
 _MODEL_FILES = ("model.json", "weights.safetensors", "lexicon.safetensors")
 _CHAMPIONS_KEPT = 500  # a tag's value is limited
 _INT8_MAY_COST = 0.005
@@ -95,8 +97,12 @@ class Registry:
     def _store(self, folder: Path, address: str) -> None:
         from rerankner.backends.mlflow.packaging import package  # with pandas, which reading the registry does without
 
-        with tempfile.TemporaryDirectory(dir=self._tracker.workspace.root, prefix=".draft-") as scratch:
-            store(package(folder, Path(scratch)), address, self._tracker.uri)
+        with self._tracker.workspace.storage.mirror(f"{_DRAFT}register") as draft:
+            shutil.rmtree(draft, ignore_errors=True)  # a killed process's, since we hold the lock
+            try:
+                store(package(folder, draft), address, self._tracker.uri)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
 
     def nominate(self, name: str, version: str) -> str | None:
         """Makes a name's first model its champion and a later one its challenger, and returns its alias.
@@ -170,7 +176,7 @@ class Registry:
                 dev_f1=float(version.tags["dev_f1"]) if "dev_f1" in version.tags else None,
                 parent=version.tags.get(PARENT),
                 dev_f1_by_runtime=_by_runtime(version),
-                created=datetime.fromtimestamp(version.creation_timestamp // 1000, UTC).isoformat(),
+                created=_created(version),
                 run_id=version.run_id,
             )
             for model in models
@@ -199,19 +205,64 @@ class Registry:
 
     def warn_if_int8_is_worse(self, reference: str) -> None:
         if (f1 := _by_runtime(self._version(reference))) and f1["torch"] - f1["int8"] > _INT8_MAY_COST:
-            scores = (100 * f1["int8"], 100 * f1["torch"])
-            _log.warning("In int8, %s has a dev F1 of %.1f, against %.1f with --runtime torch.", reference, *scores)
+            loss = 100 * (f1["torch"] - f1["int8"])
+            _log.warning("In int8, %s loses %.1f points of F1 on dev, against --runtime torch.", reference, loss)
 
     def is_whole(self, reference: str) -> bool:
         with suppress(_DamagedError), self.model_folder(reference):
             return True
         return False
 
-    def text_beside(self, reference: str, name: str) -> str | None:
-        """A file of the run that made the model."""
-        run_id = self._version(reference).run_id
-        content = self._tracker.read_artifact(run_id, name) if run_id else None
-        return None if content is None else content.decode()
+    def trained_on(self, reference: str) -> set[str] | None:
+        """The digests of its training text, if there is a record. Earlier releases kept that with its run."""
+        if not (run_id := self._version(reference).run_id):
+            return None
+        listed = self._tracker.workspace.storage.read(trained_on_file(run_id))
+        listed = listed or self._tracker.read_artifact(run_id, "trained_on.txt")
+        return None if listed is None else set(listed.decode().split())
+
+    def origin(self, reference: str) -> dict[str, Any]:
+        """What made a version. A backbone's or a parent's folder is named without its path."""
+        version = self._version(reference)
+        run = self._client.get_run(version.run_id).data if version.run_id else RunData([], [], [])
+        backbone, tags = run.params.get("model.backbone"), version.tags
+        return {
+            "model": f"{version.name}/{version.version}",
+            "job": version.name,
+            "version": int(version.version),
+            "created": _created(version),
+            "trained_with": tags.get(RELEASE),
+            "run_id": version.run_id,
+            "seed": int(tags["seed"]) if "seed" in tags else None,
+            "arm": tags.get("arm"),
+            "backbone": None if PARENT in tags else _without_path(backbone),
+            "backbone_revision": None if PARENT in tags else run.params.get("model.revision"),
+            "started_from": _without_path(tags.get(PARENT)),
+            "dev": {name.removeprefix("dev_"): each for name, each in run.metrics.items() if name.startswith("dev_")}
+            | ({"f1": float(tags["dev_f1"])} if "dev_f1" in tags else {}),
+        }
+
+    def sweep(self, dry_run: bool = False) -> dict[str, int]:
+        """Removes the copies of models that a killed `register` has left, and gives their sizes."""
+        workspace = self._tracker.workspace
+        if not (root := workspace.root) or not any(self._leftovers(root)):
+            return {}
+        with workspace.try_lock("registry") as nothing_is_being_registered:
+            names = [path.relative_to(root).as_posix() for path in self._leftovers(root) if nothing_is_being_registered]
+            sizes = {name: sum(workspace.storage.sizes(name).values()) for name in names}
+            for name in () if dry_run else names:
+                shutil.rmtree(root / name)
+        return sizes
+
+    def _leftovers(self, root: Path) -> Iterator[Path]:
+        """Drafts, and models that got no version. A run that this store does not know may be another's."""
+        yield from root.glob(f"{_DRAFT}*/")
+        registered = {version.run_id for version in pages(self._client.search_model_versions)}
+        for folder in root.glob("mlflow/artifacts/*/artifacts/model"):
+            if (run_id := folder.parents[1].name) not in registered:
+                with suppress(MlflowException):
+                    if "model" not in self._client.get_run(run_id).data.tags:
+                        yield folder
 
     def _move(
         self, model: RegisteredModel, champions: list[str], check: Callable[[Path], object]
@@ -271,6 +322,14 @@ def model_checksum(folder: Path) -> str:
     """Beside the model's own files, a user may have left a note."""
     files = checksums_in(folder).items()
     return combined({name: each for name, each in files if name in _MODEL_FILES or name.startswith("backbone/")})
+
+
+def _created(version: ModelVersion) -> str:
+    return datetime.fromtimestamp(version.creation_timestamp // 1000, UTC).isoformat()
+
+
+def _without_path(name: str | None) -> str | None:
+    return Path(name).name if name and Path(name).is_absolute() else name
 
 
 def _by_runtime(version: ModelVersion) -> dict[str, float] | None:

@@ -1,6 +1,7 @@
 """A workspace's files in a local folder."""
 
 import os
+import stat
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from rerankner._checksums import checksum_of
 from rerankner._errors import trying_to
 from rerankner._files import write_whole
 from rerankner.backends.workspace.storage import Lock
+
+_WITH_TEXT = ("stages", "trained_on")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,9 @@ class Disk:
     def check(self) -> None:
         with trying_to(f"write to the workspace {self.root}"):
             (self.root / "locks").mkdir(parents=True, exist_ok=True)
+            for name in _WITH_TEXT:
+                (self.root / name).mkdir(exist_ok=True)
+                keep_from_others(self.root / name)
 
     def sizes(self, folder: str) -> dict[str, int]:
         files = (path for path in (self.root / folder).rglob("*") if path.is_file())
@@ -40,6 +46,7 @@ class Disk:
     def write(self, name: str, content: bytes) -> None:
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
         write_whole(self.root / name, content)
+        keep_from_others(self.root / name)
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:
@@ -58,12 +65,20 @@ class Disk:
         return self.holds(name, checksum)
 
     def put(self, path: Path, name: str, checksum: str) -> None:
+        keep_from_others(path)  # as its folder is, but it may be copied out of that
         with path.open("rb") as file:  # or after a power cut, a manifest could outlive the files it lists
             os.fsync(file.fileno())
 
     def lock(self, name: str) -> Lock:
         self.check()
         return _FileLock(self.root / "locks" / name)
+
+
+def keep_from_others(path: Path) -> None:
+    """The owner and the group keep what the umask gave them."""
+    if (mode := path.stat().st_mode) & stat.S_IRWXO:
+        with suppress(PermissionError):  # only its owner can, and some file systems have no permissions
+            path.chmod(stat.S_IMODE(mode) & ~stat.S_IRWXO)
 
 
 class _FileLock:

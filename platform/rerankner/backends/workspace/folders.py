@@ -251,13 +251,28 @@ class Workspace:
     @contextmanager
     def scratch(self) -> Iterator[str]:
         """The address of a folder that all workers can reach, and that is emptied afterwards."""
-        name = f"scratch/{secrets.token_hex(8)}"
-        try:
-            yield f"{self.location}/{name}"
-        finally:
-            self.storage.delete(self.storage.sizes(name))
-            if self.root:
-                shutil.rmtree(self.root / name, ignore_errors=True)
+        key = secrets.token_hex(8)
+        with self.lock(f"scratch-{key}"):
+            try:
+                yield f"{self.location}/scratch/{key}"
+            finally:
+                self._remove_scratch(key)
+
+    def sweep(self, dry_run: bool) -> dict[str, int]:
+        """Removes the scratch folders of processes that were killed, and gives their sizes."""
+        sizes = {}
+        for key in sorted({name.split("/")[1] for name in self.storage.sizes("scratch")}):
+            with self.try_lock(f"scratch-{key}") as is_abandoned:
+                if is_abandoned:
+                    sizes[f"scratch/{key}"] = sum(self.storage.sizes(f"scratch/{key}").values())
+                if is_abandoned and not dry_run:
+                    self._remove_scratch(key)
+        return sizes
+
+    def _remove_scratch(self, key: str) -> None:
+        self.storage.delete(self.storage.sizes(f"scratch/{key}"))
+        if self.root:
+            shutil.rmtree(self.root / "scratch" / key, ignore_errors=True)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[Lock]:
@@ -279,6 +294,10 @@ class Workspace:
             yield lock.acquire()
         finally:
             lock.release()
+
+
+def trained_on_file(run_id: str) -> str:
+    return f"trained_on/{run_id}.txt"
 
 
 @cache

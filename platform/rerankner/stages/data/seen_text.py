@@ -1,12 +1,13 @@
-"""Which documents a model was trained on, as digests, so that it is never judged on one of them."""
+"""Which documents a model was trained on, as digests, so that it is never judged on one of them.
+
+Whoever has them can try guesses, such as "Patient: " and each name of a list. So they are guarded as the text is.
+"""
 
 import hashlib
 from collections.abc import Iterable, Set
 
 from rerankner.corpus.document import Document
 from rerankner.corpus.text.segmentation import segment
-
-FILE = "trained_on.txt"
 
 
 def digests(documents: Iterable[Document]) -> set[str]:

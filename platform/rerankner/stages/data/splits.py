@@ -16,6 +16,8 @@ from rerankner.stages.data.seen_text import digests
 from rerankner.tasks import TASKS
 from rerankner.tasks.task import Learning, Task
 
+_ENOUGH_MENTIONS, _ENOUGH_DOCUMENTS = 500, 10  # with fewer, an F1 of 85 is unsure by over three points either way
+
 
 @dataclass(frozen=True)
 class Splits:
@@ -28,6 +30,16 @@ class Splits:
     checksums: dict[str, str]  # of what was read, so that a file's name, format or line ends never count
     warnings: list[str]
     comparable: bool | None  # with published results; None unless the corpus is from the catalogue
+
+    @property
+    def why_dev_is_too_small(self) -> str | None:
+        mentions = sum(len(document.mentions or ()) for document in self.dev)
+        if mentions >= _ENOUGH_MENTIONS and len(self.dev) >= _ENOUGH_DOCUMENTS:
+            return None
+        return (
+            f"The dev split is too small to choose by: it has {mentions} mentions in {len(self.dev)} documents, and "
+            f"telling models apart takes at least {_ENOUGH_MENTIONS} in {_ENOUGH_DOCUMENTS}."
+        )
 
 
 def read_splits(job: Job) -> Splits:

@@ -30,8 +30,10 @@ class Update:
     history: History
 
     def status(self, epochs: int) -> str:
-        best = f", best dev F1 {max(row['dev_f1'] for row in self.history):.1%}" if self.history else ""
-        return f"epoch {min(len(self.history) + 1, epochs)} of {epochs}{best}"
+        """Its figure is not the finished model's, which `select` has yet to give its decoder."""
+        best = max((row["dev_f1"] for row in self.history), default=None)
+        so_far = "" if best is None else f", F1 of the likeliest readings {best:.1%}"
+        return f"epoch {min(len(self.history) + 1, epochs)} of {epochs}{so_far}"
 
 
 @dataclass(frozen=True)

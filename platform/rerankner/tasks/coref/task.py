@@ -32,7 +32,7 @@ def _links(example: Example, symbols: Symbols) -> Iterator[Link]:
 
 @dataclass(frozen=True)
 class CorefTask:
-    singletons: bool = True  # whether a mention that is in no chain with another is reported
+    singletons: bool = True
     segmenter: Segmenter = field(default_factory=Segmenter)
 
     traits: ClassVar = TRAITS["coref"]

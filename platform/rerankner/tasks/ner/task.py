@@ -46,6 +46,7 @@ class NerTask:
     segmenter: Segmenter = field(default_factory=Segmenter)
 
     traits: ClassVar = TRAITS["ner"]
+    singletons: ClassVar = True
 
     @classmethod
     def learn(cls, documents: Sequence[Document], how: Learning = Learning()) -> Self:  # noqa: B008 (it is frozen)

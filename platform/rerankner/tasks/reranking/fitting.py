@@ -1,18 +1,17 @@
 """Fits the combiner on dev, and judges it there on documents that it was not fitted on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rerankner.corpus.document import Document, Mention
-from rerankner.model.grammar import Example
 from rerankner.scoring.logistic import Floats, fit_logistic, sigmoid
 from rerankner.tasks.answering import Search
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.reranking.features import Features
-from rerankner.tasks.reranking.lexicon import Lexicon
-from rerankner.tasks.reranking.reranker import Reranker, overlaps_in
+from rerankner.tasks.reranking.reranker import Reranker
 from rerankner.tasks.task import Task
 
 _FOLDS = 5
@@ -21,12 +20,10 @@ _GAP_WEIGHT = 0.1  # what a point of F1 on mentions with gaps is worth, in point
 _THRESHOLDS = np.linspace(0.02, 0.5, 25)
 
 
-def fit_reranker(
-    task: Task, train: Sequence[Example], dev: Sequence[Document], search: Search, lexicon: Lexicon
-) -> tuple[Decoder, list[Document]]:
-    """The decoder, and answers on dev in which each document has been judged by a combiner that did not see it."""
+def fit_reranker(task: Task, dev: Sequence[Document], search: Search, rules: Reranker) -> tuple[Decoder, list[Decoder]]:
+    """The decoder, and one for each fold of dev, fitted on the other folds. All keep the overlaps and lexicon given."""
     labels, gold = len(task.labels), [set(document.mentions or ()) for document in dev]
-    found = [(n, *each) for n, document in enumerate(dev) for each in task.candidates(document, search, lexicon)]
+    found = [(n, *each) for n, document in enumerate(dev) for each in task.candidates(document, search, rules.lexicon)]
     eligible = np.array([counts for _, each, _ in found for counts in each.eligible], bool)
     features = np.concatenate([each.features for _, each, _ in found])[eligible]
     rows = [(n % _FOLDS, m in gold[n], len(m.spans) > 1) for n, _, mentions in found for m in mentions]
@@ -43,13 +40,17 @@ def fit_reranker(
     ).round(4)
     held_out = sigmoid((features * weights[folds]).sum(1))
     threshold, gap_threshold = _thresholds(held_out, right > 0, gapped > 0, [m for each in gold for m in each])
-    overlaps = overlaps_in(example.grammar.entities(example.target) for example in train)
-    *others, decoder = (
-        Decoder(threshold=threshold, reranker=Reranker(tuple(each), overlaps, gap_threshold, lexicon))
+    *by_fold, decoder = (
+        Decoder(threshold=threshold, reranker=replace(rules, weights=tuple(each), gap_threshold=gap_threshold))
         for each in weights.tolist()
     )
-    answers = [task.predict(dev[fold::_FOLDS], search, other) for fold, other in enumerate(others)]
-    return decoder, [next(answers[number % _FOLDS]) for number in range(len(dev))]
+    return decoder, by_fold
+
+
+def out_of_fold(task: Task, dev: Sequence[Document], search: Search, by_fold: Sequence[Decoder]) -> list[Document]:
+    """Each document as its own fold's decoder answers it."""
+    answers = [task.predict(dev[fold :: len(by_fold)], search, decoder) for fold, decoder in enumerate(by_fold)]
+    return [next(answers[number % len(by_fold)]) for number in range(len(dev))]
 
 
 def _thresholds(
