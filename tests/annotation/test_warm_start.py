@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 
@@ -61,6 +62,23 @@ def test_retraining_from_the_champion_settles_and_never_judges_on_what_an_ancest
         registry.promote(f"tiny/{version}", lambda folder: None)
         assert retrain(train, dev).decision == "unchanged"
     assert [version.parent for version in registry.versions("tiny")] == [None, "tiny/1", "tiny/2"]
+
+
+def test_what_the_parent_was_trained_on_is_left_out_of_dev_and_test(copy, easy, caplog):
+    def run(**splits):
+        for split, documents in splits.items():
+            copy[0].with_name(f"{split}.jsonl").write_bytes(b"".join(map(to_line, documents)))
+        rerankner.run(
+            copy[0], workspace=copy[1], overrides={"model.start_from": "tiny/1", "train.epochs": 1}, quiet=True
+        )
+
+    before = {*copy[1].glob("stages/prepare/*/manifest.json")}
+    run(train=easy["train"][60:], dev=easy["dev"] + easy["train"][:10], test=easy["test"] + easy["train"][10:15])
+    [new] = {*copy[1].glob("stages/prepare/*/manifest.json")} - before
+    assert json.loads(new.read_text())["summary"]["sentences"] == {"train": 60, "dev": 30, "test": 30}
+    assert "tiny/1 was trained on 10 of the dev documents, which are left out" in caplog.text
+    with pytest.raises(InputError, match="tiny/1 was trained on the dev split"):
+        run(dev=easy["train"][:10])
 
 
 def test_a_parent_that_cannot_be_one_is_refused_by_name(trained, portable_model):

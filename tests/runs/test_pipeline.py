@@ -14,7 +14,7 @@ from rerankner.runs.pipeline import job_key
 CHANGES = {
     **{"name": "other", "seeds": [1], "data.max_train": 9, "data.seed": 1},
     **{"model.preset": "base", "model.beams": 2, "model.consensus": False, "model.track": "closed"},
-    **{"model.rerank": False, "model.lexicon": False, "model.context": 8},
+    **{"model.rerank": False, "model.lexicon": True, "model.context": 8},
     **{"data.language": "de", "data.sentence_per_line": True},
     **{f"train.{name}": 7 for name in ("epochs", "patience", "batch_size", "learning_rate", "head_learning_rate")},
     **{f"train.{name}": 0.5 for name in ("warmup", "weight_decay", "clip")},

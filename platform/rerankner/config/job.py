@@ -106,7 +106,7 @@ class Model(Strict):
         "with the `paper` preset or `model.consensus: false`",
     )
     lexicon: bool = setting(
-        True, "Whether the reranker keeps hashed counts of the training data's words and annotated phrases"
+        False, "Whether the reranker keeps counts of the training data's words and phrases, which give them away"
     )
     context: int = setting(
         0,

@@ -9,8 +9,7 @@ from rerankner._files import copy_folder, replacing, user_path
 from rerankner._version import __version__
 from rerankner.inference.model import Location, is_folder, model_folder, try_folder
 from rerankner.tasks import task_from_spec
-from rerankner.tasks.folder import BACKBONE, add_checksums, opened
-from rerankner.tasks.reranking.storing import COUNTS
+from rerankner.tasks.folder import add_checksums, backbone_config, opened, training_text_in
 from rerankner.tasks.runtimes import save_portable
 
 ABOUT = "about.json"
@@ -51,19 +50,15 @@ def export(
 def _about(folder: Path, version: str | None, workspace: Location | None) -> dict[str, Any]:
     with opened(folder) as description:
         about: dict[str, Any] = json.loads((folder / ABOUT).read_bytes()) if (folder / ABOUT).exists() else {}
-        config, task = json.loads((folder / BACKBONE / "config.json").read_bytes()), task_from_spec(description.task)
+        about |= {
+            "architecture": backbone_config(folder)["model_type"],
+            "task": description.task["name"],
+            "labels": [*task_from_spec(description.task).labels],
+            "training_text": training_text_in(folder),
+            "exported_with": __version__,
+        }
     if version:
         from rerankner.backends.mlflow.registry import Registry  # a folder has no need of MLflow
 
-        about |= Registry.existing(workspace).origin(version)
-    holds = {
-        f"a lexicon ({COUNTS})": (folder / COUNTS).exists(),
-        f"a vocabulary of its own (in {BACKBONE}/)": not config.get("pretrained", True),
-    }
-    return about | {
-        "architecture": config["model_type"],
-        "task": description.task["name"],
-        "labels": [*task.labels],
-        "training_text": [what for what, is_there in holds.items() if is_there],
-        "exported_with": __version__,
-    }
+        return Registry.existing(workspace).origin(version) | about
+    return about

@@ -1,8 +1,7 @@
 """Settles which model a job's `model.start_from` means, and what that model has seen."""
 
-import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from rerankner._errors import InputError
@@ -11,12 +10,14 @@ from rerankner.backends.mlflow.registry import CHAMPION, PARENT, Registry, model
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Job
+from rerankner.corpus.reading.source import Notes
 from rerankner.inference.model import is_folder, model_folder
 from rerankner.model.networks.backbone import Backbone
+from rerankner.stages.data.gathering import Gathered
 from rerankner.stages.data.seen_text import was_seen
-from rerankner.stages.data.splits import Splits
+from rerankner.stages.data.splits import Splits, make_splits
 from rerankner.stages.training.parent import Parent
-from rerankner.tasks.folder import BACKBONE, opened
+from rerankner.tasks.folder import backbone_config, opened
 
 _log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def warm_start(job: Job, splits: Splits, workspace: Workspace) -> WarmStart | No
             return None
         open_model = partial(model_folder, reference, workspace.location)
         with open_model() as (_, folder), opened(folder) as description:
-            checksum, config = model_checksum(folder), json.loads((folder / BACKBONE / "config.json").read_bytes())
+            checksum, config = model_checksum(folder), backbone_config(folder)
         if description.portable:
             raise InputError(f"{reference} is portable, and has only int8 weights. Name the model that it came from.")
         if description.network != job.network:
@@ -47,17 +48,25 @@ def warm_start(job: Job, splits: Splits, workspace: Workspace) -> WarmStart | No
         _log.warning(
             "%s: there is no record of what %s was trained on. Keep that text out of dev and test.", job.name, reference
         )
-    for split, documents in (("dev", splits.dev), ("test", splits.test)) if seen else ():
-        if count := sum(was_seen(each, seen or set()) and not was_seen(each, splits.seen_text) for each in documents):
-            _log.warning(
-                "%s: %s was trained on %d of the %s documents, which flatters the scores.",
-                job.name,
-                reference,
-                count,
-                split,
-            )
     backbone = Backbone(reference, checksum, config["model_type"])
     return WarmStart(Parent(reference, checksum, open_model), backbone, seen or set())
+
+
+def without_seen(job: Job, data: Gathered, splits: Splits, start: WarmStart) -> tuple[Gathered, Splits]:
+    """Leaves out of dev and test what the parent was trained on, which would flatter the scores and the confidence."""
+    documents, reasons, parent = dict(data.documents), [], start.parent.reference
+    for split in [split for split in ("dev", "test") if split in documents and start.seen_text]:
+        new = [d for d in documents[split] if not was_seen(d, start.seen_text) or was_seen(d, splits.seen_text)]
+        if not any(document.mentions for document in new):
+            raise InputError(f"model.start_from: {parent} was trained on the {split} split. Give another data.{split}.")
+        if count := len(documents[split]) - len(new):
+            reasons.append(f"{parent} was trained on {count} of the {split} documents, which are left out")
+            _log.warning("%s: %s.", job.name, reasons[-1])
+        documents[split] = new
+    if reasons:
+        data = Gathered(documents, data.not_comparable + reasons)
+        splits = replace(make_splits(job, data, Notes()), warnings=splits.warnings)
+    return data, replace(splits, seen_text=splits.seen_text | start.seen_text)
 
 
 def _reference(job: Job, splits: Splits, workspace: Workspace) -> str | None:

@@ -10,6 +10,7 @@ from rerankner.stages.data.stored import StoredDocuments, StoredExamples
 from rerankner.tasks.choosing import DevBeams
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.reranking.fitting import fit_reranker
+from rerankner.tasks.reranking.lexicon import Lexicon
 from rerankner.tasks.reranking.reranker import Reranker, overlaps_in
 from rerankner.tasks.trained import TrainedModel
 
@@ -31,7 +32,8 @@ class HeldOut:
         beams = DevBeams(model, dev, lambda done: None, with_evidence=True)
         if model.network.scorer:
             overlaps = overlaps_in(example.grammar.entities(example.target) for example in seen)
-            decoder, _ = fit_reranker(task, dev, beams.search, Reranker((), overlaps))
+            lexicon = Lexicon.learn(seen, len(task.labels))  # which is never stored
+            decoder, _ = fit_reranker(task, dev, beams.search, Reranker((), overlaps, None, lexicon))
         else:
             [decoder] = beams.calibrated([Decoder()])
         return [each.mentions or () for each in model.predict(self.documents, decoder.offering_all())]

@@ -9,6 +9,7 @@ from rerankner.backends.mlflow.run import Run
 from rerankner.backends.workspace.folders import Part
 from rerankner.stages.runtimes import CompareRuntimes
 from rerankner.stages.stage import Context
+from rerankner.tasks.folder import training_text_in
 
 _log = logging.getLogger(__name__)
 
@@ -34,11 +35,12 @@ class Register:
                 run.log_metrics(f1, prefix=BY_RUNTIME)
                 tags = {**self.tags, **{BY_RUNTIME + runtime: str(each) for runtime, each in f1.items()}}
                 with self.model.open() as folder:
-                    version, ran = registry.register(self.name, folder, parent, tags)
+                    holds_text = bool(training_text_in(folder))
+                    version, ran = registry.register(self.name, folder, parent, tags, holds_text=holds_text)
                     registry.warn_if_int8_is_worse(f"{self.name}/{version}")
                     if not ran and not registry.is_whole(reference := f"{self.name}/{version}"):
                         _log.warning("The registry's copy of %s is damaged, and will be stored again.", reference)
-                        registry.restore(reference, folder)
+                        registry.restore(reference, folder, holds_text=holds_text)
                         ran = True
             run.set_tags(model=f"{self.name}/{version}")
         return version, ran

@@ -1,15 +1,17 @@
 """A model folder's files, and the parts of it that every runtime reads alike."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from rerankner._checksums import first_damaged, write_list
 from rerankner._errors import InputError, RerankNERError, trying_to
 from rerankner.scoring.confidence import Calibrator
 from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.description import FILE, Description, read_description
-from rerankner.tasks.reranking.storing import load_reranker
+from rerankner.tasks.reranking.storing import COUNTS, load_reranker
 
 BACKBONE, WEIGHTS, _EMBEDDINGS = "backbone", "weights.safetensors", "embeddings.onnx"
 
@@ -39,6 +41,19 @@ def load_decoder(description: Description, folder: Path) -> Decoder:
     reranker = load_reranker(description.reranker, folder) if description.reranker else None
     calibrator = Calibrator(**dict(description.calibrator))
     return Decoder(description.length_power, description.threshold, calibrator, reranker, recalls=description.recalls)
+
+
+def backbone_config(folder: Path) -> dict[str, Any]:
+    return dict(json.loads((folder / BACKBONE / "config.json").read_bytes()))
+
+
+def training_text_in(folder: Path) -> list[str]:
+    """The parts of a model, besides its weights, from which words of its training data can be recovered."""
+    parts = {
+        f"a lexicon ({COUNTS})": (folder / COUNTS).exists(),
+        f"a vocabulary of its own (in {BACKBONE}/)": not backbone_config(folder).get("pretrained", True),
+    }
+    return [part for part, is_there in parts.items() if is_there]
 
 
 def add_checksums(folder: Path) -> None:

@@ -11,6 +11,8 @@ from pathlib import Path
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.utils.file_utils import local_file_uri_to_path
 
+from rerankner.backends.workspace.disk import keep_from_others
+
 
 @contextmanager
 def fetched(address: str, tracking_uri: str) -> Iterator[Path]:
@@ -26,8 +28,10 @@ def fetched(address: str, tracking_uri: str) -> Iterator[Path]:
         yield Path(scratch) / name
 
 
-def store(path: Path, folder: str, tracking_uri: str) -> None:
-    """A file, or the content of a folder."""
+def store(path: Path, folder: str, tracking_uri: str, *, holds_text: bool = False) -> None:
+    """A file, or the content of a folder. A copy on a disk gets the permissions of its original."""
+    for each in (path, *path.rglob("*")) if holds_text else ():
+        keep_from_others(each)
     there = get_artifact_repository(folder, tracking_uri=tracking_uri)
     if path.is_dir():
         there.log_artifacts(str(path))

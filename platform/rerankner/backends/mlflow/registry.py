@@ -77,30 +77,32 @@ class Registry:
     def tags(self, reference: str) -> dict[str, str]:
         return dict(self._version(reference).tags)
 
-    def register(self, name: str, folder: Path, run: Run, tags: Mapping[str, str]) -> tuple[str, bool]:
+    def register(
+        self, name: str, folder: Path, run: Run, tags: Mapping[str, str], *, holds_text: bool = False
+    ) -> tuple[str, bool]:
         """The model's version, and whether it is new."""
         checksum = combined(checksums_in(folder))
         with self._tracker.workspace.lock("registry"):
             if version := self.find(name, checksum):
                 return version, False
-            self._store(folder, source := f"{run.artifact_uri}/model")
+            self._store(folder, source := f"{run.artifact_uri}/model", holds_text)
             if self._registered(name) is None:
                 self._client.create_registered_model(name)
             created = self._client.create_model_version(name, source, run.id, {**tags, _CHECKSUM: checksum})
             return str(created.version), True
 
-    def restore(self, reference: str, folder: Path) -> None:
+    def restore(self, reference: str, folder: Path, *, holds_text: bool) -> None:
         """Stores a version's model again, over a damaged copy."""
         with self._tracker.workspace.lock("registry"):
-            self._store(folder, str(self._version(reference).source))
+            self._store(folder, str(self._version(reference).source), holds_text)
 
-    def _store(self, folder: Path, address: str) -> None:
+    def _store(self, folder: Path, address: str, holds_text: bool) -> None:
         from rerankner.backends.mlflow.packaging import package  # with pandas, which reading the registry does without
 
         with self._tracker.workspace.storage.mirror(f"{_DRAFT}register") as draft:
             shutil.rmtree(draft, ignore_errors=True)  # a killed process's, since we hold the lock
             try:
-                store(package(folder, draft), address, self._tracker.uri)
+                store(package(folder, draft), address, self._tracker.uri, holds_text=holds_text)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
 

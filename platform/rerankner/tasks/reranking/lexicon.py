@@ -1,7 +1,7 @@
 """How often a phrase, and the words at its ends, were and were not annotated in the training data.
 
-It holds no text. Its keys are salted hashes, cut so short that about one in a hundred of all possible phrases has a
-count by chance. So it cannot be listed, and trying a dictionary on it finds mostly phrases that were never there.
+Its keys are hashes, but they hide little: a mention has five, which confirm each other, so a list of names finds those
+that were there. A job therefore keeps none unless it is asked to, and an export refuses one.
 """
 
 import hashlib
