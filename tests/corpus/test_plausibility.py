@@ -2,8 +2,6 @@ import json
 
 import pytest
 
-from rerankner import InputError
-
 WORDS = "Mira Voltan joined the firm in Oslo last year".split()
 TAGS = "B-PER I-PER O O O O B-LOC O O".split()
 POS = "NNP NNP VBD DT NN IN NNP JJ NN".split()
@@ -38,8 +36,6 @@ def test_an_implausible_reading_names_the_setting_that_mends_it(write, read_at, 
     assert [each for each in read_at(folder, **mend)[1] if "misread" in each] == []
 
 
-def test_utf8_with_a_stray_byte_is_noticed(write, read_at):
-    folder = write({"a": "café\tO\n".encode() + b"\xe9\tO\n"})
-    assert "'Ã©' is UTF-8 that was taken for Windows-1252" in read_at(folder)[1][-1]
-    with pytest.raises(InputError, match="line 2: byte 0xe9 is not valid utf-8"):
-        read_at(folder, encoding="utf-8")
+def test_text_that_was_garbled_before_it_was_saved_is_noticed_and_left_alone(write, read_at):
+    corpus, [warning] = read_at(write({"a": "cafÃ©\tO\n"}))
+    assert (corpus.documents[0].text, "UTF-8 was taken for Windows-1252" in warning) == ("cafÃ©", True)

@@ -9,6 +9,7 @@ import pytest
 
 import rerankner
 from rerankner import InputError
+from rerankner.corpus.reading.source import NOT_UTF8
 
 # Mostly white space, so that a few documents make several of Ray's tasks.
 RECORDS = [{"id": number, "text": f"Café {number} pain." + " " * 9000, "ward": [number]} for number in range(60)]
@@ -31,10 +32,7 @@ def test_two_workers_from_and_to_s3_give_what_one_process_does_with_its_warnings
         s3.put_object(Bucket="notes", Key=key, Body="".join(part).encode("cp1252"))
     options = ("--output", "s3://notes/out/all.jsonl", "--workers", 2, "--threshold", 0.05)
     done = command("predict", eager_model, "s3://notes/in", *options, env=variables)
-    assert (
-        done.stderr
-        == "Warning: Files that are not UTF-8, read as Windows-1252 (see `encoding`): 2 (first: s3://notes/in/1.jsonl)\n"
-    )
+    assert done.stderr == f"Warning: {NOT_UTF8}: 2 (first: s3://notes/in/1.jsonl, line 1)\n"
 
     found = fetch(s3, "out/all.jsonl")
     expected = rerankner.load(eager_model).predict([record["text"] for record in RECORDS], threshold=0.05)

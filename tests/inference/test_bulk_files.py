@@ -66,7 +66,8 @@ def test_csv_has_a_mention_on_each_row_with_its_documents_other_keys(predict, na
 
 
 @pytest.mark.parametrize(
-    "formula", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1+1", "\r=1+1", " =1+1", "a;=1+1", "a\n=1+1"]
+    "formula",
+    ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1+1", "\r=1+1", " =1+1", "a;=1+1", "a\n=1+1", "+\t1+1", "-\n1+1", "a;-\t1"],
 )
 def test_no_cell_can_run_as_a_formula(predict, formula):
     record = {"id": formula, "text": formula, "tokens": [[0, len(formula)]], formula: formula, "number": -1.5}
@@ -106,11 +107,11 @@ def test_readings_survive_in_parquet_and_are_refused_for_csv(predict):
              (6, "NUL bytes", '{"text": "\x00\\x81"}\n')],
         ),
         (
-            {"in/a.csv": 'id,text\n1,One\n2\n3,"a\nb"c\n4,\x00\n5,Two\n6,"open\n7,swallowed\n'},
+            {"in/a.csv": 'id,text\n1,One\n2\n3,"a\nb"c\n4,\x00\n5,Two\n6,"open\n'},
             [(3, "expected 2 cells", "2\n"), (4, "goes in quotes", '3,"a\nb"c\n'), (6, "NUL bytes", "4,\x00\n"),
-             (8, "end of data", '6,"open\n7,swallowed\n')],
+             (8, "not closed", '6,"open\n')],
         ),
-        ({"in/a.txt": "One", "in/b.txt": b"\x00\x81", "in/c.txt": "Two"}, [(None, "b.txt holds NUL bytes", None)]),
+        ({"in/a.txt": "One", "in/b.txt": b"\x00\x81", "in/c.txt": "Two"}, [(None, "b.txt, line 1: it holds", None)]),
     ],
     ids=["jsonl", "csv", "txt"],
 )  # fmt: skip
@@ -133,6 +134,14 @@ def test_setting_aside_overwrites_nothing_and_does_not_hide_a_wrong_key(predict,
     with pytest.raises(InputError, match=message):
         predict({"a.jsonl": (given := lines({"body": "Ow"}))}, "out.jsonl", "--rejects", tmp_path / rejects)
     assert ((tmp_path / "a.jsonl").read_text(), (tmp_path / "out.jsonl").exists()) == (given, False)
+
+
+def test_an_unclosed_quote_costs_its_own_row_and_the_readers_warnings_are_given(predict, tmp_path, caplog):
+    table = b'id,text\n1,"Ow\n' + "2,café\n3,cafÃ©\n".encode() + b"4,th\xe9\n"
+    output = predict({"a.csv": table}, "out.jsonl", "--rejects", tmp_path / "bad.jsonl")
+    assert [record["text"] for record in parsed(output)] == ["café", "cafÃ©", "thé"]
+    assert [bad["record"] for bad in parsed(tmp_path / "bad.jsonl")] == ['1,"Ow\n']
+    assert re.search(r"read as Windows-1252.*a\.csv, line 5.*UTF-8 was taken for.*line 4", caplog.text, re.DOTALL)
 
 
 def test_a_run_takes_up_only_the_parts_that_are_whole_and_still_right(predict, tmp_path, monkeypatch):

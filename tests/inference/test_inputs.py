@@ -86,8 +86,12 @@ def test_streamed_lines_are_the_whole_files_text_or_both_are_refused(pieces):
         except InputError:
             return None
 
+    def checked(head, file):
+        head.check_text(1, text := "".join(streams.text_lines(head, file)))
+        return text
+
     data = b"".join(piece if isinstance(piece, bytes) else piece.encode() for piece in pieces)
-    streamed = outcome(lambda: "".join(streams.text_lines(*streams.peek("a", io.BytesIO(data), Notes()))))
+    streamed = outcome(lambda: checked(*streams.peek("a", io.BytesIO(data), Notes())))
     whole = outcome(lambda: Source("a", data).text)
     assert streamed == whole
 
@@ -148,7 +152,7 @@ def test_an_earlier_predictions_readings_are_not_passed_on(write):
     [
         ("a.csv", "id,body\n1,Ow.\n", "no column 'text'.*id,body.*--text-field"),
         ("a.csv", "id,text\n1,Ow.\n2,Ow, ow.\n", "line 3: expected 2 cells, but found 3"),
-        ("a.csv", 'id,text\n1,"Ow.\n2,Ouch.\n', "line 2: unexpected end of data"),
+        ("a.csv", 'id,text\n1,"Ow.\n2,Ouch.\n', "line 2: a quotation mark opens a cell, and is not closed"),
         ("a.csv", "text,a,a\nOw.,1,2\n", "two columns are called 'a'"),
         ("a.jsonl", '{"text": "Ow."}\n\n{"body": "Ow."}', "line 3: there is no 'text' key"),
         ("a.jsonl", '# notes\n{"text": "Ow."}', "line 1: not valid JSON"),

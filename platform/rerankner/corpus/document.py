@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -82,6 +83,7 @@ def mention_of_words(text: str, words: Sequence[Span], indices: Iterable[int], l
 class TokenisedSentence(NamedTuple):
     words: Sequence[str]
     mentions: Sequence[tuple[Sequence[int], str]] | None  # word indices and label; None if not annotated
+    gaps: Sequence[bool] | None = None  # whether a space follows each word; None if one always does
 
 
 def document_of_words(
@@ -96,9 +98,16 @@ def document_of_words(
     bounds: list[Span] = []
     found: list[tuple[Sequence[Span], Sequence[int], str]] = []
     start, annotated = 0, True
-    for words, mentions in sentences:
-        spans, bound = _spans_of_words(start, *map(len, words))
-        lines.append(" ".join(words))
+    for words, mentions, gaps in sentences:
+        if gaps is None:
+            spans, bound = _spans_of_words(start, *map(len, words))
+            lines.append(" ".join(words))
+        else:
+            spaced = [word + " " * gap for word, gap in zip(words, gaps, strict=True)]
+            starts = accumulate(map(len, spaced), initial=start)
+            spans = tuple((at, at + len(word)) for word, at in zip(words, starts, strict=False))
+            bound = (start, spans[-1][1])
+            lines.append("".join(spaced[:-1]) + words[-1])
         tokens += spans
         bounds.append(bound)
         start = bound[1] + 1

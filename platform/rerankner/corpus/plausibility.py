@@ -17,14 +17,19 @@ _HALF = re.compile(r"[BIELSUbi][-_].*|.*[-_][BI]|[BIO]|.*[|+][BIELSU]-.*")
 
 
 def note_misreadings(documents: Sequence[Document], location: str, notes: Notes) -> None:
+    for document in documents:
+        note_garbled(document, location, notes)
     for symptom, remedy in _symptoms(documents):
         notes.add(f"Corpora that look misread, as {symptom}. {remedy}", location)
 
 
+def note_garbled(document: Document, location: str, notes: Notes) -> None:
+    if not document.text.isascii() and (garbled := _GARBLED.search(document.text)):
+        kind = "Texts in which UTF-8 was taken for Windows-1252, by `encoding` or before they were saved"
+        notes.add(kind, f"{document._origin or location}, {quote(garbled[0])}")
+
+
 def _symptoms(documents: Sequence[Document]) -> Iterator[tuple[str, str]]:
-    if garbled := next(filter(None, (_GARBLED.search(d.text) for d in documents if not d.text.isascii())), None):
-        remedy = "If only some bytes are not UTF-8, setting `encoding` to utf-8 finds the first"
-        yield f"{quote(garbled[0])} is UTF-8 that was taken for Windows-1252", remedy
     sample = documents[:: len(documents) // _SAMPLE + 1]
     words = Counter(word for document in sample for word in document.text[:_LONGEST].split())
     labels = Counter(mention.label for document in sample for mention in document.mentions or ())

@@ -2,7 +2,8 @@
 
 import io
 import json
-import os
+import posixpath
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -15,9 +16,10 @@ from rerankner._settings import validate
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats import columns, jsonl, marked_text, spacy_tuples, span_rows, spreadsheet
 from rerankner.corpus.formats.tags import is_tag
+from rerankner.corpus.formats.word_rows import are_words
 from rerankner.corpus.reading import streams
 from rerankner.corpus.reading.detection import FORMATS, detect, is_data
-from rerankner.corpus.reading.files import Files, open_file, open_location, read_whole
+from rerankner.corpus.reading.files import Files, open_file, open_location, read_whole, with_slashes
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.read import read_files, read_source
 from rerankner.corpus.reading.records import Record
@@ -29,6 +31,7 @@ from rerankner.corpus.reading.tables.columnar import columnar_rows, is_columnar,
 _Reader = Callable[[Source, IO[bytes], ReadOptions], Iterator[Document]]
 
 _LIKE_PROSE = (None, spreadsheet.SPREADSHEET, span_rows.SPAN_ROWS, marked_text.MARKED_TEXT, spacy_tuples.SPACY_TUPLES)
+_OPENING_TAG = re.compile(r"[BISU][-_][^\W\d_]\S*")
 
 
 def read_input(
@@ -85,7 +88,8 @@ def _from_pipe(name: str, pipe: IO[bytes], options: ReadOptions, notes: Notes) -
 def _from_files(
     files: Files, readers: Mapping[PurePosixPath, _Reader], alone: bool, options: ReadOptions, notes: Notes
 ) -> Iterator[Document]:
-    root = folder if (folder := user_path(files.location)).is_dir() else os.path.commonpath([p.parent for p in readers])
+    folder = user_path(files.location)
+    root = with_slashes(folder) if folder.is_dir() else posixpath.commonpath([path.parent for path in readers])
     for path, reader in readers.items():
         name = str((path.with_suffix("") if path.suffix.lower() == ".txt" else path).relative_to(root))
         with files.open(path) as file:
@@ -108,6 +112,9 @@ def _reader(head: Source, file: IO[bytes], options: ReadOptions) -> _Reader | No
         return _corpus
     if suffix == ".txt" and options.format is None:
         return _corpus if _is_surely_a_corpus(head, options) else _text
+    is_table = suffix in (".csv", ".tsv")
+    if is_table and (_has_text_column(head, options) or _ends_in_grades(head)):
+        return _table
     if head.head.startswith("{"):
         try:
             first = json.loads(head.first_line)
@@ -118,10 +125,9 @@ def _reader(head: Source, file: IO[bytes], options: ReadOptions) -> _Reader | No
         return _corpus
     if not head.head or suffix == ".jsonl":
         return _json_lines
-    is_table = suffix in (".csv", ".tsv")
-    if is_table and _has_text_column(head, options):
+    if (format := detect(head, options)) is spreadsheet.SPREADSHEET and _has_text_column(head, options):
         return _table
-    return _corpus if detect(head, options) else _table if is_table else None
+    return _corpus if format else _table if is_table else None
 
 
 def _is_a_document(record: Record, options: ReadOptions) -> bool:
@@ -144,11 +150,26 @@ def _heading(head: Source, options: ReadOptions) -> delimited.Heading | None:
 
 
 def _has_text_column(head: Source, options: ReadOptions) -> bool:
-    """A table with a word a row may call its columns `text` and `label` too, and shows itself by its tags."""
+    """A table with a word a row may call its words `text` too. Its tags have labels, which a grade such as B lacks."""
     if (heading := _heading(head, options)) is None:
         return False
-    last_cells = [line.split(heading.delimiter)[-1].strip('" ') for line in head.head_lines if line.strip()]
-    return options.text_field != "text" or "O" not in last_cells or 2 * sum(map(is_tag, last_cells)) <= len(last_cells)
+    if options.text_field != "text":
+        return True
+    if heading.names[-1] == "O" and len(heading.names) > 1:  # the word "text" with its tag, and no heading
+        return False
+    rows = [row for row in delimited.first_rows(head, heading) if len(row) == len(heading.names)]
+    column = heading.plain_names.index("text")
+    last_cells = [row[-1] for row in rows]
+    are_tags = "O" in last_cells and any(map(_OPENING_TAG.fullmatch, last_cells))
+    return not (are_tags and 2 * sum(map(is_tag, last_cells)) > len(rows) and are_words([row[column] for row in rows]))
+
+
+def _ends_in_grades(head: Source) -> bool:
+    """Under headings that name no words, a last column of single letters such as I, O and B is not one of tags."""
+    heading, *rows = [re.split(r"[,;|\t]", line.replace('"', "")) for line in head.head_lines if line.strip()] or [[""]]
+    if len(heading[-1]) < 2 or any(name.strip().lower().startswith(("word", "token")) for name in heading):
+        return False
+    return "O" in (grades := {row[-1] for row in rows if row[1:]}) and all(len(grade) < 2 for grade in grades)
 
 
 def _text(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
@@ -159,7 +180,7 @@ def _text(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Docum
 def _lines(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
     for number, line in enumerate(streams.text_lines(head, file), start=1):
         with head.record(number, line):
-            streams.check_text(head, number, line)
+            head.check_text(number, line)
             yield Document(text=line.rstrip("\r\n"), id=number)
 
 

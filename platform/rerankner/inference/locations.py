@@ -14,6 +14,7 @@ from rerankner._errors import InputError
 from rerankner._files import user_path
 from rerankner.backends import s3
 from rerankner.corpus.document import Document
+from rerankner.corpus.plausibility import note_garbled
 from rerankner.corpus.reading.files import open_file
 from rerankner.corpus.reading.source import Notes
 from rerankner.inference.inputs import read_input
@@ -46,18 +47,22 @@ class Input:
         return self.location is None or ("://" not in self.location and user_path(self.location).is_fifo())
 
     def read(self) -> Generator[Document, None, None]:
-        """Warns of what was odd, once it has reached the end."""
+        """Warns of what was odd, once it has reached the end or is stopped."""
         notes = Notes((lambda record: None) if self.skips_bad_records else None)
         with on_disk(self) if s3.is_s3(self.location or "") else nullcontext(self) as local:
-            yield from local.documents(notes)
-        for warning in notes.warnings():
-            _log.warning(local.as_named(warning))
+            try:
+                yield from local.documents(notes)
+            finally:
+                for warning in notes.warnings():
+                    _log.warning(local.as_named(warning))
 
     def documents(self, notes: Notes) -> Iterator[Document]:
         try:
-            yield from read_input(
+            for document in read_input(
                 self.location, notes, format=self.format, text_field=self.text_field, encoding=self.encoding
-            )
+            ):
+                note_garbled(document, self.location or "standard input", notes)
+                yield document
         except InputError as error:
             raise InputError(self.as_named(str(error))) from None
 
@@ -72,17 +77,17 @@ def on_disk(input: Input) -> Iterator[Input]:
     if location is not None and s3.is_s3(location):
         address, mark, inner = location.partition("::")
         with s3.downloaded(address) as copy:
-            yield replace(input, location=f"{copy}{mark}{inner}", stands_for=location.rstrip("/"))
+            yield replace(input, location=f"{copy.as_posix()}{mark}{inner}", stands_for=location.rstrip("/"))
     elif location is None and sys.stdin.isatty():
         yield input
     elif location is None or input.is_pipe:
         with tempfile.TemporaryDirectory() as scratch:
             with (copy := Path(scratch) / "input").open("wb") as file:
                 shutil.copyfileobj(sys.stdin.buffer if location is None else open_file(user_path(location)), file)
-            yield replace(input, location=str(copy), stands_for=location or "standard input")
+            yield replace(input, location=copy.as_posix(), stands_for=location or "standard input")
     else:
         yield (
             input
             if "://" in location
-            else replace(input, location=str(Path.cwd() / user_path(location)), stands_for=location)
+            else replace(input, location=(Path.cwd() / user_path(location)).as_posix(), stands_for=location)
         )

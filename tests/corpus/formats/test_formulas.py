@@ -65,3 +65,9 @@ def test_json_holds_no_character_that_drives_a_terminal(tmp_path):
     assert to_json(text) == '"a\\u001bb\\u007f\\\\\\u009b\\u009f\xa1"'.encode()
     assert json.loads(to_json(text)) == text
     assert "\x9b" not in written(tmp_path / "a.json", [Document(text=text, mentions=())], "w2ner")
+
+
+def test_in_a_file_named_csv_a_tab_does_not_make_a_sign_stand_alone(tmp_path, read_at):
+    documents = sentence("+", "'-", "a")
+    assert written(tmp_path / "a.csv", documents, "columns").splitlines()[1:3] == ["'+\tO", "''-\tO"]
+    assert read_at(tmp_path / "a.csv")[0].documents == documents

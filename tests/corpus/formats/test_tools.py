@@ -92,11 +92,14 @@ def test_marked_prose_with_the_word_i_is_not_tag_columns(read):
     assert found(read("Can I fly to [Oslo](LOC)\nMay I go\n")[0][0]) == [("LOC", "Oslo")]
 
 
-def test_prodigy_counts_what_was_not_accepted_and_warns_of_yes_or_no_answers(read):
+def test_prodigy_counts_what_was_not_accepted_and_a_yes_or_no_answer_is_unfinished(read):
     task = {"text": "Ada met Bo", "spans": [{"start": 0, "end": 3, "label": "PER"}], "_view_id": "ner"}
-    documents, warnings = read("\n".join(json.dumps(task | {"answer": each}) for each in ("accept", "reject")))
+    content = "\n".join(json.dumps(task | {"answer": each}) for each in ("accept", "reject"))
+    with pytest.raises(InputError, match=r"line 1: the text has a yes-or-no answer.*`missing_annotations`"):
+        read(content)
+    documents, warnings = read(content, missing_annotations="keep")
     assert [found(document) for document in documents] == [[("PER", "Ada")]]
-    assert [warning[:17] for warning in warnings] == ["Yes-or-no answers", "Tasks that were r"]
+    assert [warning[:17] for warning in warnings] == ["Texts whose annot", "Tasks that were r"]
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,7 @@ NESTED = "d 0 0 word - - - - - - {} {}\n"
         (json.dumps({"sentences": [WORDS], "clusters": [[[0, 19]] * 20]}), {}),
         (" ".join(WORDS) + "\n0,0 X" + "|0,19 X" * 20, {}),
         ("a b c\n0,0" + ",0,2" * 400 + " X", {}),
-        ("x" * 99 + "\tB" * 20, {}),
+        ("x" * 99 + "\tB" * 20, {"tag_columns": [*range(2, 22)]}),
         *(
             (
                 "#begin document (d)\n"

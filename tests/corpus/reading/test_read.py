@@ -139,6 +139,7 @@ def test_labels_are_renamed_and_then_selected(write, read_at):
         ("litbank/entities-brat.tar.gz", "brat", (100, None, 13912, 3881, 0)),
         ("germeval2014/NER-de-dev.tsv", "columns", (None, 2200, 2886, 407, 0)),
         ("uner-ewt/en_ewt-ud-dev.iob2", "columns", (None, 2001, 966, 0, 0)),
+        ("wlp/wlp-brat.tar.gz::dev", "brat", (123, None, None, None, None)),
         ("craft", "knowtator", (3, None, 840, None, 14)),
         ("ontogum/news5.conll", "conll2012", (5, None, None, None, 0)),
     ],

@@ -28,17 +28,68 @@ def test_a_quotation_settles_how_offsets_were_counted(write, read_at, text, star
     assert (found, cause in warning) == ("knee pain", True)
 
 
-@pytest.mark.parametrize(
-    ("start", "end", "found", "cause"),
-    [
-        (0, 8, "knee pai", "off by one"),
-        (0, 10, "knee pain", "off by one"),
-        (5, 13, "pain now", "'knee pain' against 'pain now'"),
-    ],
-)
-def test_a_quotation_that_nothing_explains_is_reported(write, read_at, start, end, found, cause):
-    text, warning = brat(write, read_at, "knee pain now", start, end)
-    assert (text, cause in warning) == (found, True)
+@pytest.mark.parametrize("end", [8, 10])
+def test_an_end_that_is_off_by_one_is_mended_where_the_quotation_and_the_word_agree(write, read_at, end):
+    text, warning = brat(write, read_at, "knee pain now", 0, end)
+    assert (text, "off by one" in warning) == ("knee pain", True)
+
+
+TEXT = "knee pain and hip pain"
+QUOTING = {
+    "brat": {"a.txt": TEXT, "a.ann": "T1\tX 0 9\thip pain\n"},
+    "pubtator": {"a": f"1|t|{TEXT}\n1\t0\t9\thip pain\tX\n"},
+    "bioc": {
+        "a": f"<collection><document><passage><offset>0</offset><text>{TEXT}</text><annotation><infon key='type'>X"
+        "</infon><location offset='0' length='9'/><text>hip pain</text></annotation></passage></document></collection>"
+    },
+    "span-rows": {"a.csv": f"text,start,end,label,mention\n{TEXT},0,9,X,hip pain\n"},
+    "span-rows of another length": {"a.csv": f"text,start,end,label,mention\n{TEXT},0,4,X,hip pain\n"},
+    **{
+        name: {"a": json.dumps(record)}
+        for name, record in {
+            "documents": {"text": TEXT, "mentions": [{"label": "X", "spans": [[0, 9]], "text": "hip pain"}]},
+            "objects": {"text": TEXT, "spans": [{"label": "X", "start": 0, "end": 9, "surface": "hip pain"}]},
+            "values": {"text": TEXT, "spans": [{"label": "X", "start": 1, "end": 9, "value": "hip pain"}]},
+            "label-studio": {"text": TEXT, "ner": [{"labels": ["X"], "start": 0, "end": 9, "text": "hip pain"}]},
+            "dataturks": {
+                "content": TEXT,
+                "annotation": [{"label": ["X"], "points": [{"start": 0, "end": 8, "text": "hip pain"}]}],
+            },
+            "bigbio": {
+                "passages": [{"text": [TEXT], "offsets": [[0, 22]]}],
+                "entities": [{"type": "X", "text": ["hip pain"], "offsets": [[0, 9]]}],
+            },
+        }.items()
+    },
+}
+
+
+@pytest.mark.parametrize("format", QUOTING)
+def test_offsets_that_contradict_their_quotation_are_refused_until_one_is_trusted(write, read_at, format):
+    folder = write(QUOTING[format])
+    with pytest.raises(InputError, match=r"line \d: a mention quotes 'hip pain', but .* hold '.?nee.*`offsets`"):
+        read_at(folder)
+    for offsets, start in (("quoted", 14), ("code-points", format == "values")):
+        corpus, [warning] = read_at(folder, offsets=offsets)
+        assert (corpus.documents[0].mentions[0].spans[0][0], "'hip pain' against" in warning) == (start, True)
+    assert read_at(folder, annotated=False)[0].documents[0].text == TEXT
+
+
+def test_words_that_contradict_their_quotation_are_refused(read):
+    record = {"tokens": TEXT.split(), "entities": [{"type": "X", "start": 0, "end": 2, "text": "hip pain"}]}
+    with pytest.raises(InputError, match="quotes 'hip pain', but its words are 'knee pain'"):
+        read(json.dumps(record))
+
+
+@pytest.mark.parametrize("quoted", ["R&amp;D\u00a0Café", "r&d cafe\u0301", "R&D\nCafé"])
+def test_a_quotation_may_be_spelt_as_its_tool_spells_it(write, read_at, quoted):
+    corpus, warnings = read_at(write({"a.txt": "R&D\nCafé", "a.ann": f"T1\tORG 0 8\t{quoted}\n"}))
+    assert (corpus.documents[0].mentions[0].text, warnings) == ("R&D\nCafé", [])
+
+
+def test_a_mention_is_not_moved_to_a_quotation_that_its_text_lacks(write, read_at):
+    with pytest.raises(InputError, match="quotes 'rash', which is not in its text"):
+        read_at(write({"a.txt": TEXT, "a.ann": "T1\tX 0 4\trash\n"}), offsets="quoted")
 
 
 def test_with_no_quotation_utf16_offsets_are_asked_about(read):

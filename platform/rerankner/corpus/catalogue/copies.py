@@ -18,7 +18,7 @@ from rerankner.corpus.checks import statistics
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.archives import ARCHIVES
 from rerankner.corpus.reading.detection import is_data
-from rerankner.corpus.reading.files import MAX_BYTES, Files, open_location
+from rerankner.corpus.reading.files import MAX_BYTES, Files, open_location, with_slashes
 from rerankner.corpus.reading.source import Notes
 
 _SPLIT_WORDS = {
@@ -68,7 +68,8 @@ def find_copy(entry: Entry, folder: Path, notes: Notes) -> dict[str, Files]:
 
 def _by_split(files: Files, folder: Path, notes: Notes) -> dict[str, Files]:
     """Folders' names decide if they can, since a document's own name may hold any word."""
-    inside = {p: p.relative_to(folder) if p.is_absolute() else p for p in files.selected if is_data(p.name)}
+    top = with_slashes(folder)
+    inside = {p: p.relative_to(top) if p.is_relative_to(top) else p for p in files.selected if is_data(p.name)}
     for naming in (attrgetter("parent"), attrgetter("name")):
         named: dict[str | None, set[PurePosixPath]] = defaultdict(set)
         for path, relative in inside.items():

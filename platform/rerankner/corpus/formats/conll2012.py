@@ -16,6 +16,7 @@ from rerankner.corpus.chains import chained
 from rerankner.corpus.document import OURS, Document, Mention, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format
 from rerankner.corpus.formats.formulas import table_lines
+from rerankner.corpus.reading.decoding import marked_encoding
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
 
@@ -59,7 +60,7 @@ def _parts(source: Source, options: ReadOptions) -> Iterator[tuple[str, int, lis
         if options.layer == "coreference":
             source.note(line, oddity)
 
-    if source.marked_encoding:
+    if marked_encoding(source.data):
         note(1, f"Files with a byte order mark, {_UNLIKE}")
     id, opened_at = None, 0
     sentences: list[list[_Row]] = [[]]

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from rerankner.corpus.document import Document
-from rerankner.corpus.formats.format import Format, skip_unannotated
+from rerankner.corpus.formats.format import Format
+from rerankner.corpus.formats.review import note_thrown_out, skip_unannotated
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import field, first_keys, records, text_of
 from rerankner.corpus.reading.source import Source, Where
@@ -13,6 +14,10 @@ from rerankner.corpus.text.offsets import Annotation, place_mentions
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
     for where, record in records(source):
         text = text_of(source, where, record, "content")
+        match record.get("metadata") if options.annotated else None:
+            case {"status": "skipped" | "deleted"} | {"evaluation": "INCORRECT"}:
+                note_thrown_out(source, where)
+                continue
         if options.annotated and record.get("annotation") is None:
             skip_unannotated(source, where, options)
             continue

@@ -1,5 +1,6 @@
 """spaCy's `.spacy` files, read without spaCy: zlib around msgpack, with each string stored as its hash."""
 
+import re
 import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,13 +9,15 @@ from typing import Any
 
 from rerankner._errors import InputError
 from rerankner.corpus.document import Document, Span, mention_in
-from rerankner.corpus.formats.format import Format, skip_unannotated
+from rerankner.corpus.formats.format import Format
+from rerankner.corpus.formats.review import UNKNOWN_WORDS, keeps_unfinished, skip_unannotated
 from rerankner.corpus.reading import files
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
 
 _ORTH, _ENT_IOB, _ENT_TYPE, _SENT_START = 65, 77, 78, 80
-_INSIDE, _BEGIN = 1, 3
+_INSIDE, _BEGIN = 1, 3  # 2 is outside every entity, and 0 is unknown
+_NEGATIVES = re.compile("incorrect|negative|rejected")  # groups such as `incorrect_spans`, of what is no entity
 # spaCy's own symbols have these numbers in place of a hash, even as words of a text.
 _SYMBOLS = {
     1: "IS_ALPHA IS_ASCII IS_DIGIT IS_LOWER IS_PUNCT IS_SPACE IS_TITLE IS_UPPER LIKE_URL LIKE_NUM LIKE_EMAIL IS_STOP "
@@ -54,9 +57,13 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
             columns = {key: table[start * width + c : stop * width : width] for c, key in enumerate(stored["attrs"])}
             packed = stored["span_groups"][number] if "span_groups" in stored else b""
             groups = [msgpack.unpackb(group) for group in (msgpack.unpackb(packed) if packed else ())]
-            if options.annotated and stop > start and not groups and not any(columns.get(_ENT_IOB, ())):
-                skip_unannotated(source, f"document {number + 1}", options)
-            else:
+            groups = [group for group in groups if not _NEGATIVES.search(str(group.get("name")))]
+            where, roles = f"document {number + 1}", columns.get(_ENT_IOB, ())
+            words = (strings[hash] for hash in columns[_ORTH])
+            is_partial = any(roles) and any(not role and word.strip() for role, word in zip(roles, words, strict=True))
+            if options.annotated and stop > start and not groups and not any(roles):
+                skip_unannotated(source, where, options)
+            elif not (options.annotated and is_partial) or keeps_unfinished(source, where, options, UNKNOWN_WORDS):
                 yield _document(source, columns, stored["spaces"][start:stop], groups, strings)
     except (ValueError, LookupError, TypeError, AttributeError, struct.error):
         raise InputError(f"{source.name} is not a valid DocBin. Save it again with spaCy 3.") from None

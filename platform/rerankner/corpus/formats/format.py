@@ -6,7 +6,7 @@ from typing import Literal
 
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.source import Source, Where
+from rerankner.corpus.reading.source import Source
 
 UNREAD_COREFERENCE = "Documents whose entities are read and whose coreference is not (see `layer`)"
 
@@ -20,12 +20,3 @@ class Format:
     has_two_layers: bool = False  # entities and coreference, of which `layer` chooses one
     # An annotation tool exports a text once for each person who answered, or even for each member of the project.
     copies: Literal["one", "each answer", "each member"] = "one"
-
-
-def skip_unannotated(source: Source, where: Where, options: ReadOptions) -> None:
-    """A text that nobody has looked at is not a text without entities."""
-    if options.missing_annotations == "error":
-        raise source.error(
-            where, "the text has no annotation. To leave such texts out, set `missing_annotations` to skip."
-        )
-    source.note(where, "Texts with no annotation, skipped")

@@ -9,15 +9,17 @@ SPREADSHEET_SUFFIXES = (".tsv", ".tab", ".csv", ".xls", ".xlsx", ".ods")
 
 _NOTICE = "# rerankner: an apostrophe was put before each cell that looks like a formula and is not part of it"
 _CELL = r"(?<![^\n\t,;])"  # a spreadsheet may also part the cells at commas or semicolons
-_FORMULA = r"""['" ]*+(?:[=@]|[+-][^\t\n])"""  # a lone + or - is harmless
-_BARE = re.compile(rf"{_CELL}(?!'){_FORMULA}")
-_TO_ESCAPE = re.compile(rf"{_CELL}(?={_FORMULA})")
+_FORMULA = r"""['" ]*+(?:[=@]|[+-][^\n])"""  # a lone + or - is harmless
+_LONE_SIGN = r"""(?![" ]*+[+-]\t)"""  # where a tab ends a cell, as it does not in a file named .csv
 _ESCAPE = re.compile(rf"{_CELL}'(?={_FORMULA})")
-_IN_A_CELL = re.compile(rf"^(?=\s*+{_FORMULA})|(?<=[\r\n\t;])(?={_FORMULA})")
+_IN_A_CELL = re.compile(r"""^(?=['"\s]*+(?:[=@]|[+-].))|(?<=[\r\n\t;])(?=['" ]*+(?:[=@]|[+-].))""", re.DOTALL)
 
 
-def without_formulas(table: str) -> str:
-    return f"{_NOTICE}\n" + _TO_ESCAPE.sub("'", table) if _BARE.search(table) else table
+def without_formulas(table: str, suffix: str) -> str:
+    start = _CELL + _LONE_SIGN * (suffix != ".csv")
+    if not re.search(rf"{start}(?!'){_FORMULA}", table):
+        return table
+    return f"{_NOTICE}\n" + re.sub(rf"{start}(?={_FORMULA})", "'", table)
 
 
 def as_text(cell: str) -> str:

@@ -9,11 +9,12 @@ from typing import Any
 
 from rerankner._errors import quote
 from rerankner.corpus.document import Document, document_of_words
-from rerankner.corpus.formats.blank_words import sentence_of
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.formats.tags import are_marked, are_tags, layer_mentions
+from rerankner.corpus.formats.listed_words import sentence_of, without_affixes
+from rerankner.corpus.formats.review import gold_records
+from rerankner.corpus.formats.tags import UNKNOWN, are_marked, are_tags, layer_mentions
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.records import Record, field, first_record, holds_spans, record_id, records, words_of
+from rerankner.corpus.reading.records import Record, field, first_record, holds_spans, record_id, words_of
 from rerankner.corpus.reading.source import Source, Where, text_problem
 from rerankner.corpus.reading.tables.columnar import stored_class_names
 
@@ -43,7 +44,7 @@ def _keys(record: Record) -> tuple[str, str] | None:
 
 
 def _pair_up(words: object, given: object) -> bool:
-    if not (tags := _tags(given)) or not all(type(tag) in (str, int) for tag in tags):
+    if not (tags := _tags(given)) or not all(tag is None or type(tag) in (str, int) for tag in tags):
         return False
     if isinstance(words, list):
         return len(words) == len(tags) and all(type(word) is str for word in words)
@@ -62,7 +63,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
     layer: list[str] = []
     places: list[Where] = []
     ids, starts = [], [0]
-    for where, record in records(source):
+    for where, record in gold_records(source, options):
         given = record.get(words_key)
         words = given.split() if isinstance(given, str) else field(source, where, record, words_key, list)
         if not options.annotated:
@@ -81,13 +82,17 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
             source.note(where, "Sentences with no words, skipped")
     if not options.tag_names and layer and layer[0].isdecimal():
         options = options.model_copy(update={"tag_names": stored_class_names(source, key)})
+    every_word = without_affixes(source, every_word)
     found = layer_mentions(source, layer, places, pairwise(starts), options)
     for (start, stop), id, mentions in zip(pairwise(starts), ids, found, strict=True):
-        sentence = sentence_of(source, places[start], every_word[start:stop], mentions)
-        yield document_of_words([sentence], id, source.spend)
+        if mentions is not None:
+            sentence = sentence_of(source, places[start], every_word[start:stop], mentions)
+            yield document_of_words([sentence], id, source.spend)
 
 
 def _tag(source: Source, where: Where, tag: object) -> str:
+    if tag is None:
+        return UNKNOWN
     if type(tag) is not int and text_problem(tag):
         raise source.error(where, f"expected a tag or its number, but found {quote(tag)}.")
     return str(tag)

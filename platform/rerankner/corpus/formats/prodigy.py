@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from rerankner.corpus.document import Document
-from rerankner.corpus.formats.format import Format, skip_unannotated
+from rerankner.corpus.formats.format import Format
+from rerankner.corpus.formats.review import is_thrown_out, keeps_unfinished, note_thrown_out, skip_unannotated
 from rerankner.corpus.formats.spans import annotated
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import field, first_record, record_id, records, text_of
 from rerankner.corpus.reading.source import NOT_MODELLED, Source, Where
 
 _ANSWERS = ("accept", "reject", "ignore")
+_BINARY = "has a yes-or-no answer, and may hold other mentions that nobody marked"
 
 
 def recognises(source: Source) -> bool:
@@ -23,10 +25,12 @@ def _texts(source: Source, options: ReadOptions) -> Iterator[tuple[Where, Docume
         if "answer" not in record:
             skip_unannotated(source, where, options)
         elif record["answer"] != "accept":
-            source.note(where, "Tasks that were rejected or ignored, skipped")
-        else:
-            if record.get("_view_id") == "ner":
-                source.note(where, "Yes-or-no answers, whose texts may have other mentions that nobody marked")
+            note_thrown_out(source, where)
+        elif (
+            record.get("_view_id") != "ner"
+            or not options.annotated
+            or keeps_unfinished(source, where, options, _BINARY)
+        ):
             if isinstance(relations := record.get("relations"), list):
                 source.note(where, NOT_MODELLED, len(relations))
             spans = field(source, where, record, "spans", list) if "spans" in record else []
@@ -36,7 +40,7 @@ def _texts(source: Source, options: ReadOptions) -> Iterator[tuple[Where, Docume
                 id=record_id(record, "_input_hash"),
                 extra={key: value for key, value in extra.items() if key not in ("id", "text", "tokens", "sentences")},
             )
-            yield where, document, [s for s in spans if not (isinstance(s, dict) and s.get("answer") in _ANSWERS[1:])]
+            yield where, document, [span for span in spans if not is_thrown_out(source, where, span)]
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:

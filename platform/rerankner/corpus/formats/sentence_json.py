@@ -5,11 +5,14 @@ from functools import partial
 
 from rerankner._errors import quote
 from rerankner.corpus.document import Document, document_of_words
-from rerankner.corpus.formats.blank_words import sentence_of
 from rerankner.corpus.formats.format import Format
+from rerankner.corpus.formats.listed_words import sentence_of
+from rerankner.corpus.formats.review import gold_records, is_thrown_out
+from rerankner.corpus.formats.spans import quotation_in
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.records import field, first_record, holds_spans, record_id, records, words_of
+from rerankner.corpus.reading.records import field, first_record, holds_spans, record_id, words_of
 from rerankner.corpus.reading.source import NOT_MODELLED, Source, Where, name_problem
+from rerankner.corpus.text.offsets import is_quoted_as
 
 # From an entry of a record's list, and the sentence's length, to a mention's words and its label.
 _Mention = Callable[[Source, Where, object, int], tuple[Sequence[int], str]]
@@ -18,20 +21,34 @@ _Mention = Callable[[Source, Where, object, int], tuple[Sequence[int], str]]
 def read_sentences(
     source: Source, options: ReadOptions, *, words_key: str, mentions_key: str, mention: _Mention
 ) -> Iterator[Document]:
-    for where, record in records(source):
+    for where, record in gold_records(source, options):
         words = words_of(source, where, field(source, where, record, words_key, list))
         mentions = None
         if options.annotated:
-            mentions = [mention(source, where, e, len(words)) for e in field(source, where, record, mentions_key, list)]
-            for _, label in mentions:
+            entries = [
+                e for e in field(source, where, record, mentions_key, list) if not is_thrown_out(source, where, e)
+            ]
+            mentions = [mention(source, where, entry, len(words)) for entry in entries]
+            for entry, (indices, label) in zip(entries, mentions, strict=True):
                 if problem := name_problem(label):
                     raise source.error(where, f"a mention's label {problem}.")
+                if quoted := quotation_in(entry):
+                    _check_quotation(source, where, " ".join(words[index] for index in indices), quoted, options)
         if isinstance(relations := record.get("relations"), list):
             source.note(where, NOT_MODELLED, len(relations))
         if (sentence := sentence_of(source, where, words, mentions)).words:
             yield document_of_words([sentence], record_id(record, "id", "sent_id"), source.spend)
         else:
             source.note(where, "Sentences with no words, skipped")
+
+
+def _check_quotation(source: Source, where: Where, found: str, quoted: str, options: ReadOptions) -> None:
+    if is_quoted_as(found, quoted):
+        return
+    if options.offsets in (None, "quoted"):
+        advice = "Mend it, or set `offsets` to code-points to trust the numbers."
+        raise source.error(where, f"a mention quotes {quote(quoted)}, but its words are {quote(found)}. {advice}")
+    source.note(where, "Mentions whose quoted text differs from their offsets, which are used")
 
 
 def _listed(source: Source, where: Where, entry: object, words: int) -> tuple[Sequence[int], str]:

@@ -10,7 +10,7 @@ from typing import Any
 from rerankner._errors import quote
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.formats.spans import annotated
+from rerankner.corpus.formats.spans import annotated, gold_entries
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import field, first_keys, json_values, records
 from rerankner.corpus.reading.source import Source, Where, text_problem
@@ -38,7 +38,7 @@ def _pairs(source: Source) -> Iterator[tuple[Where, object]]:
     return ((f"pair {number}", pair) for number, pair in enumerate(pairs, start=1))
 
 
-def _texts(source: Source) -> Iterator[tuple[Where, Document, list[Any]]]:
+def _texts(source: Source, options: ReadOptions) -> Iterator[tuple[Where, Document, list[Any]]]:
     for where, pair in _pairs(source):
         match pair:
             case None:  # NER Annotator's mark for a text that was skipped
@@ -46,7 +46,8 @@ def _texts(source: Source) -> Iterator[tuple[Where, Document, list[Any]]]:
             case [str(text), {"entities": list(entries)} | {"spans": {"sc": list(entries)}} | list(entries)]:
                 if problem := text_problem(text):
                     raise source.error(where, f"the text {problem}.")
-                yield where, Document(text=text), entries
+                if (kept := gold_entries(source, where, entries, options)) is not None:
+                    yield where, Document(text=text), kept
             case _:
                 raise source.error(where, f'expected [text, {{"entities": [...]}}], but found {quote(pair)}.')
 
@@ -56,7 +57,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
-    return annotated(source, _texts(source), options)
+    return annotated(source, _texts(source, options), options)
 
 
 SPACY_TUPLES = Format("spacy-tuples", recognises, read)

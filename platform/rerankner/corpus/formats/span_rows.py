@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from rerankner.corpus.document import Document, Span
 from rerankner.corpus.formats.format import Format
+from rerankner.corpus.formats.review import is_thrown_out
 from rerankner.corpus.formats.tags import are_tags
 from rerankner.corpus.formats.word_columns import values_by_column
 from rerankner.corpus.reading.annotators import merged
@@ -84,8 +85,10 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
         given = (row[name].strip() if name else "", row[whole] if whole else "")
         key = given if given[1] or given[0] not in ("", key[0]) else key  # they may be filled in only once
         annotations = found[key][row.get(annotator)]
-        if line in spans:
-            annotations.append(Annotation(line, row[label].strip(), [spans[line]], quotation and row[quotation]))
+        if line in spans and not is_thrown_out(source, line, row):
+            annotations.append(
+                Annotation(line, row[label].strip(), [spans[line]], quotation and row[quotation].strip())
+            )
 
     answers = [
         (number, id, text if whole else _text_beside(source, id), annotations)
@@ -112,8 +115,12 @@ def _text_columns(
         fits = [len(row[column]) >= end for row, (_, end) in rows if row[column]]
         return 2 * sum(fits) > len(fits) and not is_quotation(column)
 
-    quotations = (column for column in _named(heading, _QUOTATION) if column != label and is_quotation(column))
-    return next(filter(is_whole, _named(heading, _TEXT)), None), next(quotations, None)
+    def is_part(column: str) -> bool:
+        return 2 * sum(row[column] in row.get(whole or "", "") for row, _ in rows if row[column]) > len(rows)
+
+    whole = next(filter(is_whole, _named(heading, _TEXT)), None)
+    others = (column for column in _named(heading, _QUOTATION) if column not in (label, whole))
+    return whole, next((column for column in others if is_quotation(column) or is_part(column)), None)
 
 
 def _offset(source: Source, line: Where, cell: str, what: str) -> int:

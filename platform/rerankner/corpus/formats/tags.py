@@ -5,10 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rerankner._errors import quote
+from rerankner.corpus.formats.review import UNKNOWN_WORDS, keeps_unfinished
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source, Where
 
 OPENS_WITH_I = "IO or IOB1 tags"
+UNKNOWN = "-"
 
 _Meaning = tuple[tuple[str, str], ...]  # a role and a label for each mention that the word is in
 
@@ -56,24 +58,35 @@ def layer_mentions(
     places: Sequence[Where],
     sentences: Iterable[tuple[int, int]],
     options: ReadOptions,
-) -> Iterator[list[tuple[Sequence[int], str]]]:
+) -> Iterator[list[tuple[Sequence[int], str]] | None]:
     """Each sentence's mentions, from all the words' tags and places. Broken sequences are read as conlleval does.
 
-    A sentence is the index of its first word and of the next one's.
+    A sentence is the index of its first word and of the next one's. It has None if it is to be left out.
     """
     if options.tag_names:
         named = {tag: _name(tag, options.tag_names) for tag in set(tags)}
         tags = [*map(named.__getitem__, tags)]
     values = Counter(tags)
     meanings, marked = _meanings(values)
+    # spaCy's dash. Where a column has neither O nor spaCy's scheme, a dash stands for O.
+    has_unknown = UNKNOWN in values and marked and any(tag == "O" or tag[:2] in ("U-", "L-") for tag in values)
     for tag in values:
         if tag not in meanings:
             raise source.error(places[tags.index(tag)], _problem(tag, values, options.tag_names))
         if not tag:
             source.note(places[tags.index(tag)], "Words with an empty tag, taken to be in no mention", values[tag])
-        elif not meanings[tag] and tag != "O":
+        elif not meanings[tag] and tag != "O" and not (has_unknown and tag == UNKNOWN):
             source.notes.detect(f"{quote(tag)} for O")
-    return _mentions(source, [*map(meanings.__getitem__, tags)], places, sentences, options.opens_with_b and marked)
+    left_out = set()
+    if has_unknown and options.annotated:
+        sentences = list(sentences)
+        for number, (start, stop) in enumerate(sentences):
+            if UNKNOWN in (own := tags[start:stop]):
+                problem = f"{UNKNOWN_WORDS}: their tag is {UNKNOWN!r}"
+                if not keeps_unfinished(source, places[start + own.index(UNKNOWN)], options, problem):
+                    left_out.add(number)
+    found = _mentions(source, [*map(meanings.__getitem__, tags)], places, sentences, options.opens_with_b and marked)
+    return (None if number in left_out else mentions for number, mentions in enumerate(found))
 
 
 def _name(tag: str, names: Sequence[str]) -> str:
@@ -95,10 +108,10 @@ def _meanings(values: Counter[str]) -> tuple[dict[str, _Meaning], bool]:
     outside = (
         "O" if "O" in values else max((v for v in values if v.lower() in known), key=values.__getitem__, default="O")
     )
-    inside = {value: count for value, count in values.items() if value != outside}
+    inside = {value: count for value, count in values.items() if value not in (outside, UNKNOWN)}
     usual = {value: _stacked(value) for value in inside if is_tag(value.removeprefix("O|"))}
     if marked := next(filter(None, (_spelt(inside, spelling) for spelling in _SPELLINGS)), usual):
-        return {outside: (), **marked}, True
+        return {outside: (), **marked, **({UNKNOWN: ()} if UNKNOWN in values else {})}, True
     # IO, written as PER, PER, O. With so little to go by, a dash is not taken for O, nor is the 0 among numbers.
     bare = {value: (("I", value),) for value in inside if value[:1].isalpha() and value[1:2] != "-" and value != "o"}
     has_outside = outside == "O" or (outside.lower() in _OUTSIDE_WORDS and (bare or outside != "0"))

@@ -7,12 +7,14 @@ from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
+from rerankner.corpus.formats.layers import LAYERS, two_answers
 from rerankner.corpus.formats.tags import are_numbers, are_tags, is_tag
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
 from rerankner.corpus.syntax import CHUNKS, are_syntax
 
 MAX_COLUMNS = 1000
+TWO_FILES = "Or give the gold and the predictions as two files."
 
 _Rows = Sequence[Sequence[str]]
 
@@ -67,20 +69,49 @@ def choose_columns(
     if word is None:
         word = _word_column(rows, values, tagged or [len(values) - 1])
     if not layers:
-        tagged = _without_chunks(source, values, word, tagged, bool(headings))
-        usual = [column for column in tagged if _are_usual(values[column], rows)]
-        numbered = [column for column in range(word + 1, len(values)) if are_numbers(values[column])]
-        layers = [c for c in named if c in tagged] or usual or tagged or [*named] or numbered[-1:]
-        if not layers:
-            raise source.error(line, "no column holds tags such as O and B-PER. Name one in `tag_columns`.")
-        for column in sorted(set(tagged) - set(layers)):
-            if _is_a_layer(rows, column, layers[0], column in usual, "".join(headings[column : column + 1])):
-                layers.append(column)
-            elif len(values[column]) > 1:
-                source.note(f"column {column + 1}", "Columns of tags that are not read (see `tag_columns`)")
+        layers = _tag_columns(source, rows, values, word, tagged, named, headings, options)
+    if not layers:
+        raise source.error(line, "no column holds tags such as O and B-PER. Name one in `tag_columns`.")
+    if options.columns_hold in ("gold", "predictions"):
+        if len(layers) != 2:
+            raise source.error(line, f"expected a column of gold tags and one of predicted tags. {TWO_FILES}")
+        layers = [layers[options.columns_hold == "predictions"]]
+    if layers[1:]:
+        source.notes.detect(LAYERS)
     source.notes.detect(f"words in column {word + 1}")
     source.notes.detect(f"tags in column {' and '.join(str(layer + 1) for layer in sorted(layers))}")
     return Columns(word, layers)
+
+
+def _tag_columns(
+    source: Source,
+    rows: _Rows,
+    values: Sequence[Counter[str]],
+    word: int,
+    tagged: list[int],
+    named: Sequence[int],
+    headings: Sequence[str],
+    options: ReadOptions,
+) -> list[int]:
+    tagged = _without_chunks(source, values, word, tagged, bool(headings))
+    usual = [column for column in tagged if _are_usual(values[column], rows)]
+    numbered = [column for column in range(word + 1, len(values)) if are_numbers(values[column])]
+    numbered = numbered[-2:] if _have_one_outside([values[column] for column in numbered[-2:]]) else numbered[-1:]
+    predicted = {column for column, heading in enumerate(headings) if _NOT_GOLD.search(heading)}
+    answers = [column for column in tagged if column in usual or len(values[column]) > 1] or numbered
+    if options.columns_hold in ("gold", "predictions"):
+        return sorted(answers[-2:], key=predicted.__contains__)
+    if options.columns_hold == "one answer" and answers[1:]:
+        raise two_answers(source, *answers[-2:])
+
+    gold = [column for column in usual if column not in predicted]
+    layers = [column for column in named if column in tagged] or gold or usual or [*tagged] or [*named] or numbered
+    for column in sorted(set(tagged) - set(layers)):
+        if column not in predicted and _is_a_layer(rows, column, layers[0], column in usual):
+            layers.append(column)
+        elif len(values[column]) > 1:
+            source.note(f"column {column + 1}", "Columns of tags that are not read (see `tag_columns`)")
+    return layers
 
 
 def sentence_starts(rows: _Rows, columns: Columns) -> list[int]:
@@ -113,6 +144,15 @@ def _are_usual(values: Counter[str], rows: _Rows) -> bool:
     return 2 * sum(count for value, count in values.items() if is_tag(value)) > len(rows)
 
 
+def _have_one_outside(values: Sequence[Counter[str]]) -> bool:
+    """Whether the same number is common in each, as that of O would be."""
+    commonest = [each.most_common(1)[0] for each in values]
+    are_common = all(
+        5 * count >= 2 * each.total() > 2 * count for each, (_, count) in zip(values, commonest, strict=True)
+    )
+    return are_common and len({value for value, _ in commonest}) == 1
+
+
 def _runs(cells: Sequence[object]) -> int:
     return sum(1 for _ in groupby(cells))
 
@@ -126,8 +166,10 @@ def _without_chunks(
 ) -> list[int]:
     """After its parts of speech, CoNLL-2003 has a layer of chunks that is written just as the entities are."""
     labels = {column: {value[2:] for value in values[column] if value != "O"} for column in tagged}
-    after_tagger = [c for c in tagged if has_headings or (c - 1 != word and c - 1 not in tagged)]
-    chunks = [column for column in after_tagger if labels[column] & {"NP", "NC"} and labels[column] <= CHUNKS]
+    chunks: list[int] = []
+    for c in tagged:
+        is_after_tagger = has_headings or c - 1 in chunks or (c - 1 != word and c - 1 not in tagged)
+        chunks += [c] * bool(is_after_tagger and labels[c] & {"NP", "NC"} and labels[c] <= CHUNKS)
     if len(chunks) == len(tagged):
         return tagged
     for column in chunks:
@@ -135,10 +177,10 @@ def _without_chunks(
     return [column for column in tagged if column not in chunks]
 
 
-def _is_a_layer(rows: _Rows, column: int, main: int, is_usual: bool, heading: str) -> bool:
+def _is_a_layer(rows: _Rows, column: int, main: int, is_usual: bool) -> bool:
     """Not a second opinion on the main column, such as a model's. One that is oddly spelt also has to nest in it."""
     pairs = Counter((cells[column], cells[main]) for cells in rows if max(column, main) < len(cells))
     beside = {other for own, other in pairs if is_tag(own) and own[1:]}  # what the main column has at its mentions
     same = sum(count for (own, other), count in pairs.items() if own == other != "O")
     agrees = 2 * same > sum(count for (_, other), count in pairs.items() if other != "O")
-    return bool(beside) and not agrees and not _NOT_GOLD.search(heading) and (is_usual or "O" not in beside)
+    return bool(beside) and not agrees and (is_usual or "O" not in beside)

@@ -5,14 +5,25 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
+from typing import Any
 
 from rerankner._errors import quote
 from rerankner.corpus.document import Document, document_of_words
-from rerankner.corpus.formats.blank_words import sentence_of
+from rerankner.corpus.formats.layers import checked
+from rerankner.corpus.formats.listed_words import sentence_of, without_affixes
 from rerankner.corpus.formats.tags import are_marked, are_numbers, is_tag, layer_mentions
 from rerankner.corpus.formats.word_columns import Columns, sentence_starts
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
+
+_TEXT_FIELD = "For a text a row, add --format csv, and name the column with --text-field"
+
+
+def are_words(cells: Sequence[str]) -> bool:
+    """Some corpora have a few of several parts, such as New York, or many of two, as Vietnamese has."""
+    sample = cells[:1000]
+    are_long = 2 * sum(cell.count(" ") > 1 for cell in sample) > len(sample)
+    return not are_long and not (len(sample) > 1 and all(" " in cell for cell in sample))
 
 
 class WordRows:
@@ -47,15 +58,23 @@ class WordRows:
         if len(self.starts) == 1:
             self.starts = array("I", sentence_starts(self.rows, columns))
             self.names *= len(self.starts)
-        words = [*map(itemgetter(columns.word), self.rows)]
+        words = without_affixes(source, [*map(itemgetter(columns.word), self.rows)])
+        if not options.word_column and not are_words(words):
+            remedy = "If they are its words, name it in `word_column`" if options.annotated else _TEXT_FIELD
+            raise source.error(self.lines[0], f"column {columns.word + 1} holds texts, not a word a row. {remedy}.")
+        layers = sorted(columns.layers)
         by_layer = [
             layer_mentions(source, [*map(itemgetter(layer), self.rows)], self.lines, self._bounds(), options)
-            for layer in columns.layers
+            for layer in layers
         ]
         self.rows.clear()  # to make room for the documents
+        found: Iterator[Sequence[Any]] = zip(*by_layer, strict=True)
+        if layers[1:] and options.annotated and not options.tag_columns:
+            found = checked(source, layers, found)
         sentences = (
-            (name, sentence_of(source, self.lines[start], words[start:stop], [*chain(*found)]))
-            for name, (start, stop), *found in zip(self.names, self._bounds(), *by_layer, strict=True)
+            (name, sentence_of(source, self.lines[start], words[start:stop], [*chain(*mentions)]))
+            for name, (start, stop), mentions in zip(self.names, self._bounds(), found, strict=True)
+            if None not in mentions
         )
         for name, group in groupby((each for each in sentences if each[1].words), key=itemgetter(0)):
             if name:

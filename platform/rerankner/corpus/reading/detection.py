@@ -59,6 +59,7 @@ _TOKENISED = {
     *(sentence_json.W2NER, sentence_json.LOCATE_AND_LABEL, sentence_json.CNN_NESTED, hugging_face.HUGGING_FACE),
     *(document_json.BARTNER, document_json.DYGIE, document_json.E2E_COREF),
 }
+_OF_RECORDS = {*_TOKENISED, label_studio.LABEL_STUDIO, prodigy.PRODIGY, dataturks.DATATURKS, jsonl.DOCUMENTS}
 _LOOKALIKES = {"dai", "shibuya", inline.DAI_OR_SHIBUYA.name}
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|copying|changelog|citation)(\.\w+)?|thumbs\.db|desktop\.ini|~\$.*"
@@ -140,6 +141,8 @@ def choose_files(location: str, sources: Sequence[Source], options: ReadOptions)
 
 def detect(source: Source, options: ReadOptions) -> Format | None:
     format = next((format for format in _DETECTED if format.recognises(source)), None)
+    if format in _OF_RECORDS and (doccano.is_own_export(source) or options.mentions_key):
+        format = doccano.DOCCANO  # whose other keys were imported, and may be any format's
     if options.annotated or options.text_field not in (keys := first_keys(source)):
         return format
     # Where only the text is wanted, a key such as `label` is the user's own and has to pass through.

@@ -11,7 +11,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from operator import attrgetter
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import IO
 
 from rerankner._errors import InputError, suggest, trying_to
@@ -173,29 +173,35 @@ def too_many_bytes(name: str) -> InputError:
 
 def _on_disk(path: Path) -> list[PurePosixPath]:
     if path.is_dir():
-        if files := list(_walk(PurePosixPath(path))):
+        if files := list(_walk(path)):
             return files
         raise InputError(f"The folder {path} holds no files.")
     if path.exists():
-        return [PurePosixPath(path)]
+        return [with_slashes(path)]
     base, pattern = split_glob(path)
     matches = glob.glob(str(pattern), root_dir=base, recursive=True)  # noqa: PTH207
-    if files := [PurePosixPath(base / match) for match in matches if (base / match).is_file()]:
+    if files := [with_slashes(base / match) for match in matches if (base / match).is_file()]:
         return files
     hint = suggest(path.name, [file.name for file in base.iterdir()]) if base == path.absolute().parent else ""
     raise InputError(f"There is no file {path}. {hint if hint.endswith('?') else 'Check the path.'}")
 
 
-def _walk(top: PurePosixPath) -> Iterator[PurePosixPath]:
+def with_slashes(path: PurePath) -> PurePosixPath:
+    """As in an archive, so that a file has one name on every system. Windows takes such a path too."""
+    return PurePosixPath(path.as_posix())
+
+
+def _walk(top: Path) -> Iterator[PurePosixPath]:
     """Links to folders are not followed."""
     for name, folders, files in os.walk(top):
         folders[:] = [folder for folder in folders if not is_hidden_name(folder)]
-        folder = PurePosixPath(name)
+        folder = with_slashes(Path(name))
         yield from (folder / file for file in files if not is_hidden_name(file))
 
 
 def _listing_on_disk(folder: PurePosixPath, depth: int) -> list[PurePosixPath]:
+    """The slash is for Windows, where C: alone is the working folder."""
     paths = []
     with suppress(OSError):  # not a folder, or not one that we may look in
-        paths = [folder / name for name in os.listdir(folder)]  # noqa: PTH208
+        paths = [folder / name for name in os.listdir(f"{folder}/")]  # noqa: PTH208
     return paths if depth == 1 else [inner for path in paths for inner in _listing_on_disk(path, 1)]

@@ -34,14 +34,21 @@ class ReadSettings(Strict):
     tag_names: list[str] | None = setting(
         None, "The names of tags that are stored as numbers, in order. A saved dataset's own are used without it"
     )
-    offsets: Literal["code-points", "utf-16", "crlf-as-one"] | None = setting(
-        None, "Whether offsets count `code-points`, `utf-16` units, or `crlf-as-one`. Without it, that is inferred"
+    mentions_key: Annotated[str | None, Added(released=None)] = setting(
+        None, "The key that holds a text's `[start, end, label]` mentions, if several keys do"
+    )
+    offsets: Literal["code-points", "utf-16", "crlf-as-one", "quoted"] | None = setting(
+        None,
+        "Trusts offsets as `code-points`, `utf-16` units or `crlf-as-one`, or moves each mention to its `quoted` "
+        "text. Without it, the counting is inferred, and offsets that disagree with their text are an error",
     )
     empty_annotations: Literal["negative", "skip"] = setting(
         "negative", "A document with an empty annotation file has no entities (`negative`), or is left out (`skip`)"
     )
-    missing_annotations: Literal["error", "skip"] = setting(
-        "error", "A text that nobody annotated is an `error`, or is left out (`skip`)"
+    missing_annotations: Literal["error", "skip", "keep"] = setting(
+        "error",
+        "A text whose annotation is missing, partial or unreviewed is an `error`, or is left out (`skip`). `keep` "
+        "reads the last two kinds as they stand",
     )
     annotators: Annotated[Literal["majority", "union", "intersection", "first"] | None, Added(released=None)] = setting(
         None,
@@ -58,3 +65,5 @@ class ReadOptions(ReadSettings):
     annotated: bool = True  # False where the mentions are not needed, and may be missing
     text_field: str = "text"
     opens_with_b: bool = False  # True where the tags are known not to be IO or IOB1
+    # What several columns of tags are taken for. The last two are as in conlleval's input, which has both.
+    columns_hold: Literal["layers", "one answer", "gold", "predictions"] = "layers"

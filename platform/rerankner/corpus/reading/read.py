@@ -116,7 +116,7 @@ def _account_for(unread: Iterable[Source], files: Files, format: Format, options
         is_text = source.file_name.lower().endswith(format.text_suffixes) and is_data(source.file_name)
         if not is_text or not source.head:
             source.notes.add(f"Files that are not {format.name} annotations or their texts, passed over", source.name)
-        elif options.missing_annotations == "skip":
+        elif options.missing_annotations != "error":
             source.notes.add("Texts with no annotation, skipped", source.name)
         else:
             raise InputError(

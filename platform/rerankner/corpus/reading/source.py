@@ -1,6 +1,7 @@
 """A file as text, and the notes that a reader takes on it."""
 
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,10 +11,8 @@ from itertools import chain
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
-from charset_normalizer.utils import identify_sig_or_bom
-
 from rerankner._errors import InputError, quote, visible
+from rerankner.corpus.reading import decoding
 
 HEAD_BYTES = 1 << 16
 LISTED = 10  # cases in one message, where each has to be mended by hand
@@ -22,7 +21,6 @@ _BLOCK = 1 << 20
 _LINE_END = re.compile(r"\r\n|\n|\r")
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 Where = int | str  # a line's number, or a description such as "line 1, record 40"
 
@@ -83,14 +81,20 @@ class Source:
         return self.file_name.rpartition(".")[0] or self.file_name
 
     @cached_property
-    def marked_encoding(self) -> str | None:
-        """The one that its byte order mark stands for."""
-        return identify_sig_or_bom(self.data)[0]
+    def known_encoding(self) -> str | None:
+        """A byte order mark overrules the user. That of UTF-8 rules out no stray byte, and so settles nothing."""
+        marked = decoding.marked_encoding(self.data)
+        return None if marked == "utf-8" else marked or self.encoding
+
+    @cached_property
+    def start(self) -> str:
+        """The file's first lines, decoded come what may, to tell formats by."""
+        return self._roughly(self.data[:HEAD_BYTES])
 
     @cached_property
     def head(self) -> str:
-        """The start of the file from its first visible character, decoded come what may, to tell formats by."""
-        return self.roughly(HEAD_BYTES).lstrip()
+        """The same, from the first visible character."""
+        return self.start.lstrip()
 
     @property
     def head_lines(self) -> Sequence[str]:
@@ -99,32 +103,29 @@ class Source:
     @property
     def first_line(self) -> str:
         """The first that is not blank, however long, and decoded come what may."""
-        return _LINE_END.split(self.roughly(len(self.data)).lstrip(), maxsplit=1)[0]
+        return _LINE_END.split(self._roughly(self.data).lstrip(), maxsplit=1)[0]
 
-    def roughly(self, size: int) -> str:
-        """So many bytes as text, though they may be binary, or end inside a character."""
-        return (
-            self.data[:size].decode(self.marked_encoding or self.encoding or "utf-8", "replace").removeprefix("\ufeff")
-        )
+    def _roughly(self, data: bytes) -> str:
+        return decoding.with_escapes(self._decode(data)[0])
+
+    def _decode(self, data: bytes) -> tuple[str, int | None]:
+        if self.known_encoding:
+            return data.decode(self.known_encoding, decoding.KEEP_BYTES), None
+        return decoding.decode(data.removeprefix(BOM_UTF8))
 
     @cached_property
     def text(self) -> str:
-        if self.encoding and not self.marked_encoding:
-            try:
-                return self.data.decode(self.encoding)
-            except UnicodeDecodeError as error:
-                problem = f"byte {self.data[error.start]:#04x} is not valid {self.encoding}. Check `encoding`."
-                raise self.error(self.data.count(b"\n", 0, error.start) + 1, problem) from None
-        # With no sample to judge, the first encoding that fits is taken. Judging would turn UTF-8's μg into Î¼g.
-        found = from_bytes(self.data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-        if found is None or "\0" in str(found):
-            raise InputError(
-                f"{self.name} holds NUL bytes or others that are not text: it is binary, or not in UTF-8, Windows-1252 "
-                "or UTF-16 with a byte order mark. Save it as UTF-8, or name a corpus's encoding in `encoding`."
-            )
-        if found.encoding == "cp1252":
-            self.notes.add("Files that are not UTF-8, read as Windows-1252 (see `encoding`)", self.name)
-        return str(found)
+        text, stray = self._decode(self.data)
+        self.check_text(1, text)
+        if stray:
+            self.note(stray, NOT_UTF8)
+        return text
+
+    def check_text(self, line: int, text: str) -> None:
+        """Refuses a part of the file, which starts on that line, if some of its bytes are not text."""
+        if found := decoding.undecoded(text, self.known_encoding):
+            offset, problem = found
+            raise self.error(line + sum(1 for _ in _LINE_END.finditer(text, 0, offset)), problem)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered from 1. Unlike `str.splitlines`, this leaves U+2028 and its kin inside their line."""
@@ -150,7 +151,8 @@ class Source:
             if not self.notes.set_aside:
                 raise
             cause = str(error) if where is None else str(error).removeprefix(f"{visible(self.place(where))}: ")
-            self.notes.set_aside(BadRecord(self.name, where, cause, content))
+            shown = decoding.with_escapes(content) if isinstance(content, str) else content
+            self.notes.set_aside(BadRecord(self.name, where, cause, shown))
 
     def note(self, where: Where, kind: str, count: int = 1) -> None:
         if count:
@@ -196,4 +198,5 @@ def name_problem(value: object) -> str | None:
     return text_problem(value) or (None if str(value).strip() else "is blank")
 
 
+NOT_UTF8 = "Files with bytes that are not UTF-8, which were read as Windows-1252 (see `encoding`)"
 NOT_MODELLED = "Relations, events and attributes (such as negation), which are not modelled"

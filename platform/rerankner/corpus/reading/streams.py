@@ -2,11 +2,13 @@
 
 import io
 import json
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, TypeVar
 
-from rerankner._errors import InputError, quote
-from rerankner.corpus.reading.source import HEAD_BYTES, Notes, Source
+from rerankner._errors import quote
+from rerankner.corpus.reading import decoding
+from rerankner.corpus.reading.source import HEAD_BYTES, NOT_UTF8, Notes, Source
 
 _T = TypeVar("_T")
 
@@ -48,45 +50,23 @@ class _Rewound(io.RawIOBase):
 
 
 def text_lines(source: Source, file: IO[bytes]) -> Iterator[str]:
-    """With their ends. They are decoded a block at a time, since the head may be all ASCII and show no encoding."""
-    if (encoding := source.marked_encoding or source.encoding) and source.marked_encoding != "utf_8":
-        try:
-            yield from io.TextIOWrapper(file, encoding, newline="")
-        except UnicodeError:
-            raise InputError(
-                f"{source.name} is not valid {encoding.replace('_', '-').upper()}. Save it as UTF-8."
-            ) from None
+    """With their ends. The reader of a record calls `Source.check_text`, so that a bad one can be set aside."""
+    if source.known_encoding:
+        yield from io.TextIOWrapper(file, source.known_encoding, decoding.KEEP_BYTES, newline="")
         return
-    notes = source.notes
+    before, is_noted = 0, False
+    # A block at a time, since the head may be all ASCII and show no encoding.
     while block := file.read(HEAD_BYTES) + file.readline():
-        try:
-            yield from Source(source.name, block, notes).lines_with_ends()
-        except InputError:
-            if not source.notes.set_aside:
-                raise
-            yield from (_alone(Source(source.name, line, notes)) for line in block.splitlines(keepends=True))
-        notes = notes if block.isascii() else Notes()  # a file counts once
-
-
-class _NotText(str):
-    """A line of bytes that are not text, with escapes for them."""
-
-
-def _alone(line: Source) -> str:
-    try:
-        return line.text
-    except InputError:
-        return _NotText(line.data.decode(errors="backslashreplace"))
-
-
-def check_text(source: Source, number: int, *lines: str) -> None:
-    """`text_lines` leaves this to the reader of a record, where bad ones are set aside."""
-    if any(isinstance(line, _NotText) for line in lines):
-        raise source.error(number, "it holds NUL bytes, or others that are not text.")
+        text, stray = decoding.decode(block if before else block.removeprefix(BOM_UTF8))
+        if stray and not is_noted:
+            source.note(before + stray, NOT_UTF8)
+            is_noted = True
+        yield from (lines := io.StringIO(text, newline="").readlines())
+        before += len(lines)
 
 
 def json_record(source: Source, number: int, line: str) -> dict[str, Any]:
-    check_text(source, number, line)
+    source.check_text(number, line)
     try:
         record = json.loads(line)
     except json.JSONDecodeError as error:

@@ -1,10 +1,13 @@
 """Character offsets as tools really write them.
 
 An editor that changes line ends, or a browser that counts an emoji as two, shifts every later offset. Where a
-format quotes each mention's text, the quotations settle how its offsets were counted.
+format quotes each mention's text, the quotations settle how its offsets were counted, and a mention that they
+contradict is refused.
 """
 
+import html
 import re
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -15,6 +18,7 @@ from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import LISTED, Source, Where, name_problem
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_UNSEEN = re.compile("[\\s\u200b\ufeff\xad]+")
 _Counting = Callable[[int], int]  # from a file's offset to a code point's
 
 
@@ -35,7 +39,7 @@ def place_mentions(
             raise source.error(where, f"a mention needs offsets with 0 <= start < end, but has {quote(list(spans))}.")
         source.spend(sum(min(end - start, len(text)) for start, end in spans))
     counting = _counting(source, text, annotations, options)
-    return tuple(_mention(source, text, _recount(annotation, counting)) for annotation in annotations)
+    return tuple(_mention(source, text, _recount(annotation, counting), options) for annotation in annotations)
 
 
 def with_crlf_counted(
@@ -48,7 +52,7 @@ def with_crlf_counted(
     moved = [annotations for _, annotations in texts]
     broken = still_broken = 0
     for index, (text, annotations) in enumerate(texts):
-        if "\r\n" in text and not options.offsets and all(each.quoted is None for each in annotations):
+        if "\r\n" in text and not options.offsets and not any(each.quoted for each in annotations):
             counting = _crlf_as_one(text)
             moved[index] = [_recount(each, counting) for each in annotations]
             broken += sum(not _is_whole_words(text, each) for each in annotations)
@@ -69,8 +73,10 @@ def quotations_fit(text: str, annotations: Iterable[Annotation]) -> bool:
     return all(_is_trimmed(text, annotation) and _agrees(text, annotation) for annotation in annotations)
 
 
-def _mention(source: Source, text: str, annotation: Annotation) -> Mention:
-    where, label, spans, quoted = annotation
+def _mention(source: Source, text: str, annotation: Annotation, options: ReadOptions) -> Mention:
+    if not _agrees(text, annotation):
+        annotation = _settled(source, text, annotation, options)
+    where, label, spans, _ = annotation
     for start, end in spans:
         if end > len(text):
             raise source.error(
@@ -79,29 +85,63 @@ def _mention(source: Source, text: str, annotation: Annotation) -> Mention:
     mention = mention_in(text, spans, label)
     if not mention.spans:
         raise source.error(where, f"the mention at {quote(list(spans))} covers no visible text.")
-    if not _agrees(text, annotation):
-        shifted = any(_agrees(text, annotation._replace(spans=[(s, e + by) for s, e in spans])) for by in (1, -1))
-        kind = "Mentions whose quoted text differs from their offsets" + (" by an end that is off by one" * shifted)
-        case = f"{source.place(where)}, {quote(quoted)} against {quote(mention.text)}"
-        source.notes.add(f"{kind} (the offsets are used)", case, listed=LISTED)
-    elif text[max(end for _, end in spans) - 1].isspace():
+    if text[max(end for _, end in spans) - 1].isspace():
         source.note(where, "Mentions that end in white space, trimmed (if most do, their ends are off by one)")
     return mention
 
 
+def _settled(source: Source, text: str, annotation: Annotation, options: ReadOptions) -> Annotation:
+    """For a mention whose offsets and quotation disagree."""
+    where, _, spans, quoted = annotation
+    found = " ".join(text[start:end] for start, end in spans)
+    case = f"{quote(quoted)} against {quote(found)}"
+    longer = annotation._replace(spans=[(start, end + splits_a_word(text, end)) for start, end in spans])
+    if options.offsets in (None, "quoted") and _agrees(text, longer):
+        kind, annotation = "whose ends are off by one and cut a word, mended from their quoted text", longer
+    elif options.offsets == "quoted":
+        source.spend(len(text) // 100)  # for the search
+        if not (span := _nearest(text, quoted or "", spans[0][0])):
+            raise source.error(where, f"a mention quotes {quote(quoted)}, which is not in its text.")
+        kind, annotation = "that were moved to their quoted text", annotation._replace(spans=[span])
+    elif options.offsets or not options.annotated:
+        kind = "whose quoted text differs from their offsets, which are used"
+    else:
+        raise source.error(
+            where,
+            f"a mention quotes {quote(quoted)}, but its offsets {quote(list(spans))} hold {quote(found)}. Mend it, or "
+            "set `offsets` to quoted to trust the quotations, or to code-points to trust the offsets.",
+        )
+    source.notes.add(f"Mentions {kind}", f"{source.place(where)}, {case}", listed=LISTED)
+    return annotation
+
+
+def _nearest(text: str, quoted: str, offset: int) -> Span | None:
+    """Whole words if there are any."""
+    spans = (found.span() for found in re.finditer(r"\s+".join(map(re.escape, quoted.split())), text))
+    return min(spans, key=lambda s: (any(splits_a_word(text, edge) for edge in s), abs(s[0] - offset)), default=None)
+
+
+def is_quoted_as(found: str, quoted: str) -> bool:
+    """Tools write a line end as a space, join fragments with an ellipsis, and may change case or escape markup."""
+    return found == quoted or _plain(found) in map(_plain, (quoted, quoted.replace(" ... ", "")))
+
+
+def _plain(text: str) -> str:
+    return _UNSEEN.sub("", unicodedata.normalize("NFKC", html.unescape(text)).casefold())
+
+
 def _agrees(text: str, annotation: Annotation) -> bool:
-    """Tools join fragments in their own order, with a space or an ellipsis, and write a line end as a space."""
-    if annotation.quoted is None:
+    """Tools list fragments in their own order."""
+    _, _, spans, quoted = annotation
+    if not quoted:
         return True
-    quoted = {"".join(annotation.quoted.split()), "".join(annotation.quoted.replace(" ... ", "").split())}
-    orders = (annotation.spans, sorted(annotation.spans))
-    return any("".join("".join(text[s:e] for s, e in spans).split()) in quoted for spans in orders)
+    return any(is_quoted_as("".join(text[s:e] for s, e in order), quoted) for order in (spans, sorted(spans)))
 
 
 def _counting(source: Source, text: str, annotations: Sequence[Annotation], options: ReadOptions) -> _Counting | None:
     if options.offsets:
-        return None if options.offsets == "code-points" else _NAMED[options.offsets](text)
-    if any(annotation.quoted is not None for annotation in annotations):
+        return _NAMED[options.offsets](text) if options.offsets in _NAMED else None
+    if any(annotation.quoted for annotation in annotations):
         if not quotations_fit(text, annotations):
             for description, counting in _other_countings(text):
                 if quotations_fit(text, (_recount(annotation, counting) for annotation in annotations)):

@@ -16,6 +16,7 @@ from rerankner.corpus.writing import tools
 from rerankner.corpus.writing.chain_columns import Lose, chain_table
 
 _Sentence = tuple[list[str], dict[Mention, list[int]]]
+_DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)", re.IGNORECASE)  # on Windows, whatever the suffix
 
 
 def write_corpus(
@@ -91,7 +92,7 @@ def _content(
     if format == "w2ner":
         return [_w2ner(documents, lose)]
     table = _columns(documents, lose) if format == "columns" else chain_table(documents, lose)
-    return [_encoded(without_formulas(table) if suffix in SPREADSHEET_SUFFIXES else table)]
+    return [_encoded(without_formulas(table, suffix) if suffix in SPREADSHEET_SUFFIXES else table)]
 
 
 def _encoded(text: str) -> bytes:
@@ -105,6 +106,7 @@ def _brat(documents: Sequence[Document], folder: Path, lose: Lose) -> None:
     for number, document in enumerate(documents, start=1):
         # An id is the user's text, and must not choose where a file goes.
         name = re.sub(r"^\.|[^\w.+-]", "_", str(document.id))[:60] if document.id not in (None, "") else ""
+        name = f"_{name}" if _DEVICE.match(name) else name
         while not name or name.lower() in taken:
             name = f"{name}-{number:06}".lstrip("-")
         taken.add(name.lower())

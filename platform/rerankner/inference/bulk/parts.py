@@ -79,16 +79,22 @@ def checkpoint_for(output: str) -> Iterator[Checkpoint | None]:
     with trying_to(purpose):
         folder.mkdir(0o700, parents=True, exist_ok=True)
         try:
-            held = FileLock(folder / ".lock").acquire(blocking=False)
+            (lock := FileLock(folder / ".lock")).acquire(blocking=False)
         except Timeout:
             raise InputError(f"Another run is writing {output}.") from None
     is_whole = False
-    with held:
+    try:
         for draft in folder.glob(".draft-*"):  # of a run that was killed
             shutil.rmtree(draft)
-        try:
-            yield Checkpoint(folder, purpose)
-            is_whole = True
-        finally:
-            if is_whole or not any(file.stat().st_size for file in folder.glob("[!.]*")):
-                shutil.rmtree(folder)
+        yield Checkpoint(folder, purpose)
+        is_whole = True
+    finally:
+        is_spent = is_whole or not any(file.stat().st_size for file in folder.glob("[!.]*"))
+        if is_spent:
+            for file in folder.glob("[!.]*"):
+                file.unlink()
+        lock.release()
+        if is_spent:  # only now, since Windows deletes no file that is open
+            with suppress(OSError):
+                (folder / ".lock").unlink(missing_ok=True)
+                folder.rmdir()

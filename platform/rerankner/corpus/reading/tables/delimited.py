@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice, tee
+from itertools import islice
 from typing import NamedTuple
 
 from rerankner._errors import InputError, quote
-from rerankner.corpus.reading.files import MAX_BYTES
-from rerankner.corpus.reading.source import HEAD_BYTES, Source, first_lines
-from rerankner.corpus.reading.streams import check_text
+from rerankner.corpus.reading.source import Source, first_lines
+from rerankner.corpus.reading.tables.quoting import Layout, rows
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20
@@ -44,13 +43,13 @@ def find_heading(source: Source, fits: Callable[[Heading], object]) -> Heading |
 def first_rows(source: Source, heading: Heading) -> list[list[str]]:
     """Those under the heading that are in the file's head, however badly they are quoted."""
     with suppress(csv.Error):
-        rows = csv.reader(_head(source)[heading.line :], delimiter=heading.delimiter, skipinitialspace=True)
-        return [[*map(str.strip, row)] for row in rows if any(row)]
+        found = csv.reader(_head(source)[heading.line :], delimiter=heading.delimiter, skipinitialspace=True)
+        return [[*map(str.strip, row)] for row in found if any(row)]
     return []
 
 
 def _head(source: Source) -> Sequence[str]:
-    return first_lines(source.roughly(HEAD_BYTES), False)
+    return first_lines(source.start, False)
 
 
 @lru_cache(maxsize=1)  # several formats ask in turn
@@ -75,41 +74,27 @@ def table_records(
     """
     for number, line in enumerate(islice(lines, heading.line - 1), start=1):
         source.note(number, "Rows above the headings, passed over", bool(line.strip()))
-    csv.field_size_limit(MAX_BYTES)
     top = next(lines)
+    source.check_text(heading.line, top)
     is_spaced = loosely and top.count(f"{heading.delimiter} ") == top.count(heading.delimiter)
-    lines, again = tee(lines)
-    reader = csv.reader(lines, delimiter=heading.delimiter, strict=True, skipinitialspace=is_spaced)
-    names = next(csv.reader([top], delimiter=heading.delimiter, skipinitialspace=True))
     # Spreadsheets pad rows with columns that have no name.
-    columns = [name.strip() or f"column {index}" for index, name in enumerate(names, start=1)]
+    columns = [name or f"column {index}" for index, name in enumerate(heading.names, start=1)]
     if repeated := [name for name, count in Counter(columns).items() if count > 1]:
         raise source.error(heading.line, f"two columns are called {quote(repeated[0])}. Rename one.")
 
     number = heading.line + 1
-    for row in _rows(reader):
-        written = [*islice(again, heading.line + reader.line_num + 1 - number)]
-        with source.record(number, "".join(written)):
-            check_text(source, number, *written)
-            if isinstance(row, csv.Error):
-                raise _not_csv(source, number, str(row))
+    for written, row, problem in rows(lines, Layout(heading.delimiter, len(columns), is_spaced, loosely)):
+        with source.record(number, text := "".join(written)):
+            source.check_text(number, text)
+            if problem:
+                raise _not_csv(source, number, problem)
+            if len(columns) == 1 and len(written) > 1:
+                source.note(number, "Rows of several lines, which a stray quotation mark may have joined")
             row += [""] * (len(columns) - len(row)) * loosely
-            if len(row) >= len(columns) and not any(row[len(columns) :]):
+            if len(row) >= len(columns):  # or else it is a blank line
                 cells = zip(heading.names, columns, row, strict=False)
                 yield number, {name: cell for given, name, cell in cells if given or cell}
-            elif "".join(row).strip():
-                raise _not_csv(source, number, f"expected {len(columns)} cells, but found {len(row)}")
         number += len(written)
-
-
-def _rows(reader: Iterator[list[str]]) -> Iterator[list[str] | csv.Error]:
-    """After an error, a reader goes on from the next line."""
-    while True:
-        try:
-            yield from reader
-            return
-        except csv.Error as error:
-            yield error
 
 
 def corpus_records(source: Source, heading: Heading) -> Iterator[tuple[int, dict[str, str]]]:

@@ -1,0 +1,90 @@
+"""Texts and mentions that were thrown out, or that nobody has finished with. Neither is gold."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from rerankner._errors import quote
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.records import Record, records
+from rerankner.corpus.reading.source import Source, Where
+
+UNKNOWN_WORDS = "has words whose status is unknown, which are not words outside every mention"
+
+_Verdict = Literal["done", "out", "open"]
+_WORDS: dict[_Verdict, str] = {
+    "done": "accept accepted annotated approved complete completed confirmed correct done finished labeled labelled ok "
+    "reviewed submitted valid validated verified",
+    "out": "canceled cancelled deleted discard discarded excluded ignore ignored incorrect invalid reject rejected "
+    "skip skipped",
+    "open": "default draft edited incomplete inprogress needsreview new notreviewed notstarted pending suggested todo "
+    "unannotated unlabeled unlabelled unreviewed unverified",
+}
+_VERDICTS = {word: verdict for verdict, words in _WORDS.items() for word in words.split()}
+_STATUS_KEYS = ("status", "review_status", "annotation_status", "answer")
+_OUT_IF_TRUE = ("deleted", "discarded", "killed", "rejected", "skipped", "was_cancelled")
+_OPEN_IF_FALSE = ("reviewed", "validated", "verified")
+
+
+def skip_unannotated(source: Source, where: Where, options: ReadOptions) -> None:
+    """A text that nobody has looked at is not a text without entities."""
+    if options.missing_annotations == "error":
+        raise source.error(
+            where, "the text has no annotation. To leave such texts out, set `missing_annotations` to skip."
+        )
+    source.note(where, "Texts with no annotation, skipped")
+
+
+def keeps_unfinished(source: Source, where: Where, options: ReadOptions, problem: str) -> bool:
+    """For a text with some annotation, which may not be all or may not be right."""
+    if options.missing_annotations == "error":
+        advice = "Set `missing_annotations` to skip to leave such texts out, or to keep to read them as they stand."
+        raise source.error(where, f"the text {problem}. {advice}")
+    is_kept = options.missing_annotations == "keep"
+    source.note(where, f"Texts whose annotation is unfinished, {'read as they stand' if is_kept else 'skipped'}")
+    return is_kept
+
+
+def note_thrown_out(source: Source, where: Where) -> None:
+    source.note(where, "Tasks that were rejected, discarded or ignored, skipped")
+
+
+def gold_records(source: Source, options: ReadOptions) -> Iterator[tuple[Where, Record]]:
+    """Those that are gold by their status. A key that has other values too, such as `admitted`, is the user's own."""
+    keys: list[str] | None = None
+    for where, record in records(source):
+        verdict, reason = _verdict(record, keys) if options.annotated else ("done", "")
+        if verdict != "done" and keys is None:  # most files have no status, and are read only once
+            keys = _status_keys(source)
+            verdict, reason = _verdict(record, keys)
+        if verdict == "out":
+            source.notes.detect(f"{reason} for texts that were thrown out")
+            note_thrown_out(source, where)
+        elif verdict == "done" or keeps_unfinished(source, where, options, f"has not been reviewed, as {reason} says"):
+            yield where, record
+
+
+def is_thrown_out(source: Source, where: Where, mention: object) -> bool:
+    found = isinstance(mention, dict) and (_verdict(mention)[0] == "out" or mention.get("correct") is False)
+    source.note(where, "Mentions that were rejected or deleted, left out", found)
+    return found
+
+
+def _status_keys(source: Source) -> list[str]:
+    keys = [*_STATUS_KEYS]
+    for _, record in records(source):
+        keys = [key for key in keys if record.get(key) in (None, "") or _plain(record[key]) in _VERDICTS]
+    return keys
+
+
+def _verdict(record: Mapping[str, Any], keys: list[str] | None = None) -> tuple[_Verdict, str]:
+    for key in _OUT_IF_TRUE:
+        if record.get(key) is True:
+            return "out", f"{key}: true"
+    for key in _STATUS_KEYS if keys is None else keys:
+        if key in record and (verdict := _VERDICTS.get(_plain(record[key]), "done")) != "done":
+            return verdict, f"{key}: {quote(record[key])}"
+    return next((("open", f"{key}: false") for key in _OPEN_IF_FALSE if record.get(key) is False), ("done", ""))
+
+
+def _plain(value: object) -> str:
+    return "".join(filter(str.isalpha, value.lower())) if isinstance(value, str) and len(value) < 20 else ""
