@@ -39,6 +39,7 @@ def records(location, notes=None, **options):
         ("a.csv", CSV.encode("utf-16")),
         ("a.csv", CSV.encode("cp1252")),
         ("a.csv", 'Notes of May;;;\n\nid;text;ward;\n007;"Café, ""NA""\r\nnext";NA;\n  \nb;;;\n'),
+        ("a.csv", 'ID, text, ward\n007, "Café, ""NA""\r\nnext", NA\nb, , \n'),
         ("a.tsv", 'id\ttext\tward\r007\t"Café, ""NA""\r\nnext"\tNA\rb\t\t'),
         ("a.jsonl", JSON_LINES),
         ("a.jsonl", ("\r\n" + JSON_LINES.replace("\n", "\r\n\r\n")).encode("utf-16")),

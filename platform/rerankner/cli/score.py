@@ -71,6 +71,8 @@ def _read(
     gold: str, predicted: str | None, of_gold: ReadSettings, of_predicted: ReadSettings, notes: Notes
 ) -> tuple[list[Document], list[Document]]:
     """A file that is given alone holds both, as conlleval's input does."""
+    if gold == predicted and of_gold.tag_columns:
+        notes.add("Files scored against their own columns (to compare two columns, give the file once)", gold)
     corpus = read_filled(gold, ReadOptions(**dict(of_gold), columns_hold="layers" if predicted else "gold"), notes)
     if not predicted and corpus.format not in ("columns", "spreadsheet"):
         raise InputError(f"{gold} is {corpus.format}, and has no column of predicted tags. {TWO_FILES}")

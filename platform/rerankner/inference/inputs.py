@@ -204,6 +204,8 @@ def _table(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Docu
     if options.text_field not in heading.names:
         [alike, *_] = (name for name in heading.names if name.casefold() == options.text_field.casefold())
         options = options.model_copy(update={"text_field": alike})
+    if "id" not in heading.names and options.text_field.lower() != "id":
+        heading = heading._replace(names=["id" if name.lower() == "id" else name for name in heading.names])
     return _of_records(head, delimited.table_records(head, streams.text_lines(head, file), heading), options)
 
 

@@ -274,7 +274,8 @@ def test_a_saved_dataset_takes_its_tags_names_from_the_file_beside_it(write, rea
     folder = write({"dataset_dict.json": "{}", **{f"train/{name}": content for name, content in files.items()}})
     corpus, warnings = read_at(folder / "train")
     assert (seen(corpus.documents), warnings) == (EXPECTED, [])
-    assert "splits are read as one" in read_at(folder)[1][0]
+    with pytest.raises(InputError, match="has the splits test, train"):
+        read_at(write({"test/data.arrow": files["data.arrow"]}))
     with pytest.raises(InputError, match="the tags are numbers"):  # another folder's names may not be its own
         read_at(write({"other/data.arrow": files["data.arrow"]}) / "other")
     with pytest.raises(InputError, match="not valid Arrow"):

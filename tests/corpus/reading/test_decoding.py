@@ -31,7 +31,7 @@ def test_windows_1252_is_read_though_parts_of_it_are_valid_utf8(text):
     ("data", "encoding", "message"),
     [
         ("é\n".encode() + b"\x81", None, "line 2: the text at byte 0x81 is not in UTF-8"),
-        ("Ow\r\nЖар пациента".encode("cp1251"), None, "line 2: .*`encoding`"),
+        (b"Ow\r\n" + "пациент".encode("cp1251"), None, "line 2: .*`encoding`"),
         ("é\n".encode() + b"\xe9", "utf-8", "line 2: byte 0xe9 is not valid utf-8"),
         ("a\nb".encode("utf-16")[:-1], None, "line 2: byte 0x62 is not valid utf-16"),
     ],

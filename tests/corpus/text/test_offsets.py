@@ -28,9 +28,9 @@ def test_a_quotation_settles_how_offsets_were_counted(write, read_at, text, star
     assert (found, cause in warning) == ("knee pain", True)
 
 
-@pytest.mark.parametrize("end", [8, 10])
-def test_an_end_that_is_off_by_one_is_mended_where_the_quotation_and_the_word_agree(write, read_at, end):
-    text, warning = brat(write, read_at, "knee pain now", 0, end)
+@pytest.mark.parametrize(("start", "end"), [(0, 8), (0, 10), (2, 11)])
+def test_offsets_that_are_just_off_are_mended_where_the_quotation_and_the_words_agree(write, read_at, start, end):
+    text, warning = brat(write, read_at, "knee pain now", start, end)
     assert (text, "off by one" in warning) == ("knee pain", True)
 
 

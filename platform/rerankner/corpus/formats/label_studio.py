@@ -1,7 +1,7 @@
 """Label Studio's exports: JSON, with `data` and `annotations`; and JSON-MIN and CSV, with a record an annotation."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.format import Format
@@ -37,7 +37,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
     answered = [_answered(source, where, record) for where, record in records(source)]
     keys = paired_keys(source, [each.task for each in answered])
-    shown = sorted({*keys.values()}) or [None]
+    shown: Sequence[str | None] = sorted({*keys.values()}) or (None,)
     pages = {keys[region.on] for each in answered for region in each.task.regions if region.is_in_html}
     for id, task, answers in answered:
         if not options.annotated:
@@ -94,7 +94,7 @@ def _answers(source: Source, where: Where, record: Record) -> list[_Answer] | No
     return [_answer(source, where, field(source, where, each, "result", list)) for each in truth or kept]
 
 
-def _is_thrown_out(annotation: object) -> bool:
+def _is_thrown_out(annotation: Any) -> bool:
     match annotation:
         case {"was_cancelled": True} | {"skipped": True} | {"last_action": "rejected" | "skipped"}:
             return True
@@ -103,7 +103,7 @@ def _is_thrown_out(annotation: object) -> bool:
     return False
 
 
-def _answer(source: Source, where: Where, results: list[object]) -> _Answer:
+def _answer(source: Source, where: Where, results: list[Any]) -> _Answer:
     regions, links = [], []
     for result in results:
         match result:

@@ -32,7 +32,7 @@ def checked(
     """
     totals: Counter[int] = Counter()
     nested: Counter[tuple[int, int]] = Counter()
-    labels = defaultdict(set)
+    labels: dict[int, set[str]] = defaultdict(set)
     for layers in sentences:
         found = [(column, mentions) for column, mentions in zip(columns, layers, strict=True) if mentions]
         for column, mentions in found:

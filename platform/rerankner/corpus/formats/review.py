@@ -22,7 +22,7 @@ _WORDS: dict[_Verdict, str] = {
 _VERDICTS = {word: verdict for verdict, words in _WORDS.items() for word in words.split()}
 _STATUS_KEYS = ("status", "review_status", "annotation_status", "answer")
 _OUT_IF_TRUE = ("deleted", "discarded", "killed", "rejected", "skipped", "was_cancelled")
-_OPEN_IF_FALSE = ("reviewed", "validated", "verified")
+_OPEN_IF_FALSE = ("reviewed", "validated")
 
 
 def skip_unannotated(source: Source, where: Where, options: ReadOptions) -> None:

@@ -48,8 +48,10 @@ def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
     sources = [_source(files, path, notes) for path in files.selected]
     limits.check_items(location, (_items(source, options) for source in sources))
     sources = [each for source in sources for each in _unpacked(source, files.sheet, options)]
-    if any(source.file_name == "dataset_dict.json" for source in sources):
-        notes.add("Saved datasets whose splits are read as one (name a split's folder, as in FOLDER/train)", location)
+    if options.annotated and any(path.name == "dataset_dict.json" for path in files.selected):
+        splits = sorted({path.parent.name for path in files.selected if path.suffix == ".arrow"})
+        if splits[1:]:
+            raise InputError(f"{location} has the splits {', '.join(splits)}. Name one, as in FOLDER/{splits[0]}.")
     if len(sources) == 1:
         only = annotations_of(sources[0], options)
         if only is not sources[0]:

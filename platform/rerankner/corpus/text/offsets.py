@@ -95,11 +95,10 @@ def _settled(source: Source, text: str, annotation: Annotation, options: ReadOpt
     where, _, spans, quoted = annotation
     found = " ".join(text[start:end] for start, end in spans)
     case = f"{quote(quoted)} against {quote(found)}"
-    longer = annotation._replace(spans=[(start, end + splits_a_word(text, end)) for start, end in spans])
-    if options.offsets in (None, "quoted") and _agrees(text, longer):
-        kind, annotation = "whose ends are off by one and cut a word, mended from their quoted text", longer
+    if options.offsets in (None, "quoted") and (mended := _mended(text, annotation)):
+        kind, annotation = "whose offsets are off by one or a few and cut a word, mended from their quoted text", mended
     elif options.offsets == "quoted":
-        source.spend(len(text) // 100)  # for the search
+        source.spend(len(text) // 10)  # for the search
         if not (span := _nearest(text, quoted or "", spans[0][0])):
             raise source.error(where, f"a mention quotes {quote(quoted)}, which is not in its text.")
         kind, annotation = "that were moved to their quoted text", annotation._replace(spans=[span])
@@ -113,6 +112,20 @@ def _settled(source: Source, text: str, annotation: Annotation, options: ReadOpt
         )
     source.notes.add(f"Mentions {kind}", f"{source.place(where)}, {case}", listed=LISTED)
     return annotation
+
+
+def _mended(text: str, annotation: Annotation) -> Annotation | None:
+    """Where offsets that cut a word are a few characters from their quotation, as whole words, both signs agree."""
+    spans = annotation.spans
+    if not any(splits_a_word(text, edge) for span in spans for edge in span):
+        return None
+    longer = [(start, end + splits_a_word(text, end)) for start, end in spans]
+    shifted = ([(start + by, end + by) for start, end in spans] for by in (1, -1, 2, -2, 3, -3))
+    for each in (annotation._replace(spans=moved) for moved in (longer, *shifted)):
+        edges = [edge for span in each.spans for edge in span]
+        if min(edges) >= 0 and _agrees(text, each) and not any(splits_a_word(text, edge) for edge in edges):
+            return each
+    return None
 
 
 def _nearest(text: str, quoted: str, offset: int) -> Span | None:

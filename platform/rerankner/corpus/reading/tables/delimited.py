@@ -70,13 +70,13 @@ def table_records(
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """A cell is always text, `NA` and `007` included.
 
-    Read `loosely`, a row may leave out its last cells, and have a space after each delimiter if the headings do.
+    A row may have a space after each delimiter if the headings do. Read `loosely`, it may leave out its last cells.
     """
     for number, line in enumerate(islice(lines, heading.line - 1), start=1):
         source.note(number, "Rows above the headings, passed over", bool(line.strip()))
     top = next(lines)
     source.check_text(heading.line, top)
-    is_spaced = loosely and top.count(f"{heading.delimiter} ") == top.count(heading.delimiter)
+    is_spaced = top.count(f"{heading.delimiter} ") == top.count(heading.delimiter) > 0
     # Spreadsheets pad rows with columns that have no name.
     columns = [name or f"column {index}" for index, name in enumerate(heading.names, start=1)]
     if repeated := [name for name, count in Counter(columns).items() if count > 1]:
