@@ -1,6 +1,7 @@
 """The pages of `evaluate` and `audit`, in Chromium."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -23,16 +24,17 @@ MARKUP = '"><img src=x onerror=alert(1)></svg><script>alert(2)</script>'
 
 @pytest.fixture
 def visit(browser):
-    """Opens every section, and checks that nothing ran or was fetched."""
+    """Opens every section, and checks that nothing ran, was fetched or is wider than a narrow window."""
 
     def visit(file):
-        page, trouble = browser.new_page(), []
+        page, trouble = browser.new_page(viewport={"width": 360, "height": 900}), []
         for event in ("dialog", "console", "pageerror", "request"):
             page.on(event, lambda what: getattr(what, "url", None) == file.as_uri() or trouble.append(what))
         page.goto(file.as_uri())
         for summary in page.locator("details:not([open]) > summary").element_handles():
             summary.click()
         assert (trouble, page.locator("img, script").count()) == ([], 0)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
         return page
 
     return visit
@@ -62,6 +64,11 @@ def test_an_evaluation_draws_each_kind_of_mistake_and_what_a_version_changed(wor
         "gold:",
         "model:",
     ]
+    scores = page.locator("details", has=page.get_by_text("Scores", exact=True)).first
+    expect(scores.get_by_role("columnheader").nth(4)).to_have_text("Gold")
+    counts = {row[0]: int(row[4]) for row in (each.split("\t") for each in scores.locator("tr").all_inner_texts()[1:])}
+    wanted = Counter(mention.label for each in gold for mention in each.mentions)
+    assert {label: counts[label] for label in (*wanted, "(all)")} == {**wanted, "(all)": wanted.total()}
     assert page.locator("polyline").nth(1).bounding_box()["width"] > 100
 
 
@@ -98,3 +105,24 @@ def test_an_excerpt_shows_where_it_was_cut(visit, tmp_path):
     page = visit(file)
     expect(page.locator(".text")).to_have_text(re.compile("^… (word )+gout( word)+ …$"))
     expect(page.locator(".cell", has=page.locator("[data-caption]"))).to_have_text("gout")
+
+
+@pytest.mark.parametrize(
+    ("start", "filler", "words", "is_leftward"),
+    [("שלום", "word ", "gout עולם", True), ("Hello", "מילה ", "כאב gout", False)],
+)
+def test_an_excerpt_runs_as_its_paragraph_does_and_a_heading_quotes_in_order(
+    visit, tmp_path, start, filler, words, is_leftward
+):
+    text = f"{start} {filler * 40}{words}"
+    spans = [match.span() for match in re.finditer(r"\S+", text)][-2:]
+    mentions = tuple(mention_in(text, [span], "X") for span in spans)
+    finding = Finding("boundary", mentions[0], mention_in(text, [(spans[0][0], spans[1][1])], "X"), 0.4)
+    (file := tmp_path / "page.html").write_text(
+        audit_page("job", [Document(text=text, id="a", mentions=mentions)], [(0, finding)], []), encoding="utf-8"
+    )
+    page = visit(file)
+    page.set_viewport_size({"width": 1200, "height": 900})
+    first, last = (page.locator(".cell", has_text=word).bounding_box()["x"] for word in words.split())
+    assert (last < first) == is_leftward
+    expect(page.locator("article bdi").last).to_have_text(repr(finding.mention.text))

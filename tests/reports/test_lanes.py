@@ -7,9 +7,8 @@ from rerankner import Document
 from rerankner.corpus.document import mention_in
 from rerankner.reports.lanes import cells
 
-TEXTS = st.lists(st.sampled_from(["hip", " ", "\r\n", "\n", "痛" * 30, "<b>", "-"]), min_size=1, max_size=12).map(
-    "".join
-)
+PIECES = ["hip", " ", "\r\n", "\n", "痛" * 30, "<b>", "-", "120/80", "שלום", "ألم" * 9]
+TEXTS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=12).map("".join)
 
 
 @given(TEXTS, st.data())
@@ -25,11 +24,11 @@ def test_the_cells_are_the_text_and_each_mentions_bars_lie_under_its_own_charact
         assert text.startswith(cell.text, offset)
         for lane, bar in enumerate(cell.lanes):
             if bar:
-                covered[bar.mention] += [] if bar.gap else range(offset, offset + len(cell.text))
+                covered[bar.mention] += range(offset, offset + len(cell.text)) if bar.kind == "bar" else []
                 lanes[bar.mention].add(lane)
                 captions += [bar.mention] * bar.opens
         offset += len(cell.text)
     assert offset == len(text)
-    assert covered == {m: [i for span in m.spans for i in range(*span) if text[i] not in "\r\n"] for m in mentions}
+    assert covered == {m: [i for span in m.spans for i in range(*span)] for m in mentions}
     assert sorted(captions) == sorted(mentions)
     assert all(len(used) == 1 for used in lanes.values())

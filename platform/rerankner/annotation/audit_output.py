@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rerankner._errors import quote
 from rerankner.annotation.consistency import Inconsistency
 from rerankner.annotation.findings import KINDS, Finding
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import mention_record
-from rerankner.reports.exhibits import Exhibit, SideColours, exhibit, stretch
+from rerankner.reports.exhibits import Exhibit, SideColours, exhibit, quoted, stretch
 from rerankner.reports.pages import standalone_page
 
 _SHOWN, _IDS_SHOWN = 300, 5
@@ -58,5 +57,5 @@ def audit_page(job: str, documents: Sequence[Document], found: Findings, strings
 def _exhibit(document: Document, finding: Finding) -> Exhibit:
     sides = {"annotated": [*filter(None, [finding.annotated])], "suggested": [*filter(None, [finding.suggested])]}
     others = [mention for mention in document.mentions or () if mention != finding.annotated]
-    heading = f"Score {finding.score:.2f}: {quote(finding.mention.text)}"
+    heading = f"Score {finding.score:.2f}: " + quoted(finding.mention)
     return exhibit(heading, document, sides["annotated"] + sides["suggested"], sides | {"other": others})

@@ -1,12 +1,13 @@
 """What goes on the page of `evaluate`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rerankner._errors import quote
+from markupsafe import Markup
+
 from rerankner.annotation.judged import Judged
-from rerankner.reports.exhibits import SHOWN, Exhibit, SideColours, exhibit
+from rerankner.reports.exhibits import SHOWN, Exhibit, SideColours, exhibit, quoted
 from rerankner.reports.pages import standalone_page
 from rerankner.scoring.mistakes import ERRORS, LINK_ERRORS, Mistake
 from rerankner.scoring.thresholds import curve
@@ -16,6 +17,7 @@ _Mistakes = list[tuple[int, Mistake, float]]
 
 _CHAIN_METRICS = {"mentions": "Mentions", "muc": "MUC", "bcub": "B-cubed", "ceafe": "CEAF-e", "lea": "LEA"}
 _SHAPES = {"overlapping": "(overlapping)", "discontinuous": "(discontinuous)", "boundaries": "(labels ignored)"}
+_SCORES = ("Precision", "Recall", "F1")
 _NOTHING = "(nothing)"
 
 
@@ -28,7 +30,7 @@ def evaluation_page(data: str, models: Sequence[Judged], summary: _Rows, warning
 
 def _section(model: Judged, first: Judged) -> dict[str, Any]:
     points = curve(model.gold, model.offered)
-    tables: dict[str, _Rows] = {"Scores": _scores(model)}
+    tables: dict[str, _Rows] = {"Scores": _chain_scores(model) if model.is_coref else _label_scores(model)}
     if not model.is_coref:
         tables["Label confusions: the gold's down, and the model's across"] = _confusions(model)
     tables["Thresholds"] = [("Threshold", "Precision", "Recall"), *((p.threshold, *_percent(*p[1:])) for p in points)]
@@ -44,13 +46,16 @@ def _section(model: Judged, first: Judged) -> dict[str, Any]:
     }
 
 
-def _scores(model: Judged) -> _Rows:
-    named = _CHAIN_METRICS if model.is_coref else _SHAPES
-    rows = [*model.report.get("labels", {}).items(), *((name, model.report[key]) for key, name in named.items())]
-    absent = {name for name, s in rows if name in _SHAPES.values() and not s["tp"] + s["fp"] + s["fn"]}
+def _chain_scores(model: Judged) -> _Rows:
+    return [("", *_SCORES), *((name, *_scores(model.report[key])) for key, name in _CHAIN_METRICS.items())]
+
+
+def _label_scores(model: Judged) -> _Rows:
+    shapes = ((name, model.report[key]) for key, name in _SHAPES.items())
+    rows = [("(all)", model.report), *model.report["labels"].items(), *shapes]
     return [
-        ("", "Precision", "Recall", "F1"),
-        *((name, *_percent(s["precision"], s["recall"], s["f1"])) for name, s in rows if name not in absent),
+        ("", *_SCORES, "Gold", "Predicted"),
+        *((name, *_scores(each), *_counts(each)) for name, each in rows if any(_counts(each))),
     ]
 
 
@@ -62,7 +67,9 @@ def _confusions(model: Judged) -> _Rows:
         for _, each, _ in model.mistakes
     )
     labels = [*model.report["labels"], _NOTHING]
-    return [("", *labels), *((gold, *(counts[gold, label] or "" for label in labels)) for gold in labels)]
+    totals = {label: _counts(scores)[0] for label, scores in model.report["labels"].items()}
+    rows = ((gold, totals.get(gold, ""), *(counts[gold, label] or "" for label in labels)) for gold in labels)
+    return [("", "Gold", *labels), *rows]
 
 
 def _only_in(model: Judged, other: Judged) -> _Mistakes:
@@ -82,11 +89,11 @@ def _shown(model: Judged, found: _Mistakes) -> tuple[int, list[Exhibit]]:
 def _exhibit(model: Judged, index: int, mistake: Mistake) -> Exhibit:
     gold, predicted = (set(each[index].mentions or ()) for each in (model.gold, model.predicted))
     about = [mention for mention in mistake[1:3] if mention]
-    heading = f"{_words(mistake.kind)} by {model.name}: {' as '.join(dict.fromkeys(quote(m.text) for m in about))}"
+    heading = f"{_words(mistake.kind)} by {model.name}: " + Markup(" as ").join(dict.fromkeys(map(quoted, about)))
     agreed = [mention for mention in predicted if mention in gold]
     if mistake.antecedent:
         verb = "is" if mistake.kind == "wrong_link" else "should be"
-        heading += f" {verb} joined to {quote(mistake.antecedent.text)}"
+        heading += f" {verb} joined to " + quoted(mistake.antecedent)
         gold, predicted, agreed = set(), set(about), [mention for mention in agreed if mention not in about]
     return exhibit(
         heading, model.gold[index], about, {"gold": gold - predicted, "model": predicted - gold, "both": agreed}
@@ -95,6 +102,15 @@ def _exhibit(model: Judged, index: int, mistake: Mistake) -> Exhibit:
 
 def _words(kind: str) -> str:
     return kind.replace("_", " ").capitalize()
+
+
+def _scores(scores: Mapping[str, float]) -> list[str]:
+    return _percent(*(scores[name.lower()] for name in _SCORES))
+
+
+def _counts(scores: Mapping[str, float]) -> tuple[float, float]:
+    """Of the gold mentions, and of the predicted ones."""
+    return scores["tp"] + scores["fn"], scores["tp"] + scores["fp"]
 
 
 def _percent(*shares: float) -> list[str]:

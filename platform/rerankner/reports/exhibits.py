@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from markupsafe import Markup
+
+from rerankner._errors import quote
 from rerankner.corpus.chains import title
 from rerankner.corpus.document import Document, Mention
+from rerankner.reports.direction import direction_mark
 
 SHOWN = 100  # of each kind, on a page
 
@@ -30,7 +34,7 @@ def exhibit(
     """Each side's mentions are captioned with its name, if they lie wholly in the stretch."""
     edges = [edge for mention in about for span in mention.spans for edge in span]
     start, end = stretch(document.text, min(edges), max(edges))
-    before, after = "… " * (start > 0), " …" * (end < len(document.text))
+    before, after = f"{direction_mark(document.text, start)}… " * (start > 0), " …" * (end < len(document.text))
     shift = start - len(before)
     mentions = [
         replace(m, label=f"{side}: {title(m)}", spans=tuple((a - shift, b - shift) for a, b in m.spans))
@@ -40,6 +44,11 @@ def exhibit(
     ]
     text = before + document.text[start:end] + after
     return Exhibit(heading, Document(text=text, id=document.id, mentions=tuple(mentions)))
+
+
+def quoted(mention: Mention) -> Markup:
+    """For a heading, in which its words keep their own order."""
+    return Markup("<bdi>{}</bdi>").format(quote(mention.text))
 
 
 def stretch(text: str, start: int, end: int) -> tuple[int, int]:
