@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -34,10 +36,20 @@ _templates.globals.update(cells=cells, caption=caption, title=title, style=_STYL
 
 
 class _Palette(dict[str, int]):
-    """A label's colour, in the order in which labels are met."""
+    """A label's colour follows from its name, unless another label has that one and some are free.
+
+    Labels that are known beforehand choose first, so their colours do not depend on what is drawn.
+    """
+
+    def __init__(self, labels: Iterable[str] = ()) -> None:
+        self._uses = Counter[int]()
+        self.update({label: self[label] for label in sorted(labels)})
 
     def __missing__(self, label: str) -> int:
-        return self.setdefault(label, len(self) % _COLOURS)
+        own = zlib.crc32(label.encode())
+        self[label] = min(((own + step) % _COLOURS for step in range(_COLOURS)), key=self._uses.__getitem__)
+        self._uses[self[label]] += 1
+        return self[label]
 
 
 def mentions_page(documents: Iterable[Document]) -> Iterator[str]:
@@ -51,9 +63,9 @@ def standalone_page(template: str, **values: object) -> str:
     return _templates.get_template(template).render(colours=_Palette(), policy=f"{_POLICY}; img-src data:", **values)
 
 
-def drawing(documents: Iterable[Document], model: str) -> str:
-    """What the front page shows for its text."""
-    return _templates.get_template("drawing.html").render(documents=documents, colours=_Palette(), model=model)
+def drawing(documents: Iterable[Document], model: str, labels: Iterable[str]) -> str:
+    """What the front page shows for its text. `labels` are all of the model's."""
+    return _templates.get_template("drawing.html").render(documents=documents, colours=_Palette(labels), model=model)
 
 
 def front_page(*, needs_token: bool) -> str:
