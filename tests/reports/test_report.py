@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from rerankner.reports.effects import Effect, Tried, effects, importances
-from rerankner.reports.summary import as_csv, as_markdown, overview
+from rerankner.reports.effects import Effect, Tried, effects, importances, in_words
+from rerankner.reports.summary import as_csv, as_markdown, overview, searched
 
 
 def test_scores_are_averaged_over_seeds_and_gains_are_paired(study):
@@ -33,7 +33,45 @@ def test_each_setting_that_varies_has_an_effect_and_an_interval_is_cut_into_rang
 def test_a_setting_that_decides_the_ranks_comes_first_and_one_that_does_not_explains_nothing():
     trials = [Tried({"idle": str(n % 2), "rate": f"{n // 4 + 1}e-05", "fixed": "1"}, n // 4) for n in range(12)]
     assert [*importances(trials).items()] == [("rate", 1), ("idle", 0)]
-    assert importances(trials[3:5]) == {"idle": 0, "rate": 0}  # two trials cannot tell
+    assert [*map(in_words, importances(trials).values())] == ["explains 100%", "no more than chance"]
+
+
+@pytest.mark.parametrize(
+    ("values", "share"), [("ab", None), ("aab", None), ("aaabbb", None), ("abcdefghij", None), ("aaaabbbb", 1)]
+)
+def test_trials_are_too_few_if_even_a_perfect_order_could_be_chance(values, share):
+    """Three against three fall into order once in 10 times, and four against four once in 35."""
+    assert importances([Tried({"kind": value}, ord(value)) for value in values]) == {"kind": share}
+
+
+def test_the_table_of_settings_says_when_it_cannot_tell(study):
+    assert [row[-1] for row in searched(study)["calibration"].rows] == ["too few trials to tell", ""]
+
+
+@pytest.mark.parametrize(
+    ("champion", "challenger", "title", "others"),
+    [
+        ("notes/1", "notes/2", "notes/2 (challenger)", "The champion is notes/1."),
+        ("notes/2", "notes/4", "notes/2 (champion)", "The challenger is notes/4."),
+        ("notes/3", "notes/4", "notes/2 (not the champion)", "The champion is notes/3. The challenger is notes/4."),
+    ],
+)
+def test_a_report_names_its_versions_and_the_champion(study, champion, challenger, title, others):
+    study = replace(
+        study,
+        tags=study.tags | {"model": "notes/2", "selected": "control", "seed": "0"},
+        seeds=[replace(seed, model=f"notes/{seed.seed + 2}") for seed in study.seeds],
+        aliases={"champion": champion, "challenger": challenger},
+    )
+    assert [table.rows[0][0] for table in overview([study])] == [title] * 3
+    assert (
+        f"## {title}\n\nnotes/2 is the control arm of seed 0. The means are over notes/2 (seed 0), notes/3 (seed 1). "
+        f"{others}\n"
+    ) in as_markdown([study])
+    rows = csv.DictReader(as_csv([study]).splitlines())
+    assert {row["model"]: row["alias"] == "champion" for row in rows} == {
+        model: model == champion for model in ("notes/2", "notes/3")
+    }
 
 
 def test_the_papers_figures_are_marked_unless_comparable(study):
@@ -53,4 +91,4 @@ def test_a_name_stays_text_in_a_spreadsheet_and_in_markdown(study):
         ("'=1+1", "0", "0.6"),
         ("'=1+1", "1", "0.8"),
     ]
-    assert "| a\\_b | test | 2 | 50.00 ± 0.00 |" in as_markdown([study])
+    assert "| a\\_b (not the champion) | test | 2 | 50.00 ± 0.00 |" in as_markdown([study])

@@ -11,9 +11,12 @@ from rerankner.cli.options import WorkspaceOption
 
 
 def report(
-    jobs: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Jobs' names. Otherwise all.")] = None,
+    jobs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[MODEL]...", help="NAME (its champion), NAME@ALIAS or NAME/VERSION. Otherwise all."),
+    ] = None,
     output: Annotated[Path, typer.Option(help="A .html, .md or .csv file.")] = Path("report.html"),
-    text: Annotated[bool, typer.Option(help="Show example sentences. Leave them out for a licensed corpus.")] = True,
+    text: Annotated[bool, typer.Option(help="Draw example sentences of the corpus on the page.")] = False,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Show whether calibration helped, and where: base, control and calibrated, over seeds and datasets."""
@@ -29,4 +32,4 @@ def report(
     found = studies(Workspace.at(workspace), jobs or (), with_text=text and suffix == ".html")
     content = {".html": as_page, ".md": as_markdown, ".csv": as_csv}[suffix](found)
     write_whole(output, content.encode())
-    print(f"Wrote {output}, on {', '.join(study.job for study in found)}.")
+    print(f"Wrote {output}, on {', '.join(study.title for study in found)}.")

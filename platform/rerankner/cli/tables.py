@@ -156,7 +156,8 @@ def print_statistics(format: str, splits: Mapping[str, Statistics]) -> None:
 
 def print_scores(report: Mapping[str, Any]) -> None:
     headings = (*_SCORES.values(), "gold", "predicted")
-    table = Table("", *(Column(heading, justify="right") for heading in headings), box=box.SIMPLE_HEAD)
+    figures = (Column(heading, justify="right", no_wrap=True) for heading in headings)
+    table = Table(Column(overflow="fold"), *figures, box=box.SIMPLE_HEAD)
     kinds = {f"{kind} only": report[kind] for kind in ("overlapping", "discontinuous", "boundaries")}
     for section in ({"all": report}, report["labels"], kinds):
         for name, row in section.items():

@@ -1,5 +1,6 @@
 """Which of a search's settings mattered."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -9,6 +10,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 _MOST_GROUPS = 4
+_CHANCE = 0.05
 
 
 class Tried(NamedTuple):
@@ -30,23 +32,37 @@ def effects(trials: Sequence[Tried]) -> Iterator[Effect]:
             yield Effect(setting, value, len(members), fmean(trials[index].gain for index in members))
 
 
-def importances(trials: Sequence[Tried]) -> dict[str, float]:
+def importances(trials: Sequence[Tried]) -> dict[str, float | None]:
     """The share of the differences among the trials' ranks that each setting explains beyond chance, the most first.
 
     This is Kruskal and Wallis's epsilon squared, adjusted. Ranks keep one ruinous trial from deciding all.
+    It is None where there are too few trials to tell.
     """
     ranks = rankdata([trial.gain for trial in trials]) - (len(trials) + 1) / 2
-    shares = {}
+    shares: dict[str, float | None] = {}
     for setting in sorted({name for trial in trials for name in trial.settings}):
         if len(groups := _groups(trials, setting)) > 1:
-            within = sum(ranks[members].var() * len(members) for members in groups.values())
-            can_tell = len(trials) > len(groups) and ranks.any()
-            shares[setting] = 1 - within / (len(trials) - len(groups)) / ranks.var(ddof=1) if can_tell else 0
-    return {setting: max(0.0, float(shares[setting])) for setting in sorted(shares, key=lambda name: -shares[name])}
+            shares[setting] = None
+            if _can_tell([*map(len, groups.values())]):
+                within = sum(ranks[each].var() * len(each) for each in groups.values()) / (len(trials) - len(groups))
+                shares[setting] = max(0.0, float(1 - within / ranks.var(ddof=1))) if ranks.any() else 0.0
+    return dict(sorted(shares.items(), key=lambda each: math.inf if each[1] is None else -each[1]))
+
+
+def in_words(share: float | None) -> str:
+    if share is None:
+        return "too few trials to tell"
+    return f"explains {share:.0%}" if round(share, 2) else "no more than chance"
 
 
 def is_numeric(values: Sequence[str]) -> bool:
     return all(value.replace(".", "").replace("e-", "").replace("e+", "").isdecimal() for value in values)
+
+
+def _can_tell(sizes: Sequence[int]) -> bool:
+    """Whether chance alone would seldom rank the trials of each value together."""
+    together = math.factorial(len(sizes)) * math.prod(map(math.factorial, sizes))
+    return together / math.factorial(sum(sizes)) < _CHANCE
 
 
 def _groups(trials: Sequence[Tried], setting: str) -> dict[str, list[int]]:

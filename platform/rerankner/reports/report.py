@@ -1,6 +1,5 @@
 """The report as one page."""
 
-import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,7 @@ from rerankner.corpus.document import Document, Mention
 from rerankner.reports.pages import standalone_page
 from rerankner.reports.plots import plot_beams, plot_settings
 from rerankner.reports.study import Seed, Study
-from rerankner.reports.summary import details, overview, searched
+from rerankner.reports.summary import details, overview, searched, versions
 
 
 @dataclass(frozen=True)
@@ -23,10 +22,11 @@ def as_page(studies: Sequence[Study]) -> str:
         "report.html",
         studies=studies,
         overview=overview(studies),
+        versions=versions,
         details=details,
-        plot=lambda study: base64.b64encode(plot_beams(study)).decode(),
+        plot_beams=plot_beams,
         searched=searched,
-        plot_settings=lambda trials: base64.b64encode(plot_settings(trials)).decode(),
+        plot_settings=plot_settings,
         examples=_examples,
     )
 

@@ -1,7 +1,7 @@
 """What a report is about: jobs, each over its seeds."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
@@ -45,15 +45,30 @@ class Seed:
     trials: list[Tried]  # of calibration
     sentences: dict[str, list[str]] | None  # the text of the analysis's examples
     base_trials: Sequence[Tried] = ()
+    model: str = ""  # the version that it was registered as
 
 
 @dataclass(frozen=True)
 class Study:
+    """The run that made one version of a model, and the other seeds with its data and settings."""
+
     job: str
-    tags: dict[str, str]
+    tags: dict[str, str]  # of that run
     params: dict[str, str]
     seeds: Sequence[Seed]
     f1_of: Callable[[Sequence[float]], float]
+    aliases: Mapping[str, str] = field(default_factory=dict)  # the job's versions, by `champion` and `challenger`
+
+    @property
+    def model(self) -> str:
+        return self.tags.get("model", self.job)
+
+    @property
+    def title(self) -> str:
+        return f"{self.model} ({self.alias_of(self.model) or 'not the champion'})"
+
+    def alias_of(self, model: str) -> str:
+        return next((alias for alias, holder in self.aliases.items() if holder == model), "")
 
     @property
     def split(self) -> str:

@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rerankner.reports.effects import effects
+from rerankner.reports.effects import Tried, effects, importances, in_words
 from rerankner.reports.study import GAINS, Gain, Spread, Study
 
 
@@ -23,23 +23,23 @@ def overview(studies: Sequence[Study]) -> list[Table]:
         "F1",
         "The mean over seeds, ± their standard deviation. The control had the same extra steps of plain MLE. "
         "Scores on dev are flattered, since models were chosen there.",
-        ["Job", "Split", "Seeds", *map(str.capitalize, arms)],
-        [[s.job, s.split, str(len(s.seeds)), *(_spread(s.score(arm)) for arm in arms)] for s in studies],
+        ["Model", "Split", "Seeds", *map(str.capitalize, arms)],
+        [[s.title, s.split, str(len(s.seeds)), *(_spread(s.score(arm)) for arm in arms)] for s in studies],
     )
     gains = Table(
         "Gains",
         "With 95% intervals from a paired bootstrap over documents, which leaves out the luck of the seeds. "
         "Calibration has helped if the interval against the control lies above 0.",
-        ["Job", *(f"{new.capitalize()} over {old}" for new, old in GAINS)],
-        [[study.job, *(_gain(study.gains.get(pair)) for pair in GAINS)] for study in studies if study.gains],
+        ["Model", *(f"{new.capitalize()} over {old}" for new, old in GAINS)],
+        [[study.title, *(_gain(study.gains.get(pair)) for pair in GAINS)] for study in studies if study.gains],
     )
     paper = Table(
         "Beside the paper",
         "Single runs of BART-large, as published by Xia et al. (ACL 2023).",
-        ["Job", "Their base", "Our base", "Their calibrated", "Our calibrated", "Comparable"],
+        ["Model", "Their base", "Our base", "Their calibrated", "Our calibrated", "Comparable"],
         [
             [
-                study.job,
+                study.title,
                 *(f"{published[0]:.2f}", _spread(study.score("base"))),
                 *(f"{published[1]:.2f}", _spread(study.score("calibrated"))),
                 f"No: {', '.join(study.unlike_the_paper)}" if study.unlike_the_paper else "Yes",
@@ -49,6 +49,17 @@ def overview(studies: Sequence[Study]) -> list[Table]:
         ],
     )
     return [table for table in (scores, gains, paper) if table.rows]
+
+
+def versions(study: Study) -> str:
+    """Which versions the figures are of, and which others a reader may have had in mind."""
+    said = (
+        [f"{study.model} is the {arm} arm of seed {study.tags['seed']}."] if (arm := study.tags.get("selected")) else []
+    )
+    if len(study.seeds) > 1:
+        said.append(f"The means are over {', '.join(f'{seed.model} (seed {seed.seed})' for seed in study.seeds)}.")
+    said += [f"The {alias} is {model}." for alias, model in study.aliases.items() if model != study.model]
+    return " ".join(said)
 
 
 def details(study: Study) -> list[Table]:
@@ -77,11 +88,17 @@ def searched(study: Study) -> dict[str, Table]:
             f"The searched settings of {'the base' if name == 'base' else name}",
             f"The mean gain in dev F1 over {'the first trial' if name == 'base' else 'the control'}, of the trials "
             "with each value. Other settings may vary with it, and a stopped trial counts with its best so far.",
-            ["Setting", "Value", "Trials", "Gain"],
-            [[each.setting, each.value, str(each.trials), f"{100 * each.gain:+z.2f}"] for each in effects(trials)],
+            ["Setting", "Value", "Trials", "Gain", "Effect on the trials' ranks"],
+            [*_effect_rows(trials)],
         )
         for name, trials in study.searches.items()
     }
+
+
+def _effect_rows(trials: Sequence[Tried]) -> Iterator[list[str]]:
+    unsaid = {setting: in_words(share) for setting, share in importances(trials).items()}
+    for each in effects(trials):
+        yield [each.setting, each.value, str(each.trials), f"{100 * each.gain:+z.2f}", unsaid.pop(each.setting, "")]
 
 
 def as_markdown(studies: Sequence[Study]) -> str:
@@ -95,7 +112,7 @@ def as_markdown(studies: Sequence[Study]) -> str:
     parts = ["# What calibration bought", *(written(table, "##") for table in overview(studies))]
     for study in studies:
         tables = (*details(study), *searched(study).values())
-        parts += [f"## {plain(study.job)}", *(written(table, "###") for table in tables)]
+        parts += [f"## {plain(study.title)}", plain(versions(study)), *(written(table, "###") for table in tables)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -108,6 +125,7 @@ def as_csv(studies: Sequence[Study]) -> str:
     rows = [
         {"job": inert(s.job), "dataset": inert(s.tags["dataset"]), "split": s.split, "seed": seed.seed, "arm": arm}
         | seed.analysis.scores[arm]
+        | {"model": inert(seed.model), "alias": s.alias_of(seed.model)}
         for s in studies
         for seed in s.seeds
         for arm in s.arms

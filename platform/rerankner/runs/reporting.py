@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePath
@@ -11,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from rerankner._errors import InputError, suggest
 from rerankner.backends.mlflow.history import Recorded, finished_jobs
+from rerankner.backends.mlflow.registry import CHALLENGER, CHAMPION, Registry
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Folder, LostFilesError, Workspace
 from rerankner.config.trial import TrialSettings
@@ -22,24 +24,41 @@ from rerankner.tasks import TASKS
 _log = logging.getLogger(__name__)
 
 
-def studies(workspace: Workspace, names: Sequence[str], *, with_text: bool) -> list[Study]:
-    """Of each job, the seeds that share the data and the settings of its latest run."""
+def studies(workspace: Workspace, references: Sequence[str], *, with_text: bool) -> list[Study]:
+    """Of each `name`, `name@alias` or `name/version`, or else of every job. A name alone means its champion."""
     tracker = Tracker.existing(workspace)
-    runs = finished_jobs(tracker)
-    known = sorted({run.tags["job"] for run in runs})
-    for name in set(names).difference(known):
-        raise InputError(f"No job called {name!r} has finished. {suggest(name, known)}")
-    if not known:
+    registry, runs = Registry(tracker), finished_jobs(tracker)
+    if not (known := sorted({run.tags["job"] for run in runs})):
         raise InputError(f"No job has finished in the workspace {workspace.location}.")
-    found = []
-    for name in dict.fromkeys(names) or known:
-        latest, *earlier = own = [run for run in runs if run.tags["job"] == name]
-        alike = {int(run.tags["seed"]): run for run in reversed(own) if _settings(run) == _settings(latest)}
-        if left_out := 1 + len(earlier) - len(alike):
-            _log.warning("%s: earlier runs with other data or settings, left out: %d", name, left_out)
+    found = {}
+    for reference in references or known:
+        if (name := re.split("[@/]", reference)[0]) not in known:
+            raise InputError(f"No job called {name!r} has finished. {suggest(name, known)}")
+        own = [run for run in runs if run.tags["job"] == name]
+        aliases = {alias: model for alias in (CHAMPION, CHALLENGER) if (model := registry.holder(name, alias))}
+        if reference == name:  # its champion's run may have been deleted
+            chosen = _maker(aliases.get(CHAMPION), own) or own[0]
+        elif maker := _maker(registry.resolve(reference), own):
+            chosen = maker
+        else:
+            raise InputError(f"MLflow has no finished run of {reference}. Run its job again.")
+        alike = {int(run.tags["seed"]): run for run in (*own[::-1], chosen) if _settings(run) == _settings(chosen)}
         seeds = [_seed(tracker, alike[seed], with_text) for seed in sorted(alike)]
-        found.append(Study(name, latest.tags, latest.params, seeds, TASKS[latest.tags["task"]].f1_of))
-    return found
+        found[chosen.id] = Study(name, chosen.tags, chosen.params, seeds, TASKS[chosen.tags["task"]].f1_of, aliases)
+    _warn_of_later_versions([*found.values()], runs)
+    return [*found.values()]
+
+
+def _maker(model: str | None, runs: Sequence[Recorded]) -> Recorded | None:
+    """The latest, since a job with another test split gives the same model."""
+    return next((run for run in runs if run.tags["model"] == model), None)
+
+
+def _warn_of_later_versions(found: Sequence[Study], runs: Sequence[Recorded]) -> None:
+    shown = {seed.model for study in found for seed in study.seeds}
+    latest = {run.tags["job"]: run.tags["model"] for run in reversed(runs)}
+    for model in sorted({latest[study.job] for study in found} - shown):
+        _log.warning("The latest run made %s, which is left out. To see it: rerankner report %s", model, model)
 
 
 def _settings(run: Recorded) -> dict[str, str]:
@@ -64,7 +83,8 @@ def _seed(tracker: Tracker, run: Recorded, with_text: bool) -> Seed:
     if with_text and sentences is None:
         _log.warning("%s is gone or has been cleaned, so its examples are left out.", folder.location)
     analysis = _analysis(tracker.read_artifact(evaluation.id, ANALYSIS), folder, run)
-    return Seed(int(run.tags["seed"]), analysis, gains, json.loads(sentences) if sentences else None, _base_trials(run))
+    examples = json.loads(sentences) if sentences else None
+    return Seed(int(run.tags["seed"]), analysis, gains, examples, _base_trials(run), run.tags["model"])
 
 
 def _base_trials(run: Recorded) -> list[Tried]:
