@@ -15,16 +15,16 @@ def ui(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Open MLflow's interface on the workspace's runs and models."""
-    from rerankner.backends.mlflow.tracking import Tracker, pages  # MLflow takes seconds to import
-    from rerankner.backends.mlflow.ui import serve_ui
-    from rerankner.backends.mlflow.views import links
+    from rerankner.backends.mlflow.tracking import Tracker  # MLflow takes seconds to import
+    from rerankner.backends.mlflow.ui import serve_ui, view_links
     from rerankner.backends.workspace.folders import Workspace
 
     tracker = Tracker.existing(Workspace.at(workspace))
     with serve_ui(tracker, port) as (address, server):
-        views = links(address, pages(tracker.client.search_experiments))
-        print(address, *(f"{name:<13}{link}" for name, link in views.items()), sep="\n", flush=True)
+        views = view_links(tracker, address)
+        first = next(iter(views.values()))  # the bare address would open on MLflow's pages for language models
+        print(first, *(f"{name:<13}{link}" for name, link in views.items()), sep="\n", flush=True)
         console.print("MLflow is running. Ctrl-C stops it.")
         if browser:
-            webbrowser.open(views.get("arms", address))
+            webbrowser.open(first)
         server.wait()

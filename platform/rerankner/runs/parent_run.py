@@ -10,7 +10,6 @@ from rerankner._settings import settings_of
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.runs.checking import CheckedJob
-from rerankner.stages.data import seen_text
 
 
 @contextmanager
@@ -25,7 +24,8 @@ def parent_run(checked: CheckedJob, seed: int, key: str, tracker: Tracker) -> It
     if splits.comparable is not None:
         tags["comparable"] = str(splits.comparable).lower()
     with tracker.job(job.dataset, f"{job.name} seed {seed}", key, tags) as run:
-        run.log_text(seen_text.FILE, "".join(f"{digest}\n" for digest in sorted(splits.seen_text)))
+        of_base = checked.variants.space.varied if checked.variants else ()
+        tracker.save_views([job.dataset], checked.space.varied, of_base)
         yield run
 
 

@@ -22,7 +22,7 @@ class Recorded:
 
 def finished_jobs(tracker: Tracker) -> list[Recorded]:
     """The latest first."""
-    experiments = [each.experiment_id for each in pages(tracker.client.search_experiments)]
+    experiments = [each.experiment_id for each in tracker.experiments()]
     ours = f"tags.`{KEY}` != '' and attributes.status = 'FINISHED'"
     by_parent: dict[str | None, list[Recorded]] = defaultdict(list)
     for run in pages(partial(tracker.client.search_runs, experiments, ours, order_by=["attributes.end_time DESC"])):

@@ -17,6 +17,7 @@ from rerankner.backends.mlflow.artifacts import fetched, store
 from rerankner.backends.workspace.folders import LostFilesError, Part
 
 KEY, _JOB, WORKSPACE, PARENT = "rerankner.key", "rerankner.job", "rerankner.workspace", "mlflow.parentRunId"
+TABLES = "mlflow.loggedArtifacts"
 
 
 class Run:
@@ -31,12 +32,13 @@ class Run:
         tags: Mapping[str, str],
         parent: "Run | None" = None,
     ) -> None:
-        self._parent, self._name = parent, name
+        self._parent = parent
         self._client, self._experiment_id, self._tags = client, experiment_id, dict(tags)
         self._children: list[Run] = []
         found = client.search_runs([experiment_id], f"tags.`{KEY}` = '{key}'", max_results=1)
         run: StoredRun = found[0] if found else client.create_run(experiment_id, tags={**tags, KEY: key}, run_name=name)
         self.id: str = run.info.run_id
+        self._name: str = run.info.run_name
         self.artifact_uri: str = run.info.artifact_uri
         self._metrics: dict[str, float] = dict(run.data.metrics)
         self._params: set[str] = set(run.data.params)
@@ -90,11 +92,7 @@ class Run:
         """As MLflow's `log_table` does, except that a second try replaces the rows instead of adding them again."""
         if self._open and (table := rows()):
             self.log_text(name, json.dumps({"columns": [*table[0]], "data": [[*row.values()] for row in table]}))
-            self.set_tags(**{"mlflow.loggedArtifacts": json.dumps([{"path": name, "type": "table"}])})
-
-    def save_views(self, views: Mapping[str, str]) -> None:
-        for tag, view in views.items():
-            self._client.set_experiment_tag(self._experiment_id, tag, view)
+            self.set_tags(**{TABLES: json.dumps([{"path": name, "type": "table"}])})
 
     def log_file(self, file: Part) -> None:
         """A finished run gets it again if its copy is damaged, though that is not worth making a stage again for."""

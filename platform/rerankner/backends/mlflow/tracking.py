@@ -3,13 +3,15 @@
 import os
 import socket
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any
 
 from mlflow import MlflowClient
+from mlflow.entities import Experiment, ViewType
 from mlflow.exceptions import MlflowException
 
 from rerankner._checksums import fingerprint
@@ -18,7 +20,7 @@ from rerankner.backends.failures import redacted
 from rerankner.backends.mlflow.artifacts import fetched
 from rerankner.backends.mlflow.database import DATABASE, open_database, uri_of
 from rerankner.backends.mlflow.run import _JOB, KEY, PARENT, WORKSPACE, Run
-from rerankner.backends.mlflow.views import VIEWS
+from rerankner.backends.mlflow.views import views
 from rerankner.backends.services import check_listening, environment
 from rerankner.backends.workspace.folders import Workspace
 
@@ -70,13 +72,27 @@ class Tracker:
 
     @contextmanager
     def job(self, experiment: str, name: str, key: str, tags: Mapping[str, str]) -> Iterator["Run"]:
-        """The parent run with this key. Its children take its tags."""
+        """The parent run with this key. Its children take its tags, and a name that is taken gets a number."""
         with self.workspace.lock(f"job-{key}"):
             with self.workspace.lock("mlflow"):
                 experiment_id = self._experiment(experiment)
                 self._end_abandoned([experiment_id], but=key)
-            with Run(self.client, experiment_id, name, key, {**tags, WORKSPACE: self._owner, _JOB: key}) as run:
+                name = self._free_name(name, tags.get("stage"))
+                run = Run(self.client, experiment_id, name, key, {**tags, WORKSPACE: self._owner, _JOB: key})
+            with run:
                 yield run
+
+    def experiments(self) -> list[Experiment]:
+        return pages(self.client.search_experiments)
+
+    def save_views(self, names: Sequence[str], calibration: Iterable[str], base: Iterable[str] = ()) -> None:
+        """Gives these experiments the same views, which from now on show these searched settings too."""
+        with self.workspace.lock("mlflow"):
+            experiments = [self.client.get_experiment_by_name(name) for name in names]
+            for tag, view in views(experiments, calibration, base).items():
+                for each in experiments:
+                    if each.tags.get(tag) != view:
+                        self.client.set_experiment_tag(each.experiment_id, tag, view)
 
     def current_address(self, logged: str) -> str:
         """A workspace that has been moved, and cannot be written to, still has its old addresses."""
@@ -89,7 +105,7 @@ class Tracker:
 
     def jobs(self) -> list[TrackedJob]:
         """All that this store knows of, since one workspace may have gone by several names."""
-        experiments = [each.experiment_id for each in pages(self.client.search_experiments)]
+        experiments = [each.experiment_id for each in self.experiments()]
         self._end_abandoned(experiments, but=None)
         runs = pages(partial(self.client.search_runs, experiments, f"tags.`{KEY}` != ''"))
         folders = defaultdict(set)
@@ -105,15 +121,20 @@ class Tracker:
         if found is None:
             # Left to itself, MLflow would put artifacts in ./mlruns.
             location = None if self.is_server else self.artifacts
-            tags = {"mlflow.experimentKind": "custom_model_development", **VIEWS}
+            tags = {"mlflow.experimentKind": "custom_model_development"}
             return str(self.client.create_experiment(name, location, tags))
         if found.lifecycle_stage != "active":
             raise InputError(
                 f"The MLflow experiment {name!r} has been deleted. Restore it, or set data.name to another."
             )
-        for tag in VIEWS.keys() - found.tags.keys():
-            self.client.set_experiment_tag(found.experiment_id, tag, VIEWS[tag])
         return str(found.experiment_id)
+
+    def _free_name(self, name: str, stage: str | None) -> str:
+        """In all the experiments, since one view shows them together. The stage leaves the many children out."""
+        alike = f"attributes.run_name LIKE '{name}%'" + (f" and tags.stage = '{stage}'" if stage else "")
+        search = partial(self.client.search_runs, [e.experiment_id for e in self.experiments()], alike, ViewType.ALL)
+        taken = {run.info.run_name for run in pages(search)}
+        return next(free for number in count(1) if (free := f"{name} ({number})" if number > 1 else name) not in taken)
 
     def _end_abandoned(self, experiments: list[str], but: str | None) -> None:
         """A process that is killed leaves its runs running, and its job's lock free. `but` is a job that we hold."""

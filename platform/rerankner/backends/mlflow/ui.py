@@ -10,8 +10,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from mlflow.exceptions import MlflowException
+
 from rerankner._errors import InputError, RerankNERError
+from rerankner.backends.mlflow.run import TABLES
 from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.mlflow.views import has_views, links
+from rerankner.config.spaces import read_space
 
 _HOST = "127.0.0.1"
 _SETTINGS = {
@@ -45,6 +50,16 @@ def serve_ui(tracker: Tracker, port: int) -> Iterator[tuple[str, subprocess.Pope
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGTERM)
             server.wait()
+
+
+def view_links(tracker: Tracker, address: str) -> dict[str, str]:
+    """A view of several experiments is read from one of them, so each is first given the settings of all."""
+    ours = [each.name for each in tracker.experiments() if has_views(each)]
+    with suppress(InputError, MlflowException):  # a read-only workspace keeps the views that it has
+        tracker.save_views(ours, read_space("recommended", {}).varied)
+    experiments = tracker.experiments()
+    tables = tracker.client.search_runs([e.experiment_id for e in experiments], f"tags.`{TABLES}` != ''", max_results=1)
+    return links(address, experiments, with_text=bool(tables))
 
 
 def _listening(port: int) -> bool:
