@@ -60,7 +60,8 @@ def troubled(start, command, write_job, tmp_path_factory):
     """A job killed outright in training, interrupted twice in its search, and then run to the end."""
     folder = tmp_path_factory.mktemp("troubled")
     workspace, seen = folder / "workspace", {}
-    job = write_job(folder, train={"epochs": 5}, calibrate={"trials": 1, "epochs": 3}, resources={"cpus": 1})
+    sections = {"train": {"epochs": 5}, "calibrate": {"trials": 1, "epochs": 3}, "resources": {"cpus": 1}}
+    job = write_job(folder, tracking={"text": True}, **sections)
     moments = {
         signal.SIGKILL: "train/*/partial/journal.json",
         signal.SIGTERM: "calibrate/*/partial/tune-*",
@@ -121,9 +122,10 @@ def ui(troubled, start, free_port):
     """Its address, its links and its processes. They must all end with it."""
     process = start("ui", "--workspace", troubled[1], "--port", free_port(), "--no-browser")
     try:
-        address = process.stdout.readline().strip()
+        first = process.stdout.readline().strip()
         children = psutil.Process(process.pid).children(recursive=True)
-        yield address, dict(process.stdout.readline().split() for _ in range(4)), children
+        links = dict(process.stdout.readline().split() for _ in range(4))
+        yield first.partition("/#")[0], links | {"first": first}, children
     finally:
         process.terminate()
         process.communicate(timeout=60)
@@ -138,7 +140,7 @@ def test_the_ui_listens_on_loopback_alone(ui):
 
 def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, browser):
     links, page = ui[1], browser.new_page(viewport={"width": 2000, "height": 900})
-    page.goto(links["arms"])
+    page.goto(links["first"])
     expect(page.get_by_role("link", name=re.compile("tiny seed 0: "))).to_have_text(
         [f"tiny seed 0: {arm} scores" for arm in ("base", "calibrated", "control")]
     )
@@ -147,6 +149,8 @@ def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, bro
     page.goto("about:blank")
     page.goto(links["trials"])
     expect(page.get_by_role("link", name="tiny seed 0: trial 1")).to_be_visible()
+    for setting in ("word_masking", "margin_kind"):
+        expect(page.get_by_role("columnheader", name=setting).first).to_be_visible()
     page.locator(".ag-header input[type=checkbox]:visible").first.check()
     page.get_by_role("button", name="Compare", exact=True).click()
     plot = page.get_by_role("tabpanel", name="Parallel Coordinates Plot")
@@ -171,7 +175,7 @@ def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, bro
 
 def test_the_search_view_draws_each_trial_by_its_settings_and_by_epoch(ui, troubled, browser):
     client = Tracker(Workspace.at(troubled[1])).client
-    tags = views.search_views(["train.warmup", "train.clip"])
+    tags = views.views([], base=["train.warmup", "train.clip"])
     experiment = client.create_experiment("searched", (troubled[1] / "searched").as_uri(), tags=tags)
     for number in (1, 2):
         run = client.create_run(experiment, tags={"stage": "train", "trial": str(number)}).info.run_id
@@ -189,7 +193,7 @@ def test_the_search_view_draws_each_trial_by_its_settings_and_by_epoch(ui, troub
 
 def test_the_arms_of_several_datasets_are_in_one_view(ui, troubled, browser):
     client = Tracker(Workspace.at(troubled[1])).client
-    other = client.create_experiment("other", (troubled[1] / "other").as_uri(), tags=views.VIEWS)
+    other = client.create_experiment("other", (troubled[1] / "other").as_uri(), tags=views.views([]))
     client.create_run(other, tags={"stage": "scores"}, run_name="other seed 0: base scores")
     page = browser.new_page()
     page.goto(views.links(ui[0], client.search_experiments())["arms"])

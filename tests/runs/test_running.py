@@ -55,7 +55,7 @@ def runs(workspace, parent=None):
 
 
 def by_name(workspace, parent):
-    return {each.info.run_name.removeprefix("tiny seed 0: "): each for each in runs(workspace, parent)}
+    return {each.info.run_name.partition(": ")[2]: each for each in runs(workspace, parent)}
 
 
 @pytest.fixture(scope="module")
@@ -298,7 +298,7 @@ def test_the_default_space_trains_on_noise_and_offers_the_average_of_its_best_tr
 
     parts = [weights(name) for name in ("train", *(f"trial {n}" for n in leaders))]
     torch.testing.assert_close(weights("average"), {name: sum(part[name] for part in parts) / 3 for name in parts[0]})
-    assert cli("report", "--workspace", copy, "--output", copy / "report.md").exit_code == 0
+    assert cli("report", result.model, "--workspace", copy, "--output", copy / "report.md").exit_code == 0
     assert "| word\\_masking | 0.2 | 1 |" in (copy / "report.md").read_text()
 
 
@@ -311,10 +311,13 @@ def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, cop
     assert aliases == {"champion": "tiny/1", "challenger": best.model}
     assert [result.alias for result in results] == ["challenger" if r is best else None for r in results]
 
-    assert cli("report", "--workspace", copy, "--output", copy / "report.csv").exit_code == 0
-    rows = csv.DictReader((copy / "report.csv").read_text().splitlines())
-    assert [float(row["f1"]) for row in rows] == [result.test[arm]["f1"] for result in results for arm in ARMS]
-    assert "earlier runs with other data or settings, left out: 1" in caplog.text
+    for asked, shown in (([], [first.result]), (["tiny@challenger"], results)):
+        assert cli("report", *asked, "--workspace", copy, "--output", copy / "report.csv").exit_code == 0
+        rows = csv.DictReader((copy / "report.csv").read_text().splitlines())
+        assert [(row["model"], float(row["f1"])) for row in rows] == [
+            (result.model, result.test[arm]["f1"]) for result in shown for arm in ARMS
+        ]
+    assert caplog.text.count("The latest run made tiny/3, which is left out.") == 1
 
 
 def test_a_report_has_the_corpuss_text_only_if_wanted(first, copy, cli, monkeypatch):
@@ -328,7 +331,7 @@ def test_a_report_has_the_corpuss_text_only_if_wanted(first, copy, cli, monkeypa
     [result] = run(first.job, copy, data__test=str(first.job.with_name("dev.jsonl")))
     [stored] = copy.glob("stages/evaluate/*/sentences.json")
     sentences = [text for texts in json.loads(stored.read_text()).values() for text in texts]
-    whole, bare = report(), report("--no-text")
+    whole, bare = report("--text"), report()
     assert f"<td>{100 * result.test['control']['f1']:.2f}</td>" in bare
     assert (whole.count('class="example"'), bare.count('class="example"')) == (len(sentences), 0)
     assert [(text in whole, text in bare) for text in sentences] == [(True, False)] * len(sentences) != []
@@ -433,7 +436,7 @@ def test_with_no_trials_the_base_alone_is_registered_and_ray_is_not_started(firs
         assert getattr(result, field) == dict.fromkeys(ARMS) | {"base": getattr(first.result, field)["base"]}
     printed = cli("run", first.job, "--set", "calibrate.trials=0", "--workspace", copy).stdout
     assert ("base *" in printed, "control" in printed) == (True, False)
-    assert cli("report", "--workspace", copy, "--output", copy / "report.html").exit_code == 0
+    assert cli("report", result.model, "--workspace", copy, "--output", copy / "report.html").exit_code == 0
     assert "What changed" not in (copy / "report.html").read_text()
 
 

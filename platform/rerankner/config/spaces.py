@@ -39,6 +39,10 @@ class Space(Strict):
         return {name: v[0] if isinstance(v, list) else v["start"] for name, v in self.settings.items()}
 
     @property
+    def varied(self) -> list[str]:
+        return [name for name, entry in self.settings.items() if len(entry) > 1]
+
+    @property
     def reads_stored_candidates(self) -> bool:
         """Whether any trial may leave the words as they are. The others search for their own candidates."""
         choices = (self.settings.get(name, [0]) for name in ("word_masking", "mention_swapping"))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from rerankner._errors import RerankNERError
 from rerankner._settings import IGNORED
-from rerankner.backends.mlflow.views import search_views
 from rerankner.backends.ray.cluster import WorkerDiedError
 from rerankner.backends.workspace.folders import Draft, Stored
 from rerankner.config.job import Job
@@ -121,20 +120,15 @@ class SearchBase(Stage[Searched]):
         counts = {state: sum(trial.state == state for trial in trials) for state in ("stopped", "failed")}
         epochs = sum(len(trial.history) for trial in trials)
         run.log_params(
-            {"search": self.space.search, "searched": " ".join(_varied(self.space)), "best_trial": best.number}
+            {"search": self.space.search, "searched": " ".join(self.space.varied), "best_trial": best.number}
         )
         run.log_metrics({"dev_f1": best.f1, "trials": len(trials), "epochs_of_all": epochs, **counts})
-        run.save_views(search_views(_varied(self.space)))
         ends = "".join(f", {count} {state}" for state, count in counts.items() if count)
         return f"kept trial {best.number} of {len(trials)}; {epochs} epochs in all{ends}"
 
 
-def _varied(space: Space) -> list[str]:
-    return [key for key, entry in space.settings.items() if len(entry) > 1]
-
-
 def _in_words(settings: Point, space: Space) -> str:
-    return ", ".join(f"{key.partition('.')[2]} {str(settings[key]).rpartition('/')[2]}" for key in _varied(space))
+    return ", ".join(f"{key.partition('.')[2]} {str(settings[key]).rpartition('/')[2]}" for key in space.varied)
 
 
 def _go_on(trial: TrialRecord, error: BaseException) -> None:

@@ -146,7 +146,7 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
     async def draw(request: Request) -> HTMLResponse:
         with refusals():
             model, documents = await answer(request, _parse(await _read(request, limits.max_bytes)))
-        return HTMLResponse(pages.drawing(documents, model), headers=pages.HEADERS)
+        return HTMLResponse(pages.drawing(documents, model, scheduler.model.labels), headers=pages.HEADERS)
 
     @app.post("/setup", dependencies=guard, include_in_schema=False)
     async def set_up_label_studio(request: Request) -> dict[str, str]:
