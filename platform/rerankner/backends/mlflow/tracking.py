@@ -88,7 +88,7 @@ class Tracker:
     def save_views(self, names: Sequence[str], calibration: Iterable[str], base: Iterable[str] = ()) -> None:
         """Gives these experiments the same views, which from now on show these searched settings too."""
         with self.workspace.lock("mlflow"):
-            experiments = [self.client.get_experiment_by_name(name) for name in names]
+            experiments = [each for each in self.experiments() if each.name in names]
             for tag, view in views(experiments, calibration, base).items():
                 for each in experiments:
                     if each.tags.get(tag) != view:
