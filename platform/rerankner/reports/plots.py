@@ -24,7 +24,7 @@ class Plot(NamedTuple):
 
 
 def plot_beams(study: Study) -> list[Plot]:
-    tenths, oracle = _axes(width=4.7), _axes(width=4.7)
+    tenths, oracle = _axes(width=4.6), _axes(width=4.6)
     depths = range(1, study.beams + 1)
     width = 0.81 / len(study.arms)
     for shift, arm in enumerate(study.arms):
@@ -45,7 +45,7 @@ def plot_beams(study: Study) -> list[Plot]:
 def plot_settings(trials: Sequence[Tried]) -> Iterator[Plot]:
     """Every trial's gain against each setting, starting with the one that explains the most."""
     for setting, share in importances(trials).items():
-        axes = _axes(width=3.1)
+        axes = _axes(width=3)
         values: list[Any] = [trial.settings.get(setting, "None") for trial in trials]
         if is_numeric(values):
             values = [*map(float, values)]
