@@ -35,6 +35,7 @@ def visit(browser):
             summary.click()
         assert (trouble, page.locator("img, script").count()) == ([], 0)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.set_viewport_size({"width": 1200, "height": 900})
         return page
 
     return visit
@@ -122,7 +123,6 @@ def test_an_excerpt_runs_as_its_paragraph_does_and_a_heading_quotes_in_order(
         audit_page("job", [Document(text=text, id="a", mentions=mentions)], [(0, finding)], []), encoding="utf-8"
     )
     page = visit(file)
-    page.set_viewport_size({"width": 1200, "height": 900})
     first, last = (page.locator(".cell", has_text=word).bounding_box()["x"] for word in words.split())
     assert (last < first) == is_leftward
     expect(page.locator("article bdi").last).to_have_text(repr(finding.mention.text))
