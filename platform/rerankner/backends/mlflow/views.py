@@ -39,7 +39,7 @@ def views(
     def settings(view: str, new: Iterable[str]) -> list[str]:
         saved = (json.loads(each.tags[_TAG + view]) for each in experiments if _TAG + view in each.tags)
         shown = (name for each in saved for name in re.findall(r"params\.`(.+?)`", each["state"]))
-        return [*dict.fromkeys([*new, *shown])]
+        return [*dict.fromkeys([*shown, *new])]
 
     found = {
         "arms": _view(
