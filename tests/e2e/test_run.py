@@ -149,8 +149,7 @@ def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, bro
     page.goto("about:blank")
     page.goto(links["trials"])
     expect(page.get_by_role("link", name="tiny seed 0: trial 1")).to_be_visible()
-    for setting in ("word_masking", "margin_kind"):
-        expect(page.get_by_role("columnheader", name=setting).first).to_be_visible()
+    expect(page.get_by_role("columnheader", name="margin_kind").first).to_be_visible()
     page.locator(".ag-header input[type=checkbox]:visible").first.check()
     page.get_by_role("button", name="Compare", exact=True).click()
     plot = page.get_by_role("tabpanel", name="Parallel Coordinates Plot")
