@@ -35,6 +35,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
 from typer.testing import CliRunner
 
+from rerankner._settings import Strict
 from rerankner.backends.mlflow.registry import Registry
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.ray.runtime import Ray
@@ -282,6 +283,19 @@ def write_job(backbones, easy):
         return folder / "job.yaml"
 
     return write
+
+
+@pytest.fixture(scope="session")
+def settings_of():
+    def settings_of(section, prefix=""):
+        """Each one's dotted key, its declaration and its value, at any depth."""
+        for name, value in section:
+            if isinstance(value, Strict):
+                yield from settings_of(value, f"{prefix}{name}.")
+            else:
+                yield prefix + name, type(section).model_fields[name], value
+
+    return settings_of
 
 
 @pytest.fixture(scope="session")

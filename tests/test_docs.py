@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from rerankner._settings import settings_of
 from rerankner.cli.main import app
 from rerankner.config.job import Job, Train
 from rerankner.config.job_file import read_job
@@ -19,7 +18,12 @@ from rerankner.config.trial import TrialSettings
 
 ROOT = Path(__file__).parents[1]
 SETTINGS, COMMANDS = ROOT / "docs/reference/settings.md", ROOT / "docs/reference/commands.md"
-PAGES = [ROOT / "README.md", ROOT / "jobs/sample/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "jobs/sample/README.md",
+    *sorted((ROOT / "docs").rglob("*.md")),
+]
 
 OF_A_PRESET = [field.name for field in fields(Recipe) if field.default is MISSING]
 EVERY_SECTION = Job.model_validate({"name": "any", "data": {"train": "any"}, "schedule": Schedule(cron="@daily")})
@@ -47,10 +51,10 @@ def row(*cells):
     return re.sub(" +", " ", f"| {' | '.join(cells)} |")
 
 
-def rows_of(section):
+def rows_of(settings):
     return [
         row(f"`{key}`", "" if field.is_required() else shown(field.default), field.description)
-        for key, field, _ in settings_of(section)
+        for key, field, _ in settings
     ]
 
 
@@ -75,9 +79,9 @@ def assert_has_rows(heading, wanted):
     [("Job settings", EVERY_SECTION), ("Search spaces", Space()), ("Trial settings", TrialSettings())],
     ids=["job", "space", "trial"],
 )
-def test_the_reference_has_exactly_the_declared_settings(heading, section):
+def test_the_reference_has_exactly_the_declared_settings(heading, section, settings_of):
     assert not [key for key, field, _ in settings_of(section) if not field.description], "declare them with setting()"
-    assert_has_rows(heading, rows_of(section))
+    assert_has_rows(heading, rows_of(settings_of(section)))
 
 
 def test_the_reference_has_exactly_the_presets():
@@ -89,7 +93,7 @@ def test_a_job_can_replace_every_part_of_a_recipe():
     assert {key for key, value in Train() if value is None} == set(OF_A_PRESET)
 
 
-def test_every_key_that_init_writes_or_suggests_is_a_valid_setting(cli, tmp_path):
+def test_every_key_that_init_writes_or_suggests_is_a_valid_setting(cli, tmp_path, settings_of):
     path = tmp_path / "job.yaml"
     result = cli("init", ROOT / "jobs/sample/dev.jsonl", "--output", path)
     assert result.exit_code == 0, result.output

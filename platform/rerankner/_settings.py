@@ -1,11 +1,9 @@
 """What all settings have in common, and how a wrong one is explained."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar, get_args
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pydantic.fields import FieldInfo
 
 from rerankner._errors import InputError, quote, suggest
 
@@ -17,39 +15,6 @@ IGNORED = "ignored"
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-
-@dataclass(frozen=True)
-class Added:
-    """Marks a setting, or a stage's input, that came after a release: `Annotated[int, Added(released=0)]`.
-
-    At the value that gives the released behaviour it enters no fingerprint, and so stored stages stay cached.
-    """
-
-    released: object
-
-
-class Setting(NamedTuple):
-    key: str  # dotted
-    field: FieldInfo
-    value: Any
-
-    @property
-    def is_added(self) -> bool:
-        return any(isinstance(mark, Added) for mark in self.field.metadata)
-
-    @property
-    def is_as_released(self) -> bool:
-        return Added(self.value) in self.field.metadata
-
-
-def settings_of(section: Strict, prefix: str = "") -> Iterator[Setting]:
-    """At any depth."""
-    for name, value in section:
-        if isinstance(value, Strict):
-            yield from settings_of(value, f"{prefix}{name}.")
-        else:
-            yield Setting(prefix + name, type(section).model_fields[name], value)
 
 
 def setting(default: Any, meaning: str, **checks: Any) -> Any:

@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -8,7 +8,6 @@ from rerankner import Document, InputError, Mention
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.inference.export import export
 from rerankner.scoring.entities import entity_scores
-from rerankner.tasks.trained import TrainedModel
 
 
 def test_a_jobs_test_split_gives_the_jobs_score_and_a_model_differs_from_itself_by_nothing(trained, cli, tmp_path):
@@ -59,28 +58,24 @@ def test_a_page_that_cannot_be_written_is_refused_before_any_work(tmp_path, outp
         rerankner.evaluate("./absent", data=gold, output=tmp_path / output)
 
 
-def test_a_recall_takes_the_highest_threshold_that_reached_it_on_dev(trained, easy, eager_model):
+def test_a_recall_is_promised_only_as_far_as_dev_shows_it(trained, easy, eager_model):
     model = rerankner.load("tiny", workspace=trained[1])
-
-    def recall(**options):
-        return entity_scores(easy["dev"], model.predict(easy["dev"], nbest=1, **options))["recall"]
-
-    most = recall(threshold=0)
     for wanted in (0.3, 0.6):
-        assert wanted - 0.02 <= recall(recall=wanted) <= wanted + 0.05
-    assert recall(recall=most - 1e-5) == pytest.approx(most, abs=0.02)
+        assert wanted + 0.05 < entity_scores(easy["dev"], model.predict(easy["dev"], recall=wanted))["recall"] < 1
+    with pytest.raises(InputError, match=r"a recall of 0\.95.* \d+ mentions .*This model can promise 0\.\d"):
+        model.predict(["knee pain"], recall=0.95)
     with pytest.raises(InputError, match="only one of the two"):
-        recall(recall=0.5, threshold=0.5)
-    with pytest.raises(InputError, match="no record of its recall"):
+        model.predict([], recall=0.5, threshold=0.5)
+    with pytest.raises(InputError, match="cannot promise a recall"):
         rerankner.load(eager_model).predict([], recall=0.5)
 
 
 def test_a_recall_that_needs_rivals_warns_and_takes_their_threshold(trained, easy, tmp_path, caplog):
-    export("tiny", tmp_path / "first", trained[1])
-    model = TrainedModel.load(tmp_path / "first")
-    model.decoder = replace(model.decoder, recalls=((0.4321, 0.9),), recalls_with_rivals=((0.9, 0.0),))
-    model.save(tmp_path / "second")
-    loaded = rerankner.load(tmp_path / "second")
-    assert (loaded.predict(easy["dev"], recall=0.4), caplog.text) == (loaded.predict(easy["dev"], threshold=0.9), "")
-    assert loaded.predict(easy["dev"], recall=0.9) == [*model.predict(easy["dev"], model.decoder.offering_all())]
-    assert "above 43.2%, this model also gives rival mentions" in caplog.text
+    export("tiny", tmp_path / "copy", trained[1])
+    described = json.loads((tmp_path / "copy/model.json").read_text())
+    described["recalls"] |= {"thresholds": {"0.43": 0.9}, "thresholds_with_rivals": {"0.9": 0}}
+    (tmp_path / "copy/model.json").write_text(json.dumps(described))
+    predict = partial(rerankner.load(tmp_path / "copy").predict, easy["dev"])
+    assert (predict(recall=0.4), caplog.text) == (predict(threshold=0.9), "")
+    assert sum(len(d.mentions) for d in predict(recall=0.9)) > sum(len(d.mentions) for d in predict(threshold=0))
+    assert "above 43.0%, this model also gives rival mentions" in caplog.text

@@ -3,7 +3,6 @@
 import pytest
 
 from rerankner._progress import show_progress
-from rerankner._settings import settings_of
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Sources
@@ -19,7 +18,7 @@ CHANGES = {
     **{f"train.{name}": 7 for name in ("epochs", "patience", "batch_size", "learning_rate", "head_learning_rate")},
     **{f"train.{name}": 0.5 for name in ("warmup", "weight_decay", "clip")},
     **{"candidates.beams": 2, "candidates.shard_size": 2, "calibrate.trials": 1, "calibrate.epochs": 2},
-    **{"train.workers": 2, "train.accumulation": 2, "train.checkpointing": True, "train.precision": "float32"},
+    **{"train.workers": 2, "train.accumulation": 2, "train.precision": "float32"},
     **{"search.trials": 2, "search.space": "train-base", "search.settings": {"train.epochs": [1, 2]}},
     **{"candidates.folds": 2, "calibrate.stop_early": False},
     **{"calibrate.space": "wide", "calibrate.settings": {"alpha": 3}},
@@ -31,6 +30,7 @@ OTHERS = (
     "model.revision",
     "model.start_from",
     "data.name",
+    "train.checkpointing",
     "resources.",
     "promotion.",
     "schedule",
@@ -48,14 +48,14 @@ def job(write_job, tmp_path_factory):
     )
 
 
-def test_every_setting_that_bears_on_a_model_changes_the_key(job):
+def test_every_setting_that_bears_on_a_model_changes_the_key(job, settings_of):
     def key(overrides):
         with show_progress(quiet=True) as progress:
             checked = check(read_files(read_job(job, overrides)), Workspace.at(job.parent), Ray(), progress)
         return job_key(checked, checked.job.seeds[0])
 
     others = (*OTHERS, *(f"data.{name}" for name in Sources.model_fields))
-    assert {each.key for each in settings_of(read_job(job, {})) if not each.key.startswith(others)} == {
+    assert {name for name, *_ in settings_of(read_job(job, {})) if not name.startswith(others)} == {
         *CHANGES,
         "search.stop_early",
     }

@@ -55,10 +55,14 @@ def print_job(job: JobResult, workspace: str | None) -> None:
     ]
     model = job.name if job.alias == "champion" else job.model
     decoder = (job.decoders or {}).get(job.selected or "")
+    low, high = job.dev_f1_interval or (0, 1)
     where = ["--workspace", workspace] if workspace else []
     for line in (
         f"* Chosen on dev, decoded by {decoder}, and registered as {job.model}"
         + (f" ({job.alias})." if job.alias else "."),
+        f"Dev F1 {100 * splits['dev'][str(job.selected)]['f1']:.1f}{', out of fold' * (decoder == 'rerank')} "
+        f"(95% interval {100 * low:.1f} to {100 * high:.1f}).",
+        *filter(None, [job.dev_too_small]),
         *gains,
         *["These scores are not comparable with published ones: the data differs."] * (job.comparable is False),
         f"Use it:       {shlex.join(['rerankner', 'predict', str(model), 'FILE', *where])}",
@@ -70,17 +74,19 @@ def print_job(job: JobResult, workspace: str | None) -> None:
 
 
 def _print_search(search: Mapping[str, Any]) -> None:
+    """Each trial's gain is in dev F1, over the first that did not fail."""
     trials = search["trials"]
+    first = next(trial["dev_f1"] for trial in trials if trial["dev_f1"] is not None)
     varied = [key for key, best in search["best"].items() if any(trial["settings"][key] != best for trial in trials)]
     settings = [Column(key.partition(".")[2].replace("_", " "), overflow="fold") for key in varied]
     table = Table(
-        "trial", *settings, *(Column(h, justify="right") for h in ("epochs", "dev F1")), "", box=box.SIMPLE_HEAD
+        "trial", *settings, *(Column(h, justify="right") for h in ("epochs", "gain")), "", box=box.SIMPLE_HEAD
     )
     for number, trial in enumerate(trials, start=1):
         is_best, f1 = trial["settings"] == search["best"], trial["dev_f1"]
         cells = [str(number), *(_visible(str(trial["settings"][key])) for key in varied), str(trial["epochs"])]
         cells += [
-            "" if f1 is None else f"{100 * f1:.1f}",
+            "" if f1 is None else f"{100 * (f1 - first):+z.1f}",
             "best" if is_best else trial["state"].replace("finished", ""),
         ]
         table.add_row(*cells, style="bold" if is_best else "")

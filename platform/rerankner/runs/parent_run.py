@@ -6,7 +6,6 @@ from typing import Any
 
 import yaml
 
-from rerankner._settings import settings_of
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.runs.checking import CheckedJob
@@ -37,9 +36,7 @@ def log_settings(run: Run, checked: CheckedJob, seed: int) -> None:
     params = {f"{section}.{name}": value for section in sections for name, value in resolved[section].items()}
     params |= {"task": job.task, "seed": seed, "data.max_train": job.data.max_train}
     params |= {f"data.{split}": checksum for split, checksum in checksums.items()}
-    # A report takes runs with equal parameters for seeds of one job, whichever release ran them.
-    as_released = {each.key for each in settings_of(job) if each.is_as_released}
-    run.log_params({name: value for name, value in params.items() if name not in as_released})
+    run.log_params(params)
     for split, checksum in checksums.items():
         run.log_dataset(job.dataset, split, checksum)
 

@@ -42,6 +42,7 @@ class Run:
         self.artifact_uri: str = run.info.artifact_uri
         self._metrics: dict[str, float] = dict(run.data.metrics)
         self._params: set[str] = set(run.data.params)
+        self._has_table = TABLES in run.data.tags
         self._open = run.info.status != "FINISHED"
         if found and self._open:
             client.update_run(self.id, "RUNNING")
@@ -84,14 +85,13 @@ class Run:
 
     def log_text(self, name: str, text: str) -> None:
         if self._open:
-            with tempfile.TemporaryDirectory() as scratch:
-                (path := Path(scratch) / name).write_text(text, encoding="utf-8")
-                store(path, self.artifact_uri, self._client.tracking_uri)
+            self._store(name, text, holds_text=False)
 
     def log_table(self, name: str, rows: Callable[[], Sequence[Mapping[str, object]]]) -> None:
-        """As MLflow's `log_table` does, except that a second try replaces the rows instead of adding them again."""
-        if self._open and (table := rows()):
-            self.log_text(name, json.dumps({"columns": [*table[0]], "data": [[*row.values()] for row in table]}))
+        """Of the corpus's text. MLflow's own `log_table` would add the rows again at a second try."""
+        if not self._has_table and (table := rows()):
+            content = {"columns": [*table[0]], "data": [[*row.values()] for row in table]}
+            self._store(name, json.dumps(content), holds_text=True)
             self.set_tags(**{TABLES: json.dumps([{"path": name, "type": "table"}])})
 
     def log_file(self, file: Part) -> None:
@@ -123,6 +123,11 @@ class Run:
         # A server that has gone would hold up each run for a minute. The next start ends them.
         if failed_service(error) != "MLflow":
             self.end("FINISHED" if error is None else "FAILED" if isinstance(error, Exception) else "KILLED")
+
+    def _store(self, name: str, text: str, holds_text: bool) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            (path := Path(scratch) / name).write_text(text, encoding="utf-8")
+            store(path, self.artifact_uri, self._client.tracking_uri, holds_text=holds_text)
 
     def _log(self, metrics: Mapping[str, float], step: int) -> None:
         if metrics:

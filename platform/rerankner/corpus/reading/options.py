@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
-from rerankner._settings import Added, Strict, as_list, setting
+from rerankner._settings import Strict, as_list, setting
 
 Label = Annotated[str, Field(pattern=r"\S")]
 
@@ -21,7 +21,7 @@ class ReadSettings(Strict):
     """Keys of a job file's `data`, which the `data` and `score` commands take with `--set`."""
 
     format: str | None = setting(None, "The files' format. Without it, the format is detected from their content")
-    encoding: Annotated[Annotated[str, AfterValidator(_known_encoding)] | None, Added(released=None)] = setting(
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = setting(
         None, "The encoding of files with no byte order mark, such as `cp1251`. Without it, UTF-8 or else Windows-1252"
     )
     layer: Literal["entities", "coreference"] | None = setting(
@@ -34,7 +34,7 @@ class ReadSettings(Strict):
     tag_names: list[str] | None = setting(
         None, "The names of tags that are stored as numbers, in order. A saved dataset's own are used without it"
     )
-    mentions_key: Annotated[str | None, Added(released=None)] = setting(
+    mentions_key: str | None = setting(
         None, "The key that holds a text's `[start, end, label]` mentions, if several keys do"
     )
     offsets: Literal["code-points", "utf-16", "crlf-as-one", "quoted"] | None = setting(
@@ -50,7 +50,7 @@ class ReadSettings(Strict):
         "A text whose annotation is missing, partial or unreviewed is an `error`, or is left out (`skip`). `keep` "
         "reads the last two kinds as they stand",
     )
-    annotators: Annotated[Literal["majority", "union", "intersection", "first"] | None, Added(released=None)] = setting(
+    annotators: Literal["majority", "union", "intersection", "first"] | None = setting(
         None,
         "Merges all the copies of a text, keeping the `majority`, `union` or `intersection` of their mentions, or "
         "the `first` copy's. Without it, annotators who disagree are an error",
