@@ -13,7 +13,7 @@ import threading
 import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import psutil
@@ -81,6 +81,7 @@ def test_it_answers_as_the_library_does_and_listens_on_loopback(server):
     assert call(address, "/health")[1]["limits"] == {
         "max_bytes": 200_000,
         "max_documents": 50,
+        "max_selection_bytes": 64 << 20,
         "max_queue": 16,
         "max_queue_characters": 8_000_000,
     }
@@ -107,6 +108,8 @@ def test_it_answers_as_the_library_does_and_listens_on_loopback(server):
         ({"documents": [], "nbest": 4}, 422, "from 1 to 3"),
         ({"documents": [""] * 51}, 413, "the limit is 50"),
         (b" " * 20_000_000, 413, "200000 bytes"),
+        ({"documents": [{"text": "a", "tasks": "x" * 200_000}]}, 413, "raise --max-bytes"),
+        (b'{"tasks": [' + b" " * (64 << 20), 413, "raise --max-selection-bytes"),
         (iter([b" " * 150_000] * 2), 413, "200000 bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -140,6 +143,12 @@ def test_it_is_a_label_studio_backend(server):
     ):
         status, answer, _ = call(server[0], path, body)
         assert (status, detail in answer["detail"]) == (422, True)
+
+
+def test_label_studio_s_selection_is_not_held_to_the_limits_of_a_request(server):
+    tasks = [{"data": {"text": "Rash" * (number % 2)}, "annotations": ["x" * 2000]} for number in range(300)]
+    results = call(server[0], "/predict", {"project": "1", "tasks": tasks})[1]["results"]
+    assert [bool(each["result"]) for each in results] == [False, True] * 150
 
 
 def test_a_page_elsewhere_cannot_borrow_the_loopback_address(server):
@@ -182,6 +191,43 @@ def test_a_client_that_has_gone_stops_costing_time_and_the_metrics_hold_no_text(
     counted = ("requests_total 499", "requests_total 200", "request_seconds_count", "documents_total")
     assert [grown[f"rerankner_{name}"] for name in counted] == [1, 1, 1, 1]
     assert ("rerankner_model_info notes/1 int8" in grown, "Secret" in str(grown)) == (True, False)
+
+
+@pytest.mark.skipif(not shutil.which("prlimit"), reason="needs prlimit")
+def test_stalled_clients_make_way_and_are_dropped_without_a_word(serve, portable_model):
+    large = json.dumps({"documents": [{"text": "Rash", "scan": "x" * 900_000}]})
+    head = "POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n".format
+    script, description = (
+        f"GET /{path} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        for path in ("static-offline-docs/swagger-ui-bundle.js", "openapi.json")
+    )
+    others = [head(10**6) + large, head(len(large)) + large, script, description * 50]
+    limited = {"wrapper": ["prlimit", "--nofile=200"]}
+    with serve(portable_model, "--client-timeout", 2, **limited) as (address, process), ExitStack() as stack:
+
+        def stall(opening):
+            connection = stack.enter_context(socket.socket())
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1400)  # or the kernel would take any answer
+            connection.connect(("127.0.0.1", int(address.rpartition(":")[2])))
+            connection.sendall(opening.encode())
+            return connection
+
+        def has_no_clients():
+            for connection in dripping:
+                with suppress(OSError):
+                    connection.send(b"x")
+            return psutil.Process(process.pid).num_fds() <= files
+
+        assert call(address, "/health")[0] == 200
+        files = psutil.Process(process.pid).num_fds()
+        for opening in ["", "POST /pre", head(99) + "{"] * 70 + others:
+            stall(opening)
+        dripping, half = [stall("GET /"), stall(head(10**6))], stall(head(99))
+        assert call(address, "/predict", large.encode())[1]["documents"][0]["scan"] == "x" * 900_000
+        wait_until(has_no_clients)
+        assert half.recv(12) == b"HTTP/1.1 408"
+        process.terminate()
+        assert process.stderr.read().splitlines()[1:] == []
 
 
 def test_stopping_has_a_deadline(serve, portable_model):

@@ -14,7 +14,8 @@ from fastapi.responses import HTMLResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import generate_latest
 from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
-from starlette.requests import ClientDisconnect
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
 
 from rerankner._errors import InputError, quote, suggest
 from rerankner._settings import Strict
@@ -22,7 +23,7 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.formats import jsonl
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
-from rerankner.inference.server import work
+from rerankner.inference.server import bodies, work
 from rerankner.inference.server.access import local_check, token_check
 from rerankner.inference.server.label_studio import Project, fields_of
 from rerankner.inference.server.metrics import Metrics
@@ -30,7 +31,6 @@ from rerankner.inference.server.scheduler import QueueFullError, Scheduler
 from rerankner.reports import pages
 
 _CLIENT_HAS_GONE = 499  # as nginx logs it
-_DISCARDED_BYTES = 64 << 20  # a client that is cut off while it sends sees a reset, and not the reason
 
 _log = logging.getLogger(__name__)
 
@@ -39,6 +39,7 @@ _log = logging.getLogger(__name__)
 class Limits:
     max_bytes: int
     max_documents: int
+    max_selection_bytes: int
     max_queue: int
     max_queue_characters: int
 
@@ -85,15 +86,20 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
     )
+    for route in app.routes:
+        if isinstance(route, Mount) and isinstance(route.app, StaticFiles):
+            route.app = bodies.Files(directory=route.app.directory)
     app.add_middleware((metrics := Metrics(scheduler)).counting)
     guard = [Depends(token_check(token) if token else local_check)]
     problems = {
         400: "The body is not JSON.",
         **({401: "The bearer token is missing or wrong."} if token else {403: "The Host is not this machine."}),
+        408: "The body did not arrive in time.",
         413: f"The body is over {limits.max_bytes} bytes, or holds over {limits.max_documents} documents.",
         422: "A key or a type is wrong.",
         429: "Too many requests, or too much text, is waiting already. Try again after Retry-After.",
         503: "The server is stopping, and has run out of time.",
+        507: "The server's temporary folder is full or read-only.",
     }
     example = {"documents": [{"id": "n1", "text": "Pain in the left arm and leg."}]}
     described = {
@@ -113,13 +119,9 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
             raise HTTPException(503, problems[503]) from None
 
     async def answer(request: Request, asked: work.Request) -> tuple[str, list[Document]]:
-        if (count := len(asked.documents)) > limits.max_documents:
-            raise HTTPException(
-                413, f"There are {count} documents, and the limit is {limits.max_documents}. Send fewer at a time."
-            )
         scheduler.submit(asked)
         answered = await _unless_gone(request, asked)
-        metrics.documents.inc(count)
+        metrics.documents.inc(len(asked.documents))
         return answered
 
     @app.post(
@@ -132,32 +134,29 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
     async def predict(request: Request) -> Response:
         """Returns the documents in order, each with its mentions. Given `tasks`, it answers as Label Studio expects."""
         with refusals():
-            fields = fields_of(body := await _read(request, limits.max_bytes))
+            fields = fields_of(body := await bodies.read(request, limits.max_bytes, limits.max_selection_bytes))
             if "tasks" in fields and "documents" not in fields:
-                project = Project.of(fields.get("label_config"))
+                project = Project.of(fields.get("label_config"), scheduler.model.labels)
                 model, documents = await answer(request, work.Request(project.documents(fields["tasks"])))
                 reply = project.results(documents, model)
             else:
-                model, documents = await answer(request, _parse(body))
+                model, documents = await answer(request, _parse(body, limits))
                 reply = {"model": model, "documents": [jsonl.to_record(document) for document in documents]}
-        return Response(jsonl.to_json(reply), media_type="application/json")
+        return bodies.response(jsonl.to_json(reply), "application/json")
 
     @app.post("/draw", dependencies=guard, include_in_schema=False)
-    async def draw(request: Request) -> HTMLResponse:
+    async def draw(request: Request) -> Response:
         with refusals():
-            model, documents = await answer(request, _parse(await _read(request, limits.max_bytes)))
-        return HTMLResponse(pages.drawing(documents, model, scheduler.model.labels), headers=pages.HEADERS)
+            model, documents = await answer(request, _parse(await bodies.read(request, limits.max_bytes), limits))
+        drawing = pages.drawing(documents, model, scheduler.model.labels)
+        return bodies.response(drawing.encode(), "text/html", pages.HEADERS)
 
     @app.post("/setup", dependencies=guard, include_in_schema=False)
     async def set_up_label_studio(request: Request) -> dict[str, str]:
         with refusals():
-            model, project = (
-                scheduler.model,
-                Project.of(fields_of(await _read(request, limits.max_bytes)).get("schema")),
-            )
-            if len(lacking := project.lacks(model.labels)) == len(model.labels):
-                raise InputError(f"The project has none of the model's labels: {', '.join(lacking)}.")
-        if lacking:
+            fields, model = fields_of(await bodies.read(request, limits.max_bytes)), scheduler.model
+            project = Project.of(fields.get("schema"), model.labels)
+        if lacking := project.lacks(model.labels):
             _log.warning("A Label Studio project gets no mentions of labels that it lacks: %s", ", ".join(lacking))
         return {"model_version": model.name}
 
@@ -198,25 +197,9 @@ async def _unless_gone(request: Request, asked: work.Request) -> tuple[str, list
         gone.cancel()
 
 
-async def _read(request: Request, limit: int) -> bytes:
-    too_large = HTTPException(413, f"The body is over the limit of {limit} bytes. Send less at a time.")
-    if int(request.headers.get("content-length", 0)) > limit + _DISCARDED_BYTES:
-        raise too_large
-    body, size = bytearray(), 0
-    try:
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) <= limit:
-                body += chunk
-            elif size > limit + _DISCARDED_BYTES:
-                break
-    except ClientDisconnect:
-        raise HTTPException(400, "The body was cut short.") from None
-    if size > limit:
-        raise too_large
-    return bytes(body)
-
-
-def _parse(body: bytes) -> work.Request:
+def _parse(body: bytes, limits: Limits) -> work.Request:
+    if len(body) > limits.max_bytes:
+        raise bodies.too_large(limits.max_bytes)
     try:
         question = Question.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
@@ -228,6 +211,10 @@ def _parse(body: bytes) -> work.Request:
         if problem["type"] == "extra_forbidden":
             detail = f"There is no key {quote(key)}. {suggest(key, Question.model_fields)}"
         raise HTTPException(422, f'{detail} A request is {{"documents": [{{"text": "..."}}]}}.') from None
+    if (count := len(question.documents)) > limits.max_documents:
+        raise HTTPException(
+            413, f"There are {count} documents, and the limit is {limits.max_documents}. Send fewer at a time."
+        )
     source, options, documents = Source("The request", b""), ReadOptions(annotated=False), []
     for index, given in enumerate(question.documents):
         if not isinstance(given, dict | str):

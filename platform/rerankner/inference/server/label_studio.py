@@ -1,9 +1,11 @@
 """The bodies of Label Studio's protocol for ML backends."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+from xml.etree.ElementTree import Element
 
 from rerankner._errors import InputError, quote
 from rerankner.corpus.document import Document
@@ -11,47 +13,126 @@ from rerankner.corpus.reading.markup import parse_xml
 from rerankner.corpus.reading.source import Source, text_problem
 from rerankner.corpus.writing.tools import Names, label_studio_answer
 
+_CONTROLS = ("Labels", "HyperTextLabels", "ParagraphLabels", "Taxonomy")
+_KEY = re.compile(r"\$([^\s$.\[\]{}]+(?:\.[^\s$.\[\]{}]+|\[\d+\])*)")
+
+
+class _Choice(NamedTuple):
+    """How a project stores one of the model's labels."""
+
+    control: str
+    label: str
+
+
+@dataclass(frozen=True)
+class _Text:
+    name: str
+    key: str  # of a task's data
+    choices: Mapping[str, _Choice]  # by the model's label
+
+    def of(self, task: object, index: int) -> Document:
+        data = task.get("data") if isinstance(task, dict) else None
+        if problem := text_problem(text := _value(data, self.key)):
+            raise InputError(f"tasks[{index}]: the {self.key!r} of its data {problem}.")
+        return Document(text=str(text))
+
+    def answer(self, document: Document, prefix: str) -> dict[str, Any]:
+        """Label Studio refuses a whole prediction for one label that the project lacks."""
+        kept = tuple(mention for mention in document.mentions or () if mention.label in self.choices)
+        answer = label_studio_answer(replace(document, mentions=kept), Names(text=self.name))
+        for each in answer["result"]:
+            each.update({key: prefix + each[key] for key in ("id", "from_id", "to_id") if key in each})
+            if "value" in each:
+                choice = self.choices[each["value"]["labels"][0]]
+                each["from_name"], each["value"]["labels"] = choice.control, [choice.label]
+        return answer
+
 
 @dataclass(frozen=True)
 class Project:
-    """As its labelling configuration describes it. With none, it is like the one for `suggest`'s files."""
+    """The texts that a labelling configuration offers some of a model's labels for."""
 
-    names: Names = Names()  # noqa: RUF009 (it is a tuple)
-    key: str = "text"  # of a task's data
-    labels: frozenset[str] | None = None
+    texts: Sequence[_Text]
 
     @classmethod
-    def of(cls, configuration: object) -> Self:
+    def of(cls, configuration: object, labels: Sequence[str]) -> Self:
+        """With no configuration, it is like the project for `suggest`'s files."""
         if not configuration:
-            return cls()
+            return cls([_Text(Names().text, "text", {label: _Choice(Names().labels, label) for label in labels})])
         root = parse_xml(Source("The labelling configuration", str(configuration).encode(errors="replace")))
-        texts = {each.get("name"): each.get("value", "") for each in root.iter("Text")}
-        for labels in root.iter("Labels"):
-            if (text := labels.get("toName", "")) in texts:
-                values = frozenset(each.get("value", "") for each in labels.iter("Label"))
-                return cls(Names(labels.get("name", ""), text), texts[text].removeprefix("$"), values or None)
-        raise InputError("The labelling configuration has no <Labels> whose toName is a <Text>.")
+        named = {each.get("name"): each for each in root.iter()}
+        choices, refusals = dict[Element, dict[str, _Choice]](), list[str]()
+        for control in (each for each in root.iter() if each.tag in _CONTROLS):
+            offered = _offered(control, labels)
+            for target in (named.get(name.strip()) for name in control.get("toName", "").split(",")):
+                if refusal := _refusal(control, target):
+                    marks_spans = control.tag != "Taxonomy" or control.get("labeling") == "true"
+                    if offered and marks_spans:
+                        raise InputError(refusal)
+                    refusals.append(refusal)
+                elif target is not None:
+                    choices[target] = offered | choices.get(target, {})
+        if not choices:
+            raise InputError(" ".join([*refusals, "The labelling configuration has no <Labels> for a <Text>."]))
+        if not any(choices.values()):
+            raise InputError(" ".join([*refusals, f"The project has none of the model's labels: {', '.join(labels)}."]))
+        return cls([_Text(t.get("name", ""), t.get("value", "").strip()[1:], c) for t, c in choices.items() if c])
 
     def lacks(self, labels: Sequence[str]) -> list[str]:
-        return [label for label in labels if self.labels is not None and label not in self.labels]
+        return [label for label in labels if not any(label in text.choices for text in self.texts)]
 
     def documents(self, tasks: object) -> list[Document]:
+        """One for each text of each task."""
         if not isinstance(tasks, list):
             raise InputError(f"tasks must be a list, but is {quote(tasks)}.")
-        documents = []
-        for index, task in enumerate(tasks):
-            data = task.get("data") if isinstance(task, dict) else None
-            # A plain text file that is imported gets this key.
-            text = data.get(self.key, data.get("$undefined$")) if isinstance(data, dict) else None
-            if problem := text_problem(text):
-                raise InputError(f"tasks[{index}]: the {self.key!r} of its data {problem}.")
-            documents.append(Document(text=str(text)))
-        return documents
+        return [text.of(task, index) for index, task in enumerate(tasks) for text in self.texts]
 
     def results(self, documents: Sequence[Document], model: str) -> dict[str, Any]:
-        """Label Studio refuses a whole prediction for one label that the project lacks."""
-        kept = (replace(d, mentions=tuple(m for m in d.mentions or () if not self.lacks([m.label]))) for d in documents)
-        return {"results": [label_studio_answer(document, self.names) | {"model_version": model} for document in kept]}
+        results = []
+        for first in range(0, len(documents), len(self.texts)):
+            answers = [text.answer(documents[first + n], f"t{n}" if n else "") for n, text in enumerate(self.texts)]
+            regions = [region for answer in answers for region in answer["result"]]
+            results.append({"result": regions, "score": min(each["score"] for each in answers), "model_version": model})
+        return {"results": results}
+
+
+def _offered(control: Element, labels: Sequence[str]) -> dict[str, _Choice]:
+    """A label that has an alias is stored as that, and the model may know it by either name."""
+    listed = [each for each in control.iter() if each.tag in ("Label", "Choice")]
+    stored = {each.get(by): each.get("alias") or each.get("value", "") for by in ("value", "alias") for each in listed}
+    if control.get("value") or not listed:  # each task brings labels of its own
+        stored = {label: label for label in labels} | stored
+    return {label: _Choice(control.get("name", ""), stored[label]) for label in labels if label in stored}
+
+
+def _refusal(control: Element, target: Element | None) -> str | None:
+    if control.tag != "Labels":
+        return f"{_shown(control)} cannot be filled in. Use <Labels> for a <Text>."
+    if target is None:
+        return f"The toName of {_shown(control)} names no tag."
+    if target.tag != "Text":
+        return f"{_shown(target)} cannot be labelled. Use a <Text>."
+    if target.get("valueType", "").lower() == "url":
+        return f'{_shown(target)} has valueType="url", and this server fetches nothing. Put the text in each task.'
+    if not _KEY.fullmatch(value := target.get("value", "").strip()):
+        return f"{_shown(target)} has the value {quote(value)}, but needs one key, such as $text or $note.body."
+    return None
+
+
+def _shown(tag: Element) -> str:
+    return f'<{tag.tag} name="{tag.get("name", "")}">'
+
+
+def _value(data: Any, key: str) -> object:
+    """A key may be a path, as in `notes[0].body`. A plain text file that is imported gets the key `$undefined$`."""
+    if isinstance(data, dict) and (whole := {key, "$undefined$"} & data.keys()):
+        return data[key if key in whole else "$undefined$"]
+    try:
+        for step in re.findall(r"[^.\[\]]+", key):
+            data = data[int(step) if isinstance(data, list) else step]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return data
 
 
 def fields_of(body: bytes) -> dict[str, Any]:

@@ -10,13 +10,20 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import uvicorn
-
 from rerankner._errors import InputError
 from rerankner._progress import console
-from rerankner.inference.model import Model, is_folder, model_folder, try_folder, usable_cores, use_torch_threads
+from rerankner.inference.model import (
+    Model,
+    as_asked,
+    is_folder,
+    model_folder,
+    try_folder,
+    usable_cores,
+    use_torch_threads,
+)
 from rerankner.inference.server.access import is_loopback
 from rerankner.inference.server.app import Limits, create_app
+from rerankner.inference.server.connections import HttpServer
 from rerankner.inference.server.scheduler import Scheduler
 
 _MOST_USEFUL_WORKERS = 4  # a quarter of their work is in Python, which runs one thread at a time
@@ -43,6 +50,7 @@ def serving(
     token: str | None,
     limits: Limits,
     poll: float,
+    client_timeout: float,
     stop_timeout: int,
 ) -> Iterator[Server]:
     if token is not None and not (token.isascii() and token.isprintable()):
@@ -63,16 +71,16 @@ def serving(
         del first  # or it would stay in memory after a promotion
         if not is_folder(model):
             stack.enter_context(_following(model, workspace, scheduler, load, poll))
-        config = uvicorn.Config(
-            create_app(scheduler, limits, token),
-            log_level="warning",
-            access_log=False,
-            ws="none",
-            timeout_graceful_shutdown=stop_timeout,
+        app = create_app(scheduler, limits, token)
+        http = HttpServer(
+            app, listener, max_queue=limits.max_queue, client_timeout=client_timeout, stop_timeout=stop_timeout
         )
-        listener.listen()
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        yield Server(address, scheduler.model.name, partial(uvicorn.Server(config).run, [listener]))
+        yield Server(address, _shown(scheduler.model), http.run)
+
+
+def _shown(model: Model) -> str:
+    return f"{model.name} with {model.runtime} on {getattr(as_asked(model).network, 'device', 'cpu')}"
 
 
 def _share_cores(model: Model, workers: int | None) -> int:
@@ -88,9 +96,9 @@ def _share_cores(model: Model, workers: int | None) -> int:
 
 @contextmanager
 def _bound(host: str, port: int) -> Iterator[socket.socket]:
-    # Only a socket that names its protocol gets TCP_NODELAY from asyncio.
-    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP) as listener:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
+        if os.name != "nt":  # where it would let two servers have one port
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             listener.bind((host, port))
         except OSError as error:
@@ -116,7 +124,7 @@ def _following(
                 if (name := registry.resolve(reference)) != scheduler.model.name:
                     with registry.model_folder(name) as folder:
                         scheduler.model = load(folder, name)
-                    console.print(f"Serving {name}.")
+                    console.print(f"Serving {_shown(scheduler.model)}.")
                 last_problem = None
             except Exception as error:  # a registry that is down must not take the server with it
                 if last_problem != (last_problem := str(error)):
