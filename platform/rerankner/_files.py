@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,7 +20,8 @@ def user_path(given: str | os.PathLike[str]) -> Path:
             # A file may really be called ~$notes.csv.
             path = Path(text) if os.path.lexists(text) else Path(text).expanduser()
             with suppress(FileNotFoundError, NotADirectoryError):
-                path.stat()
+                if not (sys.platform == "win32" and {"*", "?"} & {*text}):  # there, a glob is an invalid name
+                    path.stat()
         except RuntimeError:
             raise InputError(f"Cannot use the path {quote(text)}: it starts with ~ and the name of no user.") from None
         except ValueError:
@@ -57,14 +59,17 @@ def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
             if not is_special:
                 if target.exists():
                     _keep_permissions(target, draft)
+                if sys.platform == "win32" and target.is_dir():  # which cannot be replaced there, even when empty
+                    target.rmdir()
                 draft.replace(target)
 
 
 def _keep_permissions(old: Path, new: Path) -> None:
     before = old.stat()
-    for owner in (-1, before.st_uid):  # a member of the group can keep that, and only root the owner
-        with suppress(OSError):
-            os.chown(new, owner, before.st_gid)
+    if hasattr(os, "chown"):  # Windows has none
+        for owner in (-1, before.st_uid):  # a member of the group can keep that, and only root the owner
+            with suppress(OSError):
+                os.chown(new, owner, before.st_gid)
     with suppress(PermissionError):  # a file system that has no permissions
         shutil.copystat(old, new)  # with any access control list
         os.utime(new)

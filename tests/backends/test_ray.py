@@ -1,11 +1,12 @@
 import os
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 import torch
 
 from rerankner import InputError
-from rerankner.backends.ray.capacity import Machines, Workers, plan_growth, plan_workers
+from rerankner.backends.ray.capacity import Machines, Workers, plan_growth, plan_workers, ray_machines
 from rerankner.backends.ray.cluster import Cluster
 from rerankner.backends.ray.runtime import Ray
 
@@ -56,8 +57,15 @@ def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_erro
         return item, torch.get_num_threads()
 
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setattr(
+        "ray._private.accelerators.NvidiaGPUAcceleratorManager.get_current_node_num_accelerators", lambda: 1
+    )
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with Ray() as ray:
-        cluster = Cluster(ray, cpus=1, cpus_per_worker=1, gpus_per_worker=0)
+        cluster = Cluster(ray, cpus=1, cpus_per_worker=1, gpus_per_worker=None)
+        assert (cluster.workers(), ray_machines()) == (Workers(1, 1, 0), [Machines(1, 0)])  # Ray's GPU is not torch's
+        assert cluster.check().startswith("the CPU, since torch")
         assert list(cluster.map(lambda: lambda _: os.getpid(), range(2))) == [os.getpid()] * 2  # a lone actor's work
         ray.is_remote = True  # on a cluster, this process does none
         assert sorted(cluster.map(partial(prepare, tmp_path), range(6))) == [(item, 1) for item in range(6)]
@@ -66,6 +74,24 @@ def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_erro
             list(cluster.map(partial(prepare, tmp_path), [-1]))
     printed = capfd.readouterr()
     assert (printed.out, "A worker died" in printed.err) == ("", True)
+
+
+def test_a_worker_that_is_given_a_gpu_and_finds_no_cuda_fails_and_spoils_no_trial(tmp_path, monkeypatch):
+    if torch.cuda.is_available():
+        pytest.skip("needs a machine without CUDA")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)  # in this process alone
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    with Ray() as ray:
+        cluster = Cluster(ray, cpus=1, cpus_per_worker=1, gpus_per_worker=None)
+        assert cluster.workers() == Workers(1, 1, 1)
+        ray.is_remote = True
+        from rerankner.backends.ray.tune import run_trials
+
+        with pytest.raises(InputError, match=r"was given a GPU, but torch .*CUDA"):
+            cluster.call(lambda report: "trained", print)
+        with pytest.raises(InputError, match="was given a GPU"):
+            run_trials(iter([(1, lambda report: "trained")]), driver := Mock(), cluster, str(tmp_path))
+        assert not driver.mock_calls
 
 
 def test_an_autoscaler_is_asked_only_about_what_is_not_there():

@@ -1,6 +1,7 @@
 """Turns the failures of disks and servers, which each library reports in its own way, into one message each."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -35,12 +36,22 @@ def damaged_database(database: object) -> InputError:
     )
 
 
+def refuse_windows() -> None:
+    """For what needs Ray or a workspace."""
+    if sys.platform == "win32":
+        raise InputError(
+            "On Windows this needs WSL: run `wsl --install`, and install RerankNER there. Without WSL, the light "
+            "install predicts and serves a folder from `rerankner models export --portable`."
+        )
+
+
 def not_installed(error: ModuleNotFoundError) -> InputError | None:
     """For a package that the light install leaves out."""
     package = (error.name or "").partition(".")[0]
     if purpose := _EXTRAS.get(package):
         return InputError(f"{purpose[0]} needs a package that is not installed. Run: pip install {purpose[1]}")
     if package in _OF_THE_FULL_INSTALL:
+        refuse_windows()
         return InputError(
             f"This needs {package}, which the light install leaves out. That runs only a folder from `rerankner models "
             "export --portable`. For the rest, run `pip install .` in a clone of RerankNER."

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -26,6 +27,7 @@ def map_in_order(
 ) -> Generator[_Result, None, None]:
     """Each worker calls `prepare` once, and then what it returned on items."""
     others, pending = set(multiprocessing.active_children()), deque[Future[Parcel]]()
+    workers = min(workers, 61) if sys.platform == "win32" else workers  # the pool refuses more there
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (prepare,)) as pool:
         try:
             for item in items:

@@ -12,7 +12,7 @@ import typer
 
 from rerankner._errors import InputError, RerankNERError, file_error, visible
 from rerankner._progress import console
-from rerankner.backends.failures import explained
+from rerankner.backends.failures import explained, refuse_windows
 from rerankner.cli import (
     audit,
     clean,
@@ -31,6 +31,8 @@ from rerankner.cli import (
     suggest,
     ui,
 )
+
+_ON_WINDOWS = ("predict", "serve", "evaluate", "suggest", "score", "data")
 
 app = typer.Typer(
     help="Train and run models that find flat, nested and discontinuous entities, and coreference.",
@@ -66,9 +68,11 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand not in _ON_WINDOWS:
+        refuse_windows()
 
 
 class _Warnings(logging.Handler):
@@ -116,7 +120,7 @@ def run_command(command: typer.Typer) -> None:
     try:
         with explained():
             try:
-                command()
+                command(windows_expand_args=False)  # a glob is one argument, which the readers expand
             finally:
                 _flush()
     except RerankNERError as error:

@@ -81,7 +81,7 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
     from rerankner.stages.stage import Context
 
     job, cluster = files.job, Cluster(ray, **files.job.resources.model_dump())
-    cluster.check(job.train.workers)
+    device = cluster.check(job.train.workers)
     splits = make_splits(job, files.data, files.notes)
     _check_batches(job)
     _check_folds(job, files.space, splits)
@@ -99,6 +99,7 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
     backbone = variants.backbone(job.with_settings(variants.space.start)) if variants else find_backbone(job)
     for warning in splits.warnings:
         _log.warning("%s: %s", job.name, warning)
+    progress.say(f"{job.name} runs on {device}.")
     return CheckedJob(
         job,
         files.space,

@@ -23,6 +23,7 @@ from rerankner.backends.ray.capacity import (
     plan_workers,
     ray_machines,
 )
+from rerankner.backends.ray.devices import device_name, take_share, usable_gpus
 from rerankner.backends.ray.runtime import Ray, hushed_core
 from rerankner.model.team import Team
 
@@ -47,14 +48,14 @@ class Cluster:
     gpus_per_worker: float | None
     _answers: dict[tuple[float, ...], bool] = field(default_factory=dict)  # the autoscaler's
 
-    def check(self, team: int = 1) -> None:
-        """Refuses what the machines can never give, before there is any training to lose."""
+    def check(self, team: int = 1) -> str:
+        """Refuses what the machines can never give, before there is any training to lose. Says what will work."""
         if self.ray.is_remote:
             workers = self.workers()
         elif self.cpus and self.cpus > max(_MOST_THREADS, there := local_cpus()):
             raise InputError(f"resources.cpus is {self.cpus}, but this machine has {there}. Lower it, or leave it out.")
         else:
-            workers = self._plan([Machines(self.cpus or local_cpus(), torch.cuda.device_count())])
+            workers = self._plan([Machines(self.cpus or local_cpus(), usable_gpus())])
         if team > 1 and workers.gpus % 1:
             raise InputError(
                 f"train.workers is {team}, and each needs a whole GPU or none: see resources.gpus_per_worker."
@@ -65,6 +66,11 @@ class Cluster:
                 f"{workers.gpus:g} GPUs each{f', within resources.cpus of {self.cpus}' * bool(self.cpus)}. "
                 "With fewer, a higher train.accumulation takes the same steps."
             )
+        if self.ray.is_remote:
+            return f"the cluster's {'GPUs' if workers.gpus else 'CPUs'}"
+        if usable_gpus() and not workers.gpus:  # this process trains by itself only when it is alone
+            return "CPUs" if team > 1 else f"{device_name()}, with workers on CPUs"
+        return device_name()
 
     def _has_room(self, workers: Workers, team: int) -> bool:
         if workers.are_there or team > workers.count:
@@ -83,7 +89,10 @@ class Cluster:
         self.ray.start(self.cpus)
         if self.ray.is_remote and autoscaler.is_autoscaling():
             return plan_growth(ray_machines(), self.cpus, self.cpus_per_worker, self.gpus_per_worker, self._can_provide)
-        return self._plan(ray_machines())
+        machines = ray_machines()
+        if not self.ray.is_remote and len(machines) == 1:  # the program may have started Ray, with Ray's own count
+            machines = [machines[0]._replace(gpus=min(machines[0].gpus, usable_gpus()))]
+        return self._plan(machines)
 
     def call(self, work: Callable[[_Report], _Result], on_report: _Report) -> _Result:
         """Calls `work(report)` on a worker, or right here if there is no cluster. `on_report` may miss some reports."""
@@ -165,7 +174,7 @@ class Cluster:
 
         options: dict[str, Any] = {"max_restarts": RETRIES, "max_task_retries": RETRIES, "max_concurrency": 2}
         kind = ray.remote(num_cpus=workers.cpus, num_gpus=workers.gpus, **options)(_Actor)
-        actors: list[Any] = [kind.remote(workers.threads, prepare) for _ in range(min(workers.count, len(items)))]
+        actors: list[Any] = [kind.remote(workers, prepare) for _ in range(min(workers.count, len(items)))]
         starting = {actor.latest.remote(): actor for actor in actors}
         waiting, working, news = deque(items), dict[Any, Any](), None
         try:
@@ -213,12 +222,12 @@ def died(error: BaseException) -> WorkerDiedError:
 
 
 class _Actor:
-    def __init__(self, threads: int, prepare: Callable[[_Report], Callable[[Any], Any]]) -> None:
-        self._threads, self._latest = threads, None
+    def __init__(self, workers: Workers, prepare: Callable[[_Report], Callable[[Any], Any]]) -> None:
+        self._workers, self._latest = workers, None
         self._prepare = cache(prepare)  # called from work, where an error reaches the driver as itself
 
     def work(self, item: Any) -> Any:
-        torch.set_num_threads(self._threads)
+        take_share(self._workers)
         return self._prepare(self._report)(item)
 
     def latest(self) -> Any:

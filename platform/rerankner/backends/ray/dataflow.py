@@ -41,7 +41,7 @@ def map_in_order(
         items = ray.data.read_datasource(_Items(read), num_cpus=0, override_num_blocks=1)
         results = items.map_batches(
             _Worker,
-            fn_constructor_args=(prepare, files, workers.threads),
+            fn_constructor_args=(prepare, files, workers),
             compute=ActorPoolStrategy(min_size=workers.count if workers.are_there else 1, max_size=workers.count),
             batch_format="pyarrow",
             num_cpus=workers.cpus,
@@ -87,14 +87,18 @@ class _Items(Datasource):
 
 class _Worker:
     def __init__(
-        self, prepare: Callable[[Path, int], Callable[[Any], Any]], files: dict[Path, Any], threads: int
+        self, prepare: Callable[[Path, int], Callable[[Any], Any]], files: dict[Path, Any], workers: Workers
     ) -> None:
-        self._prepare, self._files, self._threads = prepare, files, threads
+        self._prepare, self._files, self._workers = prepare, files, workers
 
     @cached_property
     def _work(self) -> Callable[[Any], Any]:
+        if self._workers.gpus:  # and not otherwise, since int8 needs no torch
+            from rerankner.backends.ray.devices import take_share
+
+            take_share(self._workers)
         with temporary_copy({name: ray.get(contents) for name, contents in self._files.items()}) as folder:
-            return self._prepare(folder, self._threads)
+            return self._prepare(folder, self._workers.threads)
 
     def __call__(self, block: pa.Table) -> pa.Table:
         parcels = _unpack(block)

@@ -16,7 +16,7 @@ import psutil
 
 from rerankner._errors import InputError
 from rerankner._package import PACKAGE
-from rerankner.backends.failures import redacted
+from rerankner.backends.failures import redacted, refuse_windows
 from rerankner.backends.ray.capacity import local_cpus, ray_address
 from rerankner.backends.services import check_listening, environment
 from rerankner.backends.signals import signals_held
@@ -39,6 +39,7 @@ class Ray(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
+        refuse_windows()
         self.is_remote = ray_address() is not None
         self.stopping = threading.Event()
         self._cpus: list[int | None] = []  # what our own instance was started with, if there is one
@@ -91,6 +92,8 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
     ):
         import ray
 
+        from rerankner.backends.ray.devices import usable_gpus
+
         try:
             with (
                 # The first switch is read on import, which the caller may have done before it was set.
@@ -102,6 +105,7 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
                 _init(
                     address="local",
                     num_cpus=cpus or local_cpus(),
+                    num_gpus=usable_gpus(),
                     include_dashboard=False,
                     object_store_memory=_OBJECT_STORE_BYTES,
                     _temp_dir=folder,
@@ -186,4 +190,4 @@ def hushed_core() -> Iterator[None]:
 
 def _short_temp_folder() -> str:
     usual = tempfile.gettempdir()
-    return usual if len(os.fsencode(usual)) <= 24 or os.name == "nt" else "/tmp"
+    return usual if len(os.fsencode(usual)) <= 24 else "/tmp"

@@ -18,6 +18,7 @@ from torch import distributed
 
 from rerankner._errors import RerankNERError
 from rerankner.backends.ray.capacity import Workers
+from rerankner.backends.ray.devices import take_share
 from rerankner.model.team import Team
 
 _PATIENCE = timedelta(hours=2)  # for the lead, which may be waiting for a lock or storing gigabytes
@@ -27,9 +28,9 @@ def take_part(work: Callable[[Team, Callable[[Any], Any]], object], workers: Wor
     def tell(kind: str, news: object) -> Any:
         return director.tell.remote(kind, ray.cloudpickle.dumps(news))
 
-    torch.set_num_threads(workers.threads)
-    team = _join(bool(workers.gpus))
     try:
+        take_share(workers)
+        team = _join(bool(workers.gpus))
         result = work(team, lambda update: team.leads and tell("report", update))
     except RerankNERError as error:  # Ray Train would try again, to no purpose
         ray.get(tell("error", error))

@@ -11,7 +11,6 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-import torch
 from ray import tune
 from ray.exceptions import OutOfMemoryError, RayActorError
 from ray.tune.experiment import Trial
@@ -19,6 +18,7 @@ from ray.tune.search import Searcher
 
 from rerankner._errors import RerankNERError
 from rerankner.backends.ray.cluster import RETRIES, Cluster, died
+from rerankner.backends.ray.devices import NoCudaError, take_share
 from rerankner.backends.services import environment
 
 Work = Callable[[Callable[[Any], None]], Any]
@@ -43,8 +43,8 @@ def run_trials(trials: Iterator[tuple[int, Work]], driver: Driver, cluster: Clus
     workers = cluster.workers()
 
     def trainable(config: dict[str, Any]) -> None:
-        torch.set_num_threads(workers.threads)
         try:
+            take_share(workers)
             result = config["work"].value(lambda update: tune.report({"update": _Sealed(update)}))
             tune.report({"result": _Sealed(result)})
         except RerankNERError as error:
@@ -148,6 +148,8 @@ class _Bridge(tune.Callback):
             elif "result" in result:
                 self._driver.finished(self.unfinished.pop(trial.trial_id), result["result"].value)
             elif "error" in result:
+                if isinstance(result["error"].value, NoCudaError):  # the trial is not to be recorded as failed
+                    raise result["error"].value
                 self._driver.failed(self.unfinished.pop(trial.trial_id), result["error"].value)
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
