@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,21 @@ def serve(start):
                 process.terminate()
 
     return serve
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The folder that a project is installed into, from the wheel that its source distribution gives."""
+
+    @cache
+    def installed(project):
+        folder = tmp_path_factory.mktemp("package")
+        subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-o", folder / "dist", project], check=True)
+        install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-compile"]
+        subprocess.run([*install, "--target", folder / "site", *folder.glob("dist/*.whl")], check=True)
+        return folder / "site"
+
+    return installed
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import json
-import subprocess
 import sys
 import urllib.request
 from pathlib import Path
@@ -20,11 +19,9 @@ def needed_by(distribution, found):
 
 
 @pytest.fixture(scope="module")
-def light(tmp_path_factory):
+def light(installed):
     """Options for `command`, with which Python sees nothing else of this environment."""
-    site, source = tmp_path_factory.mktemp("light"), Path(__file__).parents[2] / "light"
-    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
-    subprocess.run([sys.executable, "-m", "pip", "install", *offline, "--target", site, source], check=True)
+    site = installed(Path(__file__).parents[2] / "light")
     for package in needed_by(importlib.metadata.Distribution.at(next(site.glob("*.dist-info"))), {}).values():
         for name in {file.parts[0] for file in package.files} - {"..", *(path.name for path in site.iterdir())}:
             (site / name).symlink_to(package.locate_file(name))

@@ -1,36 +1,27 @@
 import json
 import subprocess
-import sys
 from pathlib import Path
 
+ROOT = Path(__file__).parents[2]
 
-def test_the_wheel_carries_the_shipped_jobs_spaces_and_corpus(environment, backbones, tmp_path):
-    site = tmp_path / "site"
-    install = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-index",
-        "--target",
-        site,
-    ]
-    subprocess.run([*install, Path(__file__).parents[2]], check=True, capture_output=True)
+
+def files_of(site):
+    return {file.relative_to(site) for file in site.glob("rerankner/**/*") if "__pycache__" not in file.parts}
+
+
+def test_the_wheel_carries_the_shipped_jobs_spaces_and_corpus(installed, environment, backbones, tmp_path):
+    site = installed(ROOT)
     assert (site / "rerankner" / "_data" / "jobs" / "sample" / "train.jsonl").is_file()
-    done = subprocess.run(
-        [
-            site / "bin" / "rerankner",
-            "run",
-            "quickstart",
-            "--dry-run",
-            "--json",
-            f"--set=model.backbone={backbones['bert']}",
-        ],
-        env={**environment, "PYTHONPATH": str(site)},
-        cwd=tmp_path,
-        capture_output=True,
-        check=True,
-    )
-    assert set(json.loads(done.stdout)["jobs"][0]["stages"].values()) == {"pending", "skipped"}
+    dry_run = ["run", "quickstart", "--dry-run", "--json", f"--set=model.backbone={backbones['bert']}"]
+    variables = {**environment, "PYTHONPATH": str(site)}
+    printed = subprocess.check_output([site / "bin" / "rerankner", *dry_run], env=variables, cwd=tmp_path)
+    assert set(json.loads(printed)["jobs"][0]["stages"].values()) == {"pending", "skipped"}
+
+
+def test_the_two_packages_have_their_own_file_names_the_same_code_and_the_licence(installed):
+    full, light = installed(ROOT), installed(ROOT / "light")
+    assert len({file.name for site in (full, light) for file in site.parent.glob("dist/*")}) == 4
+    assert files_of(full) == files_of(light)
+    for site in (full, light):
+        [licence] = site.glob("*.dist-info/licenses/LICENSE")
+        assert licence.read_bytes() == (ROOT / "LICENSE").read_bytes()

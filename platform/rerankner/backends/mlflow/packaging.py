@@ -16,6 +16,7 @@ from rerankner.backends.services import environment
 _NEEDED_TO_PREDICT = (
     "defusedxml",
     "filelock",
+    "ftfy",
     "pydantic",
     "mlflow",
     "numpy",
