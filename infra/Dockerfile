@@ -4,11 +4,17 @@
 FROM python:3.11-slim-bookworm
 
 # KubeRay's probes call wget. Triton compiles some of torch's CUDA operations at first use, with a C compiler.
+# Compose's S3 gateway is socat.
 # hadolint ignore=DL3008
-RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev wget && rm -rf /var/lib/apt/lists/*
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev socat wget \
+    && rm -rf /var/lib/apt/lists/*
 
 RUN --mount=source=.,target=/source \
     pip install --no-cache-dir --constraint /source/constraints.txt '/source[postgres]'
+
+# GKE mounts NVIDIA's driver here, and leaves it to the image to look for it.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib PATH=$PATH:/usr/local/nvidia/bin
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 RUN useradd --create-home --uid 1000 rerankner
 USER 1000

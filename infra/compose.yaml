@@ -14,7 +14,7 @@ x-s3-client: &s3-client
 
 x-ours: &ours
   image: rerankner:0.1.0
-  build: {context: .., dockerfile: infra/Dockerfile}
+  pull_policy: never # s3 builds it. Several services that did would collide on its tag
   init: true
   restart: unless-stopped
 
@@ -40,15 +40,31 @@ services:
       interval: 5s
       retries: 30
 
-  s3:
+  # Beside each address that S3 listens on, it opens a gRPC port that asks for no keys. So it gets no network.
+  seaweedfs:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
-    # Only the S3 port asks for keys, so the others stay inside the container.
+    network_mode: none
     command: >-
-      server -dir=/data -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=0.0.0.0
+      server -dir=/data -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.localSocket=/data/s3.sock
       -s3.port.iceberg=0 -master.telemetry=false
     environment: *s3-keys
     volumes: ["s3:/data"]
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+      interval: 5s
+      retries: 30
+
+  # Gives the other services SeaweedFS's S3 socket, and nothing else of it.
+  s3:
+    <<: *ours
+    build: {context: .., dockerfile: infra/Dockerfile}
+    pull_policy: build
+    user: root # the socket belongs to the other image's user
+    command: [socat, -t60, "TCP-LISTEN:8333,fork,reuseaddr,nodelay,backlog=512", "UNIX-CONNECT:/data/s3.sock"]
+    volumes: ["s3:/data:ro"]
+    depends_on:
+      seaweedfs: {condition: service_healthy}
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
       interval: 5s

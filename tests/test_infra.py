@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import tomllib
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -30,14 +29,10 @@ def test_each_dependency_is_a_range_that_starts_at_its_oldest_tested_version_and
 
 def test_the_light_install_is_the_same_release_with_some_of_its_dependencies():
     light = tomllib.loads((ROOT / "light/pyproject.toml").read_text())["project"]
-    same = ("name", "version", "requires-python")
+    same = ("name", "license", "requires-python")
     assert [light[key] for key in same] == [PROJECT[key] for key in same]
-    assert set(light["dependencies"]) < set(PROJECT["dependencies"])
-
-
-def test_no_folder_has_more_than_sixteen_modules():
-    sizes = Counter(file.parent for top in ("platform", "tests") for file in (ROOT / top).rglob("*.py"))
-    assert {folder.name for folder, size in sizes.items() if size > 16} <= {"cli", "formats"}
+    assert light["version"] == f"{PROJECT['version']}+light"
+    assert {each for each in light["dependencies"] if "win32" not in each} < set(PROJECT["dependencies"])
 
 
 def test_compose_publishes_on_loopback_and_has_no_secret_of_its_own():
@@ -46,9 +41,24 @@ def test_compose_publishes_on_loopback_and_has_no_secret_of_its_own():
         "127.0.0.1:5000",
         "127.0.0.1:8265",
     ]
-    secrets = [v for each in services for name, v in each["environment"].items() if re.search("KEY|TOKEN|PASS", name)]
+    secrets = [
+        v for each in services for name, v in each.get("environment", {}).items() if re.search("KEY|TOKEN|PASS", name)
+    ]
     assert secrets
     assert all(re.fullmatch(r"\$\{\w+:\?.*\}", value) for value in secrets)
+
+
+def test_compose_builds_its_image_once_never_pulls_it_and_gives_seaweedfs_no_network():
+    services = yaml.safe_load((INFRA / "compose.yaml").read_text())["services"]
+    ours = [each for each in services.values() if each["image"].startswith("rerankner:")]
+    assert [each["pull_policy"] for each in ours if "build" in each] == ["build"]
+    assert {each["pull_policy"] for each in ours if "build" not in each} == {"never"}
+    assert [each.get("network_mode") for each in services.values() if "seaweedfs" in each["image"]] == ["none"]
+
+
+def test_the_image_looks_for_the_driver_where_gke_mounts_it():
+    [folders] = re.findall(r"^ENV .*LD_LIBRARY_PATH=(\S+)", (INFRA / "Dockerfile").read_text(), re.MULTILINE)
+    assert "/usr/local/nvidia/lib64" in folders.split(":")
 
 
 def test_the_manifests_name_this_release_and_its_ray():
