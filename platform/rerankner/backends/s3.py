@@ -30,8 +30,10 @@ def downloaded(address: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch) / (PurePosixPath(key).name or bucket)
         with connection(address, patient=False) as client:
-            pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key)
-            keys = [entry["Key"] for page in pages for entry in page.get("Contents", ()) if entry["Key"][-1] != "/"]
+            keys = [key]  # one object can be read without the right to list its bucket
+            with unless(*["AccessDenied"] * (key != folder)):
+                pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key)
+                keys = [each["Key"] for page in pages for each in page.get("Contents", ()) if each["Key"][-1] != "/"]
             targets = {key: copy} if key in keys else {k: copy / k[len(folder) :] for k in keys if k.startswith(folder)}
             if not targets:
                 raise NothingThereError(f"There is nothing at {address}.")
@@ -50,12 +52,20 @@ def uploading(address: str) -> Iterator[Path]:
     if not key or key.endswith("/"):
         raise InputError(f"{address} is a folder. Give the name of a file in it.")
     with connection(address, patient=False) as client:
-        started = client.create_multipart_upload(Bucket=bucket, Key=key)  # needs the right to write, and shows nothing
-        client.abort_multipart_upload(Bucket=bucket, Key=key, UploadId=started["UploadId"])
+        _check_writable(client, Bucket=bucket, Key=key)
     with tempfile.TemporaryDirectory() as scratch:
         yield (draft := Path(scratch) / "draft")
         with connection(address) as client, draft.open("rb") as file:
             client.upload_fileobj(file, bucket, key)
+
+
+def _check_writable(client: Any, **place: str) -> None:
+    """With requests that need only s3:PutObject, and that fail once they have been allowed, so nothing is stored."""
+    with unless("NoSuchUpload", "InvalidArgument", "BadDigest", "PreconditionFailed"):
+        with unless("AccessDenied"):  # SeaweedFS makes parts a right of their own
+            client.upload_part(**place, UploadId="none", PartNumber=1, Body=b"")
+            return
+        client.put_object(**place, Body=b"", ContentMD5=f"{'A' * 22}==", IfNoneMatch="*")
 
 
 def split(address: str) -> tuple[str, str]:
