@@ -1,12 +1,14 @@
 import json
 import subprocess
 from pathlib import Path
+from zipfile import ZipFile
 
 ROOT = Path(__file__).parents[2]
 
 
 def files_of(site):
-    return {file.relative_to(site) for file in site.glob("rerankner/**/*") if "__pycache__" not in file.parts}
+    [wheel] = site.parent.glob("dist/*.whl")
+    return {name for name in ZipFile(wheel).namelist() if ".dist-info/" not in name}
 
 
 def test_the_wheel_carries_the_shipped_jobs_spaces_and_corpus(installed, environment, backbones, tmp_path):

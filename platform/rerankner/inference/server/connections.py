@@ -26,7 +26,7 @@ _SPARE_FILES = 128  # for the model, the registry and imports
 _BACKLOG = 2048
 # Before a client may be dropped to make room: if it is silent, and if it is only slow.
 _GRACE_SECONDS, _PATIENCE_SECONDS = 0.5, 2
-_MOST_PIPELINED = 4
+_MOST_PIPELINED = 5
 
 _buffer = memoryview(bytearray(CHUNK_BYTES))  # one serves all, since each read is copied out at once
 
@@ -46,6 +46,8 @@ class _Connection(H11Protocol, asyncio.BufferedProtocol):
 
     def buffer_updated(self, nbytes: int) -> None:
         self.heard = time.monotonic()
+        if not self.conn.trailing_data[0]:
+            self._pipelined = 0
         self.data_received(bytes(_buffer[:nbytes]))
 
     def resume_writing(self) -> None:
@@ -55,8 +57,8 @@ class _Connection(H11Protocol, asyncio.BufferedProtocol):
     def on_response_complete(self) -> None:
         """A client that keeps asking before it has been answered may be reading nothing."""
         self.since = self.heard = time.monotonic()
-        self._pipelined = self._pipelined + 1 if self.conn.trailing_data[0] else 0
-        if self._pipelined > _MOST_PIPELINED:
+        self._pipelined += 1
+        if self._pipelined >= _MOST_PIPELINED:
             self.transport.close()
         super().on_response_complete()
 
