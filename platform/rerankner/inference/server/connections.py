@@ -24,8 +24,7 @@ from rerankner.inference.server.bodies import CHUNK_BYTES
 _SPARE_CONNECTIONS = 400  # beyond those whose requests are in the queue
 _SPARE_FILES = 128  # for the model, the registry and imports
 _BACKLOG = 2048
-# Before a client may be dropped to make room: if it is silent, and if it is only slow.
-_GRACE_SECONDS, _PATIENCE_SECONDS = 0.5, 2
+_GRACE_SECONDS = 1  # for a client to do its part, before it may be dropped to make room
 _MOST_PIPELINED = 5
 
 _buffer = memoryview(bytearray(CHUNK_BYTES))  # one serves all, since each read is copied out at once
@@ -121,16 +120,18 @@ class HttpServer(uvicorn.Server):
                 await asyncio.sleep(0.01)
                 continue
             while len(self.server_state.connections) + len(joining) >= self._most:
-                self._make_room()
-                await asyncio.sleep(0.01)
+                await self._make_room()
             joining.add(task := asyncio.create_task(loop.connect_accepted_socket(protocol, accepted)))
             task.add_done_callback(joining.remove)
 
-    def _make_room(self) -> None:
+    async def _make_room(self) -> None:
         """The clients that have been silent for longest give way."""
-        now = time.monotonic()
+        late = time.monotonic() - _GRACE_SECONDS
+        await asyncio.sleep(0.01)  # what they had sent by now is read first, however busy the server is
+        if len(self.server_state.connections) < self._most:
+            return
         for connection in sorted(self._waiting(), key=lambda each: each.heard)[: 1 + self._most // 16]:
-            if now - connection.heard > _GRACE_SECONDS or now - connection.since > _PATIENCE_SECONDS:
+            if connection.since < late:
                 connection.drop("The body had stalled, and the server needed the connection for another client.")
 
     def _waiting(self) -> list[_Connection]:
