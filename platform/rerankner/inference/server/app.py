@@ -4,7 +4,7 @@ import asyncio
 import codecs
 import importlib.metadata
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
@@ -124,6 +124,13 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
         metrics.documents.inc(len(asked.documents))
         return answered
 
+    def understood(body: bytes) -> tuple[work.Request, Callable[[Sequence[Document], str], object]]:
+        """The work, and how to word its answer. The body is not kept while that waits."""
+        if "tasks" in (fields := fields_of(body)) and "documents" not in fields:
+            project = Project.of(fields.get("label_config"), scheduler.model.labels)
+            return work.Request(project.documents(fields["tasks"])), project.results
+        return _parse(body, limits), _reply
+
     @app.post(
         "/predict",
         dependencies=guard,
@@ -134,15 +141,9 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
     async def predict(request: Request) -> Response:
         """Returns the documents in order, each with its mentions. Given `tasks`, it answers as Label Studio expects."""
         with refusals():
-            fields = fields_of(body := await bodies.read(request, limits.max_bytes, limits.max_selection_bytes))
-            if "tasks" in fields and "documents" not in fields:
-                project = Project.of(fields.get("label_config"), scheduler.model.labels)
-                model, documents = await answer(request, work.Request(project.documents(fields["tasks"])))
-                reply = project.results(documents, model)
-            else:
-                model, documents = await answer(request, _parse(body, limits))
-                reply = {"model": model, "documents": [jsonl.to_record(document) for document in documents]}
-        return bodies.response(jsonl.to_json(reply), "application/json")
+            asked, reply = understood(await bodies.read(request, limits.max_bytes, limits.max_selection_bytes))
+            model, documents = await answer(request, asked)
+        return bodies.response(jsonl.to_json(reply(documents, model)), "application/json")
 
     @app.post("/draw", dependencies=guard, include_in_schema=False)
     async def draw(request: Request) -> Response:
@@ -195,6 +196,10 @@ async def _unless_gone(request: Request, asked: work.Request) -> tuple[str, list
     finally:
         answer.cancel()
         gone.cancel()
+
+
+def _reply(documents: Sequence[Document], model: str) -> dict[str, Any]:
+    return {"model": model, "documents": [*map(jsonl.to_record, documents)]}
 
 
 def _parse(body: bytes, limits: Limits) -> work.Request:
