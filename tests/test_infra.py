@@ -11,6 +11,8 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from rerankner._version import __version__
+
 ROOT = Path(__file__).parents[1]
 INFRA = ROOT / "infra"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -31,7 +33,7 @@ def test_the_light_install_is_the_same_release_with_some_of_its_dependencies():
     light = tomllib.loads((ROOT / "light/pyproject.toml").read_text())["project"]
     same = ("name", "license", "requires-python")
     assert [light[key] for key in same] == [PROJECT[key] for key in same]
-    assert light["version"] == f"{PROJECT['version']}+light"
+    assert light["version"] == f"{PROJECT['version']}+light" == f"{__version__}+light"
     assert {each for each in light["dependencies"] if "win32" not in each} < set(PROJECT["dependencies"])
 
 

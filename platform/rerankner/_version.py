@@ -1,3 +1,3 @@
-"""The release. Both packages take theirs from here."""
+"""The release. A cluster that is sent the code has no metadata to ask."""
 
 __version__ = "0.1.0"

@@ -39,7 +39,11 @@ def registered(workspace):
 def test_a_mistake_ends_in_one_message_with_nothing_registered(command, write_job, tmp_path, settings, status, message):
     (tmp_path / "empty.jsonl").touch()
     done = command("run", write_job(tmp_path), "--json", *(f"--set={setting}" for setting in settings), cwd=tmp_path)
-    [error] = [line for line in done.stderr.splitlines() if not line.startswith(("tiny, seed 0", "  prepare "))]
+    [error] = [
+        line
+        for line in done.stderr.splitlines()
+        if not line.startswith(("tiny runs on ", "tiny, seed 0", "  prepare "))
+    ]
     assert (done.returncode, done.stdout) == (status, "")
     assert error.startswith("Error: ")
     assert message in error

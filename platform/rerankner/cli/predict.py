@@ -47,7 +47,7 @@ def predict(
     table: Annotated[bool, typer.Option("--table", help="Show the mentions for reading, and not as JSON.")] = False,
     workspace: WorkspaceOption = None,
     recall: Annotated[
-        float | None, typer.Option(min=0, max=1, help="Take the threshold that reached this recall on dev.")
+        float | None, typer.Option(min=0, max=1, help="Find at least this share of the mentions.")
     ] = None,
     runtime: RuntimeOption = None,
     rejects: Annotated[

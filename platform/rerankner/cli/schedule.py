@@ -12,6 +12,7 @@ import typer
 from rerankner._errors import InputError
 from rerankner._files import user_path
 from rerankner._progress import console
+from rerankner._version import __version__
 from rerankner.cli.options import JobArgument, WorkspaceOption
 from rerankner.config.yaml_files import is_shipped_name
 
@@ -34,7 +35,6 @@ def schedule(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Print an entry that calls `retrain` on the job file's schedule. It installs nothing."""
-    from importlib.metadata import version
 
     from rerankner.backends import schedulers
     from rerankner.backends.workspace.folders import Workspace
@@ -47,7 +47,7 @@ def schedule(
         if workspace and Workspace.at(workspace).root:
             raise InputError("On Kubernetes a local workspace is on the claim, so leave --workspace out or give s3://.")
         # A bare name would be looked up in a public registry, where it is not ours.
-        image = image or f"localhost/rerankner:{version('rerankner')}"
+        image = image or f"localhost/rerankner:{__version__}"
         mounted = job if is_shipped_name(job) else f"{schedulers.MOUNT}/{Path(job).name}"
         entry = schedulers.cron_job(settings.name, times, mounted, image, claim, workspace)
     else:

@@ -185,7 +185,7 @@ def model_folder(model: Location, workspace: Location | None, runtime: str | Non
 
 
 def is_folder(model: Location) -> bool:
-    return not isinstance(model, str) or model.startswith(".") or Path(model).is_absolute()
+    return not isinstance(model, str) or model.startswith(".") or bool(Path(model).anchor)
 
 
 def try_folder(folder: Path, name: str = "", runtime: str | None = None, threads: int | None = None) -> Model:

@@ -85,17 +85,18 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
     splits = make_splits(job, files.data, files.notes)
     _check_batches(job)
     _check_folds(job, files.space, splits)
-    start = None
+    data, start = files.data, None
     if job.model.start_from:
-        from rerankner.runs.warm_start import warm_start
+        from rerankner.runs.warm_start import warm_start, without_seen
 
         start = warm_start(job, splits, workspace)
         job = job.model_copy(
             update={"model": job.model.model_copy(update={"start_from": start and start.parent.reference})}
         )
-        splits = replace(splits, seen_text=splits.seen_text | (start.seen_text if start else set()))
+        if start:
+            data, splits = without_seen(job, data, splits, start)
     find_backbone = (lambda _: start.backbone) if start else checked_backbone
-    variants = Variants(job, files.search, files.data, splits, find_backbone) if files.search else None
+    variants = Variants(job, files.search, data, splits, find_backbone) if files.search else None
     backbone = variants.backbone(job.with_settings(variants.space.start)) if variants else find_backbone(job)
     for warning in splits.warnings:
         _log.warning("%s: %s", job.name, warning)

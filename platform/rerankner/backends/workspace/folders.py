@@ -23,6 +23,7 @@ from rerankner._checksums import checksum_of, combined, fingerprint
 from rerankner._errors import InputError, RerankNERError, check_format_version
 from rerankner._files import user_path
 from rerankner.backends import s3
+from rerankner.backends.failures import refuse_windows
 from rerankner.backends.workspace.bucket import Bucket
 from rerankner.backends.workspace.disk import Disk
 from rerankner.backends.workspace.storage import Lock, Storage
@@ -223,6 +224,7 @@ class Workspace:
 
     @classmethod
     def at(cls, location: str | os.PathLike[str] | None) -> "Workspace":
+        refuse_windows()
         location = os.fspath(location or os.environ.get("RERANKNER_WORKSPACE") or "rerankner-workspace")
         if s3.is_s3(location):
             s3.split(location)

@@ -53,7 +53,7 @@ _DOCUMENT = {
 class Question(Strict):
     documents: list[Annotated[Any, WithJsonSchema(_DOCUMENT)]]
     threshold: float | None = Field(None, ge=0, le=1, description="Keep the mentions with at least this confidence.")
-    recall: float | None = Field(None, ge=0, le=1, description="Take the threshold that reached this recall on dev.")
+    recall: float | None = Field(None, ge=0, le=1, description="Find at least this share of the mentions.")
     nbest: int | None = Field(None, ge=1, description="Add whole readings of each sentence, as rerankner.readings.")
 
 
