@@ -13,7 +13,7 @@ import rerankner
 from rerankner.backends.workspace.folders import Stored, Workspace
 from rerankner.corpus.reading.source import Notes
 from rerankner.model.grammar import Example
-from rerankner.model.search import Hypothesis, beam_search
+from rerankner.model.search import Output, beam_search
 from rerankner.runs.checking import CheckedJob
 from rerankner.runs.pipeline import train_stage
 from rerankner.runs.reporting import studies
@@ -22,9 +22,8 @@ from rerankner.stages.data.folds import Fold
 from rerankner.stages.data.gathering import gather
 from rerankner.stages.train import train_side_by_side
 from rerankner.stages.training.fit import MODEL
-from rerankner.tasks.choosing import DevBeams
-from rerankner.tasks.reranking.fitting import fit_reranker
-from rerankner.tasks.reranking.reranker import Reranker, overlaps_in
+from rerankner.tasks.predictor import remembered
+from rerankner.tasks.reranking.fitting import fit_policy
 from rerankner.tasks.trained import TrainedModel
 
 
@@ -43,21 +42,21 @@ def combiner(checked: CheckedJob, count: int) -> None:
     base, *others = map(load, train_side_by_side(trains, checked.context))
     task, documents = base.task, gather(checked.job.reading, Notes()).documents["train"]
     sampled = [documents[int(example.id.partition(".")[0])] for example in splits.train]
-    of_base = DevBeams(base, [], lambda done: None, with_evidence=True).search
+    of_base = remembered(base.search)
     unseen = {}
     for fold, model in zip(folds, others, strict=True):
         examples = fold.held_out(splits.train)
-        beams = beam_search(model.network, examples, model.beams, with_evidence=True)
+        beams = beam_search(model.network, examples, model.beams)
         unseen |= {example.words: beam for example, beam in zip(examples, beams, strict=True)}
 
-    def search(examples: Sequence[Example]) -> list[list[Hypothesis]]:
+    def search(examples: Sequence[Example]) -> list[Output]:
         return [unseen.get(example.words) or of_base([example])[0] for example in examples]
 
     of_base(task.examples([*splits.dev, *splits.test]))
-    tallies, overlaps = [], overlaps_in(each.grammar.entities(each.target) for each in splits.train)
+    tallies = []
     for name, fitted_on in (("dev", splits.dev), ("dev and the folds", [*splits.dev, *sampled])):
-        decoder, _ = fit_reranker(task, fitted_on, search, Reranker((), overlaps))
-        predicted = list(task.predict(splits.test, of_base, decoder))
+        policy = fit_policy(task, fitted_on, search, base.policy).policy
+        predicted = list(task.predict(splits.test, of_base, policy))
         tallies.append(task.tallies(splits.test, predicted))
         print(f"A combiner fitted on {name}: test F1 {100 * task.scores(splits.test, predicted)['f1']:.1f}")
     print("The gain: {:+.1f} to {:+.1f}".format(*(100 * end for end in paired_interval(*tallies, task.f1_of))))

@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rerankner.tasks.decoding import Decoder
+
 from rerankner.tasks.trained import TrainedModel
 
 ROOT, RELEASE = Path(__file__).parents[1].resolve(), "c19346f"

@@ -11,8 +11,7 @@ from check_gpu import random_network
 
 from rerankner.config.job_file import read_job
 from rerankner.config.presets import PRESETS
-from rerankner.model.grammar import Example, first_pointer
-from rerankner.model.mentions.entities import Entity, to_symbols
+from rerankner.model.grammar import Entity, Example, first_pointer, to_symbols
 from rerankner.model.networks.network import PointerNetwork
 from rerankner.model.objectives.losses import mle_objective
 from rerankner.stages.data.splits import read_splits

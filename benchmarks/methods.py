@@ -37,7 +37,7 @@ def tallies(run_id: str | None, arm: str, gold: Sequence[Document]) -> Iterator[
     [run] = [run for run in finished_jobs(Tracker.existing(workspace)) if run.id == run_id]
     stored = Folder(workspace, "evaluate", run.of_stage("evaluate")[0].tags["fingerprint"]).find()
     assert stored
-    with stored.open(f"{arm}.jsonl") as path:
+    with stored.part(f"{arm}.jsonl").open() as path:
         records = [json.loads(line) for line in path.read_bytes().splitlines()]
     for document, record in zip(gold, records, strict=True):
         likeliest = {each["sentence"][0]: each["mentions"] for each in reversed(record["rerankner"]["readings"])}

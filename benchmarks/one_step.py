@@ -29,7 +29,7 @@ def main(preset: str, backbone: str | None = None) -> None:
 
     start = time.monotonic()
     beams = beam_search(network, splits.train, job.model.beams)
-    print(f"beam search: {[len(beam) for beam in beams]} hypotheses, {time.monotonic() - start:.1f} s")
+    print(f"beam search: {[len(beam) for beam, _ in beams]} hypotheses, {time.monotonic() - start:.1f} s")
 
 
 if __name__ == "__main__":

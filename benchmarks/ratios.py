@@ -39,7 +39,7 @@ from rerankner.model.objectives.losses import Candidate, mle_objective
 from rerankner.model.search import beam_search
 from rerankner.model.training import Trainer
 from rerankner.stages import generate
-from rerankner.tasks.decoding import Decoder
+from rerankner.tasks.reranking.policy import Policy
 from rerankner.tasks.trained import TrainedModel
 
 BEAMS = 5
@@ -63,7 +63,7 @@ def against_generate(folder: Path, documents: Sequence[Document]) -> None:
     examples, tokenizer = model.task.examples(documents), model.network.tokenizer
     seq2seq = AutoModelForSeq2SeqLM.from_config(model.network.backbone_config).eval()
     by_length = defaultdict(list)
-    for example, beam in zip(examples, beam_search(model.network, examples, BEAMS), strict=True):
+    for example, (beam, _) in zip(examples, beam_search(model.network, examples, BEAMS), strict=True):
         by_length[max(len(found.symbols) for found in beam)].append(" ".join(example.words))
 
     def theirs(size: int) -> None:
@@ -91,7 +91,7 @@ def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
     examples = model.task.examples(documents)
     candidates = {
         example.id: [Candidate(found.symbols, model.task.reward(example, found.symbols)) for found in beam]
-        for example, beam in zip(examples, beam_search(model.network, examples, BEAMS), strict=True)
+        for example, (beam, _) in zip(examples, beam_search(model.network, examples, BEAMS), strict=True)
     }
     preset = Model(preset="paper" if isinstance(model.network, BartPointer) else "compact")
     recipe = replace(Job(name="benchmark", data=Data(train="unused"), model=preset).recipe, epochs=1)
@@ -117,7 +117,7 @@ def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
 def scorer_cost(folder: Path, documents: Sequence[Document]) -> None:
     """A reranking model against itself with no scorer, taking turns on the same batches."""
     reranking, plain = TrainedModel.load(folder), TrainedModel.load(folder)
-    plain.network.scorer, plain.decoder = None, Decoder(threshold=0.5)
+    plain.network.scorer, plain.policy = None, Policy(threshold=0.5)
     models, rounds = {"with the scorer": reranking, "without": plain}, defaultdict(list)
     for _ in range(3):
         for name, model in models.items():

@@ -8,68 +8,67 @@ mentions.
 
 import argparse
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
 from statistics import median
 
+import rerankner
 from rerankner import Document, InputError
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.read import read_corpus
 from rerankner.corpus.reading.source import Notes
-from rerankner.inference.model import model_folder
-from rerankner.scoring.entities import entity_scores
-from rerankner.scoring.recall import Recalls
-from rerankner.tasks.choosing import DevBeams
-from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.reranking.fitting import fit_reranker, out_of_fold
-from rerankner.tasks.trained import TrainedModel
+from rerankner.inference.model import as_asked
+from rerankner.tasks.predictor import remembered
+from rerankner.tasks.reranking.fitting import fit_policy
+from rerankner.tasks.reranking.policy import Policy
 
 
-class Searched:
-    """Stands for the model's task, with each document's candidates worked out once."""
+class Corpus:
+    """Searched once by torch, as dev is, and once by the runtime that is to predict."""
 
-    def __init__(self, model: TrainedModel, documents: Sequence[Document]) -> None:
-        beams = DevBeams(model, documents, lambda done: None, with_evidence=True)
-        beams.predict(model.decoder)
-        self.labels, lexicon = model.task.labels, replace(model.decoder.reranker.lexicon, counts={})
-        self._found = {id(each): [*model.task.candidates(each, beams.search, lexicon)] for each in documents}
+    def __init__(self, model: str, runtime: str, documents: Sequence[Document]) -> None:
+        self.documents, self.model = documents, as_asked(rerankner.load(model))
+        self.search, task, combiner = remembered(self.model.search), self.model.task, self.model.policy.combiner
+        search = (
+            self.search if runtime == "torch" else remembered(as_asked(rerankner.load(model, runtime=runtime)).search)
+        )
+        for each in (self.search, search):
+            list(task.predict(documents, each, self.model.policy))
+        self._candidates = {
+            id(document): [
+                (found, {entity for entity in found.entities if sentence.mention(entity) in document.mentions})
+                for passage in task.passages(document, search)
+                for sentence, found in zip(passage, combiner.candidates(passage), strict=True)
+            ]
+            for document in documents
+        }
 
-    def candidates(self, document: Document, *_: object) -> list:
-        return self._found[id(document)]
+    def reached(self, dev: list, rest: list, recalls: Sequence[float]) -> Iterator[tuple[float, dict]]:
+        """For each recall that is accepted, the scores on the rest."""
+        fitted = fit_policy(self.model.task, dev, self.search, self.model.policy)
+        policy = replace(fitted.policy, recalls=fitted.recalls())
+        for recall in recalls:
+            with suppress(InputError):
+                yield recall, self._scores(rest, policy.recalling(recall))
 
-    def predict(self, documents: Iterable[Document], search: object, decoder: Decoder) -> Iterator[Document]:
-        for document in documents:
-            mentions = []
-            for found, named in self.candidates(document):
-                confidences = decoder.reranker.confidences(found)
-                kept = decoder.reranker.answer(found, confidences, decoder.threshold)
-                mentions += [replace(named[found.entities.index(each)], confidence=confidences[each]) for each in kept]
-            yield replace(document, mentions=tuple(mentions))
-
-
-def reached(task: Searched, model: TrainedModel, dev: list, rest: list, recalls: Sequence[float]) -> Iterator[tuple]:
-    """For each recall that is accepted, the scores on the rest."""
-    decoder, by_fold = fit_reranker(task, dev, None, model.decoder.reranker)
-    offered = out_of_fold(task, dev, None, [each.keeping(0) for each in by_fold])
-    with_rivals = out_of_fold(task, dev, None, [each.offering_all() for each in by_fold])
-    decoder = replace(decoder, recalls=Recalls.shown_by(dev, offered, with_rivals, singletons=True))
-    for recall in recalls:
-        try:
-            asked = decoder.recalling(recall)
-        except InputError:
-            continue
-        yield recall, entity_scores(rest, task.predict(rest, None, asked))
+    def _scores(self, documents: list, policy: Policy) -> dict[str, float]:
+        sentences = [each for document in documents for each in self._candidates[id(document)]]
+        answers = [(policy.kept(found, policy.combiner.confidences(found)), gold) for found, gold in sentences]
+        right = sum(len(gold.intersection(kept)) for kept, gold in answers)
+        wanted, given = sum(len(each.mentions) for each in documents), sum(len(kept) for kept, _ in answers)
+        return {"recall": right / wanted, "precision": right / given}
 
 
-def measure(task: Searched, model: TrainedModel, documents: list, sizes: list, recalls: list, splits: int) -> None:
+def measure(corpus: Corpus, sizes: list, recalls: list, splits: int) -> None:
     print("| Mentions in dev | Recall | Accepted | Reached | Median recall | Median precision |")
     for size in sizes:
         accepted = {recall: [] for recall in recalls}
         for seed in range(splits):
-            shuffled = random.Random(seed).sample(documents, len(documents))
+            shuffled = random.Random(seed).sample(corpus.documents, len(corpus.documents))
             cut = 1 + sum(count < size for count in accumulate(len(each.mentions) for each in shuffled))
-            for recall, scores in reached(task, model, shuffled[:cut], shuffled[cut:], recalls):
+            for recall, scores in corpus.reached(shuffled[:cut], shuffled[cut:], recalls):
                 accepted[recall].append(scores)
         for recall, scores in accepted.items():
             kept = sum(each["recall"] >= recall for each in scores)
@@ -84,8 +83,7 @@ if __name__ == "__main__":
     parser.add_argument("--sizes", nargs="+", type=int, default=[60, 300, 1000])
     parser.add_argument("--recalls", nargs="+", type=float, default=[0.9])
     parser.add_argument("--splits", type=int, default=200)
+    parser.add_argument("--runtime", default="torch")
     given = parser.parse_args()
-    with model_folder(given.model, None) as (_, folder):
-        trained = TrainedModel.load(folder)
-    corpus = [each for place in given.data for each in read_corpus(place, ReadOptions(), Notes()).documents]
-    measure(Searched(trained, corpus), trained, corpus, given.sizes, given.recalls, given.splits)
+    documents = [each for place in given.data for each in read_corpus(place, ReadOptions(), Notes()).documents]
+    measure(Corpus(given.model, given.runtime, documents), given.sizes, given.recalls, given.splits)

@@ -92,7 +92,7 @@ def main(model: Path, job: str, sentences: int) -> None:
 
     def searched(examples: Sequence[Example]) -> list[Beam]:
         sample = random.Random(0).sample(examples, min(sentences, len(examples)))
-        return [*map(Beam, sample, beam_search(base.network, sample, base.beams))]
+        return [*map(Beam, sample, (output.beam for output in beam_search(base.network, sample, base.beams)))]
 
     seen, dev = searched(splits.train), searched(base.task.examples(splits.dev))
     for name, score in (

@@ -11,8 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, dropout
 
 from peers.peer import Find, Peer, Result
-from rerankner.model.grammar import Example
-from rerankner.model.mentions.entities import Entity, to_symbols
+from rerankner.model.grammar import Entity, Example, to_symbols
 from rerankner.model.mentions.evidence import evidence
 from rerankner.model.networks.backbone import load_backbone
 from rerankner.model.networks.scorer import ScorerShape

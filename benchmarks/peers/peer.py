@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from rerankner.backends.workspace.folders import Draft
-from rerankner.corpus.document import Document, Mention
-from rerankner.model.grammar import Example
-from rerankner.model.mentions.entities import Entity
+from rerankner.corpus.document import Document
+from rerankner.model.grammar import Entity, Example
+from rerankner.model.search import Output
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.stages.data.stored import StoredDocuments
 from rerankner.stages.inputs import Inputs
 from rerankner.stages.train import Train
-from rerankner.tasks.ner.decoding import mention_of
-from rerankner.tasks.reranking.reranker import overlap, overlaps_in
+from rerankner.tasks.reranking.features import Candidates
+from rerankner.tasks.reranking.policy import Policy, overlaps_in
+from rerankner.tasks.task import Sentence, Verdict
 
 THRESHOLDS = (0, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6)
 
@@ -28,6 +29,14 @@ class Result:
     tallies: list[Sequence[float]]
 
 
+class _OwnConfidence(Policy):
+    """A peer's confidences stand where the scorer's logits would."""
+
+    def judge(self, passage: Sequence[Sentence]) -> list[Verdict]:
+        offered = [sentence.output.logits for sentence in passage]
+        return [Verdict(self.kept(Candidates([*each], None, [True] * len(each), ()), each), each) for each in offered]
+
+
 @dataclass(frozen=True)
 class Peer(Inputs[Result], ABC):
     base: Train  # whose data, backbone, recipe and seed it takes
@@ -40,19 +49,13 @@ class Peer(Inputs[Result], ABC):
     def make(self, draft: Draft) -> Result:
         """Its mentions overlap only as the training data's do, like ours."""
         task, examples, dev, test = self.base.train.task, self.base.train.read(), self.base.dev.read(), self.test.read()
-        task, overlaps = task.for_raw_text(examples), overlaps_in(e.grammar.entities(e.target) for e in examples)
+        task, overlaps = task.for_raw_text(examples), overlaps_in(examples)
 
         def predict(find: Find, documents: Sequence[Document]) -> list[Document]:
-            places = [(n, *each) for n, d in enumerate(documents) for passage in task.passages(d) for each in passage]
-            found: list[list[Mention]] = [[] for _ in documents]
-            for (number, window, _), offered in zip(places, find([example for *_, example in places]), strict=True):
-                kept: list[Entity] = []
-                for entity in sorted(offered, key=offered.get, reverse=True):
-                    if all(overlap(entity, other) in (None, *overlaps) for other in kept):
-                        kept.append(entity)
-                        mention = mention_of(documents[number].text, window, task.labels, entity)
-                        found[number].append(replace(mention, confidence=offered[entity]))
-            return [replace(d, mentions=tuple(each)) for d, each in zip(documents, found, strict=True)]
+            def search(examples: Sequence[Example]) -> list[Output]:
+                return [Output([], offered) for offered in find(examples)]
+
+            return [*task.predict(documents, search, _OwnConfidence(threshold=0, overlaps=overlaps))]
 
         best = (-1.0, 0.0)
         for find in self.epochs(examples):

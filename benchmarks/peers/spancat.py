@@ -8,8 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from peers.peer import Find, Peer, Result
-from rerankner.model.grammar import Example, first_pointer
-from rerankner.model.mentions.entities import Entity
+from rerankner.model.grammar import Entity, Example, first_pointer
 from rerankner.model.networks.scorer import ScorerShape
 
 

@@ -52,7 +52,7 @@ def test_any_backbone_learns_and_decodes_past_its_position_table(make_network, k
     mle_objective(network, [long, example(["rash"])])["loss"].backward()
     learning = {name: p for name, p in network.named_parameters() if p.requires_grad and "pooler" not in name}
     assert [name for name, p in learning.items() if p.grad is None or not p.grad.isfinite().all()] == []
-    assert len(beam_search(network, [long], 2)[0]) >= 1
+    assert len(beam_search(network, [long], 2)[0].beam) >= 1
 
 
 @pytest.mark.parametrize("backbone", ["bert", "roberta"])
@@ -86,7 +86,7 @@ def test_mixed_precision_gives_nearly_the_same_scores(network):
     loss.backward()
     assert loss.item() != full
     assert loss.item() == pytest.approx(full, rel=0.05)
-    assert all(map(len, beam_search(network, examples, 3)))
+    assert all(output.beam for output in beam_search(network, examples, 3))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -94,7 +94,7 @@ def test_cuda_agrees_with_the_cpu(network):
     examples = [example(["knee", "pain"], (3, 4, 1, END)), example(["rash"])]
     on_cpu = mle_objective(network, examples)["loss"].item()
     assert mle_objective(network.cuda(), examples)["loss"].item() == pytest.approx(on_cpu, rel=0.05)
-    assert all(map(len, beam_search(network, examples, 3)))
+    assert all(output.beam for output in beam_search(network, examples, 3))
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,8 @@ import pytest
 import torch
 from torch.nn.functional import logsigmoid
 
-from rerankner.model.grammar import Example
-from rerankner.model.mentions.entities import Entity, to_symbols
-from rerankner.model.mentions.evidence import FLOOR, Evidence, evidence
+from rerankner.model.grammar import Entity, Example, to_symbols
+from rerankner.model.mentions.evidence import FLOOR, SpanLogits, span_logits
 from rerankner.model.networks.scorer import ScorerShape
 from rerankner.model.objectives.losses import mle_objective
 from rerankner.tasks.coref.grammar import ChainGrammar
@@ -61,11 +60,11 @@ def test_it_proposes_likely_spans_and_joins_likely_fragments():
     grid = np.full((4, 3, 5), -9, dtype=np.float32)
     grid[2, 0, :2], grid[0, 0, 2], grid[3, 0, 2], grid[1, 1, 4] = (-5, 3), 1, 2, 0.5
     too_long = Entity((3, 4, 5, 6), 1)
-    assert evidence(grid, 2, [KNEE_PAIN, too_long]) == {
-        KNEE: Evidence(3, -9, FLOOR, other_label=-5, is_proposed=True, is_too_long=False),
-        HIP_PAIN: Evidence(-9, 1.5, 0.5, other_label=-9, is_proposed=True, is_too_long=False),
-        KNEE_PAIN: Evidence(-9, -9, FLOOR, other_label=-9, is_proposed=False, is_too_long=False),
-        too_long: Evidence(FLOOR, FLOOR, FLOOR, other_label=FLOOR, is_proposed=False, is_too_long=True),
+    assert span_logits(grid, 2, [KNEE_PAIN, too_long]) == {
+        KNEE: SpanLogits(3, -9, FLOOR, other_label=-5, is_proposed=True, is_too_long=False),
+        HIP_PAIN: SpanLogits(-9, 1.5, 0.5, other_label=-9, is_proposed=True, is_too_long=False),
+        KNEE_PAIN: SpanLogits(-9, -9, FLOOR, other_label=-9, is_proposed=False, is_too_long=False),
+        too_long: SpanLogits(FLOOR, FLOOR, FLOOR, other_label=FLOOR, is_proposed=False, is_too_long=True),
     }
 
 

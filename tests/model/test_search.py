@@ -6,7 +6,7 @@ import torch
 from rerankner import RerankNERError
 from rerankner.model.grammar import END, Example
 from rerankner.model.objectives.likelihood import log_likelihoods
-from rerankner.model.search import Reach, beam_search
+from rerankner.model.search import Pruning, beam_search
 from rerankner.tasks.ner.grammar import EntityGrammar
 
 SENTENCES = ["pain", "Hip and knee pain after naproxen .", "no rash", "I stopped the Xyzzyplugh tablets"]
@@ -35,6 +35,10 @@ def alone(network, example, symbols):
     return log_likelihoods(network, [example], [[symbols]]).item()
 
 
+def beams_of(*arguments, **options):
+    return [output.beam for output in beam_search(*arguments, **options)]
+
+
 def plain_beam_search(network, example, size):
     live, finished = [()], []
     while live:
@@ -47,7 +51,7 @@ def plain_beam_search(network, example, size):
 
 @pytest.mark.parametrize("sentence", ["no rash", "knee pain again"])
 def test_cached_search_equals_uncached(network, sentence):
-    [found] = beam_search(network, [example(sentence)], 3)
+    [found] = beams_of(network, [example(sentence)], 3)
     expected = plain_beam_search(network, example(sentence), 3)
     assert [h.symbols for h in found] == [symbols for _, symbols in expected]
     assert [h.log_prob for h in found] == pytest.approx([score for score, _ in expected], abs=1e-4)
@@ -55,15 +59,15 @@ def test_cached_search_equals_uncached(network, sentence):
 
 def test_padded_equals_alone(network):
     examples = [example(sentence) for sentence in SENTENCES]
-    for each, together in zip(examples, beam_search(network, examples, 4), strict=True):
-        [single] = beam_search(network, [each], 4)
+    for each, together in zip(examples, beams_of(network, examples, 4), strict=True):
+        [single] = beams_of(network, [each], 4)
         assert [h.symbols for h in together] == [h.symbols for h in single]
         assert [h.log_prob for h in together] == pytest.approx([h.log_prob for h in single], abs=1e-4)
 
 
 def test_beam_scores_equal_teacher_forced_scores_shared_prefixes_or_not(network):
     examples = [example(sentence) for sentence in SENTENCES]
-    beams = beam_search(network, examples, 5)
+    beams = beams_of(network, examples, 5)
     forced = log_likelihoods(network, examples, [[h.symbols for h in beam] for beam in beams])
     assert [len(beam) for beam in beams] == [4, 5, 5, 5]  # one word and two labels have only four readings
     for each, beam, row in zip(examples, beams, forced.tolist(), strict=True):
@@ -75,7 +79,7 @@ def test_beam_scores_equal_teacher_forced_scores_shared_prefixes_or_not(network)
 def test_a_wide_beam_equals_exhaustive_search(network):
     tiny = example("no rash")
     exact = {symbols: alone(network, tiny, symbols) for symbols in every_sequence(tiny.grammar)}
-    [found] = beam_search(network, [tiny], 100)
+    [found] = beams_of(network, [tiny], 100)
     assert len(exact) == 2**6  # any subset of three word sets under two labels
     assert {h.symbols: h.log_prob for h in found} == pytest.approx(exact, abs=1e-4)
     assert [h.log_prob for h in found] == sorted((h.log_prob for h in found), reverse=True)
@@ -86,7 +90,7 @@ def test_the_step_limit_keeps_the_finished_mentions(make_network):
     network = make_network("small")
     with torch.no_grad():
         network.offset_bias.bias += 30  # it will take every word, and never choose to end
-    [[best, *_]] = beam_search(network, [example("knee pain", step_limit=4)], 3)
+    [[best, *_]] = beams_of(network, [example("knee pain", step_limit=4)], 3)
     assert best.cut_short
     assert best.symbols in [(3, 4, 1, END), (3, 4, 2, END)]
 
@@ -96,7 +100,7 @@ def test_weights_that_are_not_finite_are_an_error(network):
         for parameter in network.new_parameters():
             parameter.fill_(math.nan)
     with pytest.raises(RerankNERError, match="not finite"):
-        beam_search(network, [example("no rash")], 3)
+        beams_of(network, [example("no rash")], 3)
 
 
 @pytest.mark.parametrize("reach", [0.5, 2])
@@ -105,16 +109,16 @@ def test_a_short_reach_loses_only_what_lies_beyond_it(network, reach):
         return [h.symbols for h in beam if h.log_prob > beam[0].log_prob - reach]
 
     examples = [example(sentence) for sentence in SENTENCES]
-    whole, short = beam_search(network, examples, 8), beam_search(network, examples, 8, reach=Reach(reach))
+    whole, short = beams_of(network, examples, 8), beams_of(network, examples, 8, pruning=Pruning(reach))
     assert list(map(near, short)) == list(map(near, whole))
     assert sum(map(len, short)) < sum(map(len, whole))
 
 
 def test_a_prefix_that_may_not_lag_leaves_the_greedy_reading_and_saves_work(network):
     examples = [example(sentence) for sentence in SENTENCES]
-    close, greedy = beam_search(network, examples, 8, reach=Reach(unfinished=1e-3)), beam_search(network, examples, 1)
+    close, greedy = beams_of(network, examples, 8, pruning=Pruning(unfinished=1e-3)), beams_of(network, examples, 1)
     assert [beam[0].symbols for beam in close] == [beam[0].symbols for beam in greedy]
-    assert sum(map(len, close)) < sum(map(len, beam_search(network, examples, 8)))
+    assert sum(map(len, close)) < sum(map(len, beams_of(network, examples, 8)))
 
 
 def test_it_makes_no_difference_how_many_rows_the_encoder_takes_at_once(network):

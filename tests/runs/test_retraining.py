@@ -19,10 +19,9 @@ from rerankner.config.job import Job
 from rerankner.model.networks.scorer import ScorerShape
 from rerankner.runs import judging
 from rerankner.stages.data import seen_text
-from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.reranking.features import Features
-from rerankner.tasks.reranking.reranker import Reranker
+from rerankner.tasks.reranking.policy import Combiner, Policy
 from rerankner.tasks.trained import TrainedModel
 
 NEW = [f"knee pain {number}" for number in range(12)]
@@ -122,8 +121,8 @@ def test_a_combiner_that_was_fitted_on_the_judging_documents_gains_nothing_by_it
 ):
     (network := make_eager(make_network())).add_scorer(ScorerShape(width=4, gaps=False))
     for number, bias in (("4", -9), ("5", 9)):  # as they stand, the first finds nothing, and the second all
-        decoder = Decoder(threshold=0.5, reranker=Reranker((*Features(bias=bias), 0, 0), ()))
-        register(TrainedModel(network, NerTask(["A", "B"]), 3, decoder), workspace, number)
+        policy = Policy(Combiner((*Features(bias=bias), 0, 0), reads_scorer=True), threshold=0.5)
+        register(TrainedModel(network, NerTask(["A", "B"]), 3, policy), workspace, number)
     tracker.client.set_registered_model_alias("notes", "champion", "4")
     assert not rerankner.load("notes", workspace=workspace).predict(NEW)[0].mentions
     decide({5: NEW})

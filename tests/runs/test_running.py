@@ -173,7 +173,7 @@ def test_with_folds_each_sentences_candidates_come_from_a_model_that_did_not_see
     for number in range(2):
         model = TrainedModel.load(folders[f"fold {number + 1}"] / "model")
         held_out = model.task.examples(easy["train"])[number::2]
-        likeliest = [beam[0].log_prob for beam in beam_search(model.network, held_out, 5)]
+        likeliest = [beam[0].log_prob for beam, _ in beam_search(model.network, held_out, 5)]
         assert [stored[example.id] for example in held_out] == pytest.approx(likeliest, abs=1e-4)
 
 

@@ -1,12 +1,10 @@
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 from rerankner import Document, Mention
-from rerankner.scoring.confidence import Calibrator, Judged, confidence_scores, judge
+from rerankner.scoring.confidence import Judged, confidence_scores, judge
 
 JUDGED = st.lists(st.builds(Judged, st.sampled_from([0, 0.3, 0.5, 1]) | st.floats(0, 1), st.booleans()), max_size=30)
 
@@ -23,22 +21,6 @@ def test_auroc_equals_scikit_learns_where_it_exists(judged):
     else:
         confidences, right = zip(*judged, strict=True)
         assert confidence_scores(judged)["auroc"] == pytest.approx(roc_auc_score(right, confidences))
-
-
-def test_the_calibrator_finds_the_line_that_made_the_data():
-    rng = np.random.default_rng(0)
-    masses = expit(rng.normal(1, 3, 20_000))
-    right = rng.random(len(masses)) < expit(0.5 * logit(masses) - 0.4)
-    calibrator = Calibrator.fit(list(map(Judged, masses.tolist(), right.tolist())))
-    assert (calibrator.slope, calibrator.intercept) == pytest.approx((0.5, -0.4), abs=0.04)
-
-
-@given(JUDGED)
-def test_whatever_dev_holds_the_calibrator_keeps_the_order_and_is_never_certain_of_a_toss_up(judged):
-    calibrator = Calibrator.fit(judged)
-    mapped = [calibrator(mass) for mass in (0, 0.4, 0.5, 0.6, 1)]
-    assert 0 <= mapped[0] < mapped[1] < mapped[2] < mapped[3] < mapped[4] <= 1
-    assert 0.01 < mapped[2] < 0.99
 
 
 @pytest.mark.parametrize(("confidence", "count"), [(0.5, 1), (None, 0), ("high", 0), (87, 0), (float("nan"), 0)])

@@ -7,9 +7,8 @@ import pytest
 from rerankner import Document, InputError, Mention
 from rerankner.scoring.recall import Recalls
 from rerankner.scoring.significance import f1_interval
-from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner.task import NerTask
-from rerankner.tasks.reranking.reranker import Reranker
+from rerankner.tasks.reranking.policy import Policy
 
 
 def documents(rows):
@@ -60,8 +59,8 @@ def test_a_recall_that_no_threshold_reaches_is_refused_however_large_dev_is(reca
 
 def test_rivals_are_kept_only_for_a_recall_that_cannot_be_had_without_them():
     recalls = shown_by([[None], [0.1], [0.1], [0.1]] * 100, with_rivals=[[0.3]] * 400)
-    chosen = [Decoder(reranker=Reranker((), ()), recalls=recalls).recalling(each) for each in (0.6, 0.9)]
-    assert [(each.threshold, len(each.reranker.overlaps)) for each in chosen] == [(0.1, 0), (0.3, 3)]
+    chosen = [Policy(recalls=recalls).recalling(each) for each in (0.6, 0.9)]
+    assert [(each.threshold, len(each.overlaps)) for each in chosen] == [(0.1, 0), (0.3, 3)]
 
 
 def test_a_mention_goes_with_the_last_of_its_chain_if_singletons_are_not_reported():

@@ -42,7 +42,7 @@ def as_then(today, then):
     return then if isinstance(then, float) and today == pytest.approx(then, abs=1e-4) else today
 
 
-def test_every_format_version_is_here():
+def test_every_released_format_version_is_here():
     versions = set()
     for path in ARCHIVES:
         with tarfile.open(path) as archive:

@@ -5,45 +5,37 @@ import pytest
 
 from rerankner import Document, Mention
 from rerankner.corpus.document import mention_in
-from rerankner.model.mentions.entities import Entity, to_symbols
-from rerankner.model.mentions.evidence import FLOOR, Evidence
-from rerankner.model.search import Hypothesis, ScoredBeam
+from rerankner.model.grammar import Entity, to_symbols
+from rerankner.model.mentions.evidence import FLOOR, SpanLogits
+from rerankner.model.search import Hypothesis, Output
 from rerankner.tasks.coref.task import CorefTask
-from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.reranking.features import Features
-from rerankner.tasks.reranking.fitting import fit_reranker, out_of_fold
+from rerankner.tasks.reranking.fitting import fit_policy
 from rerankner.tasks.reranking.lexicon import Lexicon
-from rerankner.tasks.reranking.reranker import Reranker
-from rerankner.tasks.task import Learning
+from rerankner.tasks.reranking.policy import Combiner, Policy
 
 TEXT, TASK = "hip knee pain", NerTask(["A"])
 HIP, KNEE, KNEE_PAIN, HIP_PAIN = (Entity(pointers, 1) for pointers in ((2,), (3,), (3, 4), (2, 4)))
 
 
 def beam(logits, *readings):
-    scored = ScoredBeam(Hypothesis(to_symbols(entities), math.log(chance)) for chance, *entities in readings)
-    scored.evidence = {e: Evidence(logit, logit, logit, FLOOR, logit > -3, False) for e, logit in logits.items()}
-    return scored
+    hypotheses = [Hypothesis(to_symbols(entities), math.log(chance)) for chance, *entities in readings]
+    return Output(hypotheses, {e: SpanLogits(x, x, x, FLOOR, x > -3, False) for e, x in logits.items()})
 
 
-def decode(scored, decoder):
-    [document] = TASK.predict([Document(text=TEXT)], lambda examples: [scored], decoder)
+def decode(scored, policy):
+    [document] = TASK.predict([Document(text=TEXT)], lambda examples: [scored], policy)
     return document
 
 
 def reranking(*overlaps, gap_threshold=None, threshold=0.4, **more):
-    return Decoder(threshold=threshold, reranker=Reranker((*Features(), 0), overlaps, gap_threshold), **more)
+    return Policy(Combiner((*Features(), 0), reads_scorer=True), threshold, gap_threshold, overlaps, **more)
 
 
 def fitted(task, dev, scored):
-    """The decoder, and its answers out of fold."""
-
-    def search(examples):
-        return [scored] * len(examples)
-
-    decoder, by_fold = fit_reranker(task, dev, search, Reranker((), ()))
-    return decoder, out_of_fold(task, dev, search, by_fold)
+    found = fit_policy(task, dev, lambda examples: [scored] * len(examples), reranking())
+    return found.policy, found.answers
 
 
 def texts(document):
@@ -68,10 +60,10 @@ def test_mentions_overlap_only_as_the_training_data_does():
 
 
 def test_a_users_threshold_holds_for_mentions_with_gaps_too():
-    scored, decoder = beam({HIP_PAIN: -1}, (0.7,), (0.3, HIP_PAIN)), reranking(gap_threshold=0.1)
-    [mention] = decode(scored, decoder).mentions
+    scored, policy = beam({HIP_PAIN: -1}, (0.7,), (0.3, HIP_PAIN)), reranking(gap_threshold=0.1)
+    [mention] = decode(scored, policy).mentions
     assert 0.1 < mention.confidence < 0.4
-    assert texts(decode(scored, decoder.keeping(0.4))) == []
+    assert texts(decode(scored, policy.keeping(0.4))) == []
 
 
 def test_the_unlikely_readings_that_nbest_asks_for_change_nothing():
@@ -85,10 +77,10 @@ def test_the_combiner_learns_whom_to_trust_and_its_confidence_is_calibrated():
     """The beam is always sure of the wrong word, and the scorer's is right four times in five."""
     dev = [annotated(*[(0, 3)] * (number % 25 < 20)) for number in range(500)]
     scored = beam({HIP: 0, KNEE: -2}, (0.99, KNEE))
-    decoder, held_out = fitted(TASK, dev, scored)
-    [mention] = decode(scored, decoder).mentions
-    assert (decoder.name, mention.text, mention.confidence) == ("rerank", "hip", pytest.approx(0.8, abs=0.01))
-    assert (decoder.threshold, TASK.scores(dev, held_out)["f1"]) == (0.44, pytest.approx(8 / 9))
+    policy, held_out = fitted(TASK, dev, scored)
+    [mention] = decode(scored, policy).mentions
+    assert (policy.name, mention.text, mention.confidence) == ("rerank", "hip", pytest.approx(0.8, abs=0.01))
+    assert (policy.threshold, TASK.scores(dev, held_out)["f1"]) == (0.44, pytest.approx(8 / 9))
 
 
 def test_a_dev_sentence_is_judged_by_a_combiner_that_did_not_see_its_gold():
@@ -101,14 +93,9 @@ def test_a_dev_sentence_is_judged_by_a_combiner_that_did_not_see_its_gold():
     assert (after[0] == before[0], after[1] < before[1]) == (True, True)
 
 
-def test_the_grammar_has_gaps_unless_a_reranking_job_saw_none(easy):
+def test_the_grammar_has_gaps_only_if_the_training_data_has(easy):
     flat = [replace(d, mentions=tuple(m for m in d.mentions if len(m.spans) == 1)) for d in easy["train"]]
-    tasks = (
-        NerTask.learn(easy["train"], Learning(rerank=True)),
-        NerTask.learn(flat, Learning(rerank=True)),
-        NerTask.learn(flat),
-    )
-    assert [task.grammar(["a"]).gaps for task in tasks] == [True, False, True]
+    assert [NerTask.learn(each).grammar(["a"]).gaps for each in (easy["train"], flat)] == [True, False]
 
 
 def test_a_name_that_is_sure_elsewhere_in_its_document_is_found_where_it_is_doubtful():
@@ -139,10 +126,10 @@ def test_the_lexicon_counts_phrases_and_their_ends_and_answers_for_few_others():
 
 def test_a_coreference_mention_has_the_combiners_confidence_and_a_doubtful_one_is_dropped():
     task, she, her = CorefTask(), Entity((2,), 1), Entity((4,), 1)
-    scored = ScoredBeam([Hypothesis((2, 2, 1, 4, 4, 2, 0), 0)])
-    scored.evidence = {e: Evidence(logit, 0, 0, FLOOR, True, False) for e, logit in ((she, 4), (her, -4))}
+    logits = {entity: SpanLogits(logit, 0, 0, FLOOR, True, False) for entity, logit in ((she, 4), (her, -4))}
+    scored = Output([Hypothesis((2, 2, 1, 4, 4, 2, 0), 0)], logits)
     dev = [Document(text="she lost her", mentions=(Mention(spans=((0, 3),), label=task.labels[0], cluster=0),))] * 50
-    decoder, held_out = fitted(task, dev, scored)
+    policy, held_out = fitted(task, dev, scored)
     assert {(m.text, m.confidence > 0.9) for document in held_out for m in document.mentions} == {("she", True)}
-    [found] = task.predict(dev[:1], lambda examples: [scored], decoder.keeping(0))
+    [found] = task.predict(dev[:1], lambda examples: [scored], policy.keeping(0))
     assert [(m.text, m.cluster, m.confidence < 0.1) for m in found.mentions] == [("she", 0, False), ("her", 0, True)]

@@ -9,12 +9,10 @@ from rerankner import Document, InputError
 from rerankner.corpus.formats.jsonl import to_record
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.model.networks.scorer import ScorerShape
-from rerankner.scoring.confidence import Calibrator
-from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.reranking.features import Features
 from rerankner.tasks.reranking.lexicon import Lexicon
-from rerankner.tasks.reranking.reranker import Reranker
+from rerankner.tasks.reranking.policy import Combiner, Policy
 from rerankner.tasks.trained import TrainedModel
 
 
@@ -24,9 +22,9 @@ from rerankner.tasks.trained import TrainedModel
 def test_a_saved_model_predicts_the_same(make_network, sample, tmp_path, kind, backbone):
     model = TrainedModel(
         make_network(kind, backbone),
-        NerTask(["A", "B"], 3, context=8, familiar=20, segmenter=Segmenter(language="de", joins={"a. ": "<"})),
+        NerTask(["A", "B"], 3, context=8, window=20, segmenter=Segmenter(language="de", joins={"a. ": "<"})),
         beams=3,
-        decoder=Decoder(1, 0.1, Calibrator(0.5, 1)),
+        policy=Policy(Combiner((1, 0.5)), threshold=0.1, length_power=1),
     )
     model.save(tmp_path)
     before, after = ([*map(to_record, m.predict(sample["dev"][:6]))] for m in (model, TrainedModel.load(tmp_path)))
@@ -36,19 +34,18 @@ def test_a_saved_model_predicts_the_same(make_network, sample, tmp_path, kind, b
     assert {file.suffix for file in tmp_path.rglob("*.*")} == {".json", ".safetensors"}
 
 
-def test_so_does_one_that_reranks_which_earlier_releases_must_refuse(make_network, sample, tmp_path):
+def test_so_does_one_that_reranks(make_network, sample, tmp_path):
     (network := make_network()).add_scorer(ScorerShape(width=4, gaps=True))
     lexicon = Lexicon.learn((task := NerTask.learn(sample["train"])).examples(sample["train"]), len(task.labels))
     weights = (*Features(bias=1, annotated=1), 0.5, -0.5)
-    decoder = Decoder(threshold=0.01, reranker=Reranker(weights, ("nested",), 0.005, lexicon))
-    (model := TrainedModel(network, NerTask(["A", "B"]), 3, decoder)).save(tmp_path)
+    policy = Policy(Combiner(weights, True, lexicon), 0.01, 0.005, ("nested",))
+    (model := TrainedModel(network, NerTask(["A", "B"]), 3, policy)).save(tmp_path)
     before, after = ([*map(to_record, m.predict(sample["dev"][:6]))] for m in (model, TrainedModel.load(tmp_path)))
-    assert (after, TrainedModel.load(tmp_path).decoder) == (before, decoder)
+    assert (after, TrainedModel.load(tmp_path).policy) == (before, policy)
     assert any(record["mentions"] for record in before)
-    assert json.loads((tmp_path / "model.json").read_text())["format_version"] == 2
     assert b"naproxen" not in (tmp_path / "lexicon.safetensors").read_bytes() + (tmp_path / "model.json").read_bytes()
-    edit(threshold=None)(tmp_path)
-    with pytest.raises(InputError, match="a reranker needs a scorer, a threshold"):
+    edit(scorer=None)(tmp_path)
+    with pytest.raises(InputError, match="weights do not fit the model's scorer"):
         TrainedModel.load(tmp_path)
 
 
@@ -86,7 +83,8 @@ def without_checksums(harm):
         (edit(beams="5"), "model.json: beams is '5'"),
         (edit(length_power=2), "model.json: length_power is 2"),
         (edit(threshold=50), "model.json: threshold is 50"),
-        (edit(calibrator={"slope": "x"}), "model.json: calibrator.slope is 'x'"),
+        (edit(format_version=1, calibrator={"slope": "x"}), "model.json: combiner.weights is 'x'"),
+        (edit(format_version=2, reranker=3), "is damaged. In its model.json"),
         (edit(task={"name": "ner", "labels": ["A", "B"], "steps_a_word": None}), "task.steps_a_word in model.json"),
         (edit(task={"name": "ner", "labels": ["A", "B"], "joins": 3}), "task.joins in model.json"),
         (lambda folder: (folder / "model.json").write_text("{"), "model.json: not valid JSON"),

@@ -125,8 +125,8 @@ def _judge(model: Model, gold: Sequence[Document], progress: Progress) -> Judged
         nonlocal done
         progress.update(model.name, done := done + examples, total)
 
-    whole_beam = replace(predictor.decoder, nbest=1)  # as a job searches its test split, so that the scores are equal
-    predicted, offered = predictor.predict_with([whole_beam, predictor.decoder.keeping(0)], gold, advance)
+    whole_beam = replace(predictor.policy, nbest=1)  # as a job searches its test split, so that the scores are equal
+    predicted, offered = predictor.predict_with([whole_beam, predictor.policy.keeping(0)], gold, advance)
     if not (is_coref := task.traits.layer == "coreference"):
         return Judged(
             model.name, is_coref, gold, predicted, offered, entity_report(gold, predicted, _RESAMPLES, seed=0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from rerankner.corpus.document import Document, Mention
 from rerankner.scoring.mistakes import shared_characters
-from rerankner.tasks.reranking.reranker import Overlap
+from rerankner.tasks.reranking.policy import Overlap
 
 KINDS = ("missing", "spurious", "boundary", "label")
 

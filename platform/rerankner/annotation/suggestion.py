@@ -78,7 +78,7 @@ def refuse_own_input(path: Path, to: str | None, location: str, reads_any_name: 
 
 
 def _candidates(predictor: Predictor, pool: Iterable[Document], progress: Progress) -> Iterator[Candidate]:
-    decoders, done = [predictor.decoder, predictor.decoder.offering_all()], 0
+    policies, done = [predictor.policy, predictor.policy.keeping_rivals()], 0
     for part in in_parts(pool):
-        yield from map(Candidate.of, *predictor.predict_with(decoders, part.documents))
+        yield from map(Candidate.of, *predictor.predict_with(policies, part.documents))
         progress.update("suggest", done := done + len(part.documents), None, f"{done:,} documents")

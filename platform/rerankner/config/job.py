@@ -99,7 +99,9 @@ class Model(Strict):
         None, "A branch, tag or commit of the backbone. Without it, the one in the cache, or else `main`"
     )
     beams: PositiveInt = setting(5, "The beam's width on dev and test, and in prediction", le=MAX_BEAMS)
-    consensus: bool = setting(True, "Whether consensus decoding may be chosen, if it wins on dev")
+    consensus: bool = setting(
+        True, "Whether a model with no scorer answers by a threshold, and not with its best reading"
+    )
     rerank: bool | None = setting(
         None,
         "Whether to train the mention scorer and offer the `rerank` decoder. Without it, yes, except for entities "
@@ -277,7 +279,7 @@ class Job(Strict):
         """Its default follows other settings."""
         if self.model.rerank is None:
             as_the_paper = self.model.preset == "paper" or not self.model.consensus
-            rerank = not (as_the_paper and TRAITS[self.task].beam_gives_confidence)
+            rerank = not (as_the_paper and self.task == "ner")
             object.__setattr__(self, "model", self.model.model_copy(update={"rerank": rerank}))  # it is frozen
         return self
 

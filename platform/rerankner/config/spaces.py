@@ -138,7 +138,7 @@ def _with_start(key: str, given: dict[str, Any], own: object, where: str) -> dic
 
 def _what_can(key: str, keys: Iterable[str]) -> str:
     if key in _NOT_SEARCHED:
-        return "It has no bearing on the base's weights."
+        return "It has no bearing on how the base learns."
     hint = (
         suggest(key, keys) if key not in ("train", "model") else "Write each key whole, as in `train.epochs: [4, 8]`."
     )

@@ -11,7 +11,6 @@ class Traits:
     sentences_an_example: int = 1  # a preset's batch size counts sentences
     has_cues: bool = False  # whether its grammar gives them
     attention_dropout: bool = True  # it rules out the fused kernel on a CPU, which long inputs cannot afford
-    beam_gives_confidence: bool = True  # not if a few readings differ in only a few of an example's many mentions
 
 
 TRAITS = {
@@ -22,6 +21,5 @@ TRAITS = {
         sentences_an_example=8,
         has_cues=True,
         attention_dropout=False,
-        beam_gives_confidence=False,
     ),
 }

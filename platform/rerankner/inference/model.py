@@ -115,12 +115,12 @@ def as_asked(
         raise InputError(
             f"nbest is {quote(nbest)}, but it should be from 1 to {beams}, the model.beams of this model's job."
         )
-    decoder = replace(predictor.decoder, nbest=nbest)
+    policy = replace(predictor.policy, nbest=nbest)
     if recall is not None:
-        decoder = decoder.recalling(recall)
-        if decoder.recalls and recall > (most := max(decoder.recalls.thresholds, default=0)):
+        policy = policy.recalling(recall)
+        if policy.recalls and recall > (most := max(policy.recalls.thresholds, default=0)):
             _warn_of_rivals(most)
-    predictor = replace(predictor, decoder=decoder if threshold is None else decoder.keeping(threshold))
+    predictor = replace(predictor, policy=policy if threshold is None else policy.keeping(threshold))
     return predictor if lines is None else predictor.with_lines(bool(lines))
 
 

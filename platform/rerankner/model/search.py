@@ -1,18 +1,18 @@
 """Batched beam search under a grammar. It is the same whatever runs the network."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rerankner._errors import RerankNERError
-from rerankner.model.grammar import END, Example, Grammar, Symbols, longest_complete
-from rerankner.model.mentions.entities import Entity
-from rerankner.model.mentions.evidence import Evidence, evidence
+from rerankner.model.grammar import END, Entity, Example, Grammar, Symbols, longest_complete
+from rerankner.model.mentions.evidence import SpanLogits, span_logits
 from rerankner.model.prefixes import Prefix, root
 from rerankner.model.subwords import Subwords
 
@@ -56,20 +56,21 @@ class Hypothesis:
         return float(self.log_prob / len(self.symbols) ** length_power)
 
 
-class ScoredBeam(list[Hypothesis]):
-    """From a network with a scorer: the beam, and the evidence for its mentions and for the scorer's own."""
+class Output(NamedTuple):
+    """All that the network says of one sentence."""
 
-    evidence: dict[Entity, Evidence]
+    beam: list[Hypothesis]  # by falling log-probability
+    logits: Mapping[Entity, SpanLogits] = MappingProxyType({})  # the scorer's, for its own mentions and the beam's
 
 
-class Reach(NamedTuple):
+class Pruning(NamedTuple):
     """How far below the best log-probability a search has to look. Stopping short saves steps."""
 
     finished: float = math.inf  # sequences further down may be missing, which changes none of the others
     unfinished: float = math.inf  # a prefix this far behind the leader is given up, though it might have caught up
 
 
-_UNLIMITED = Reach()
+_UNLIMITED = Pruning()
 
 
 def beam_search(
@@ -77,38 +78,34 @@ def beam_search(
     examples: Sequence[Example],
     beams: int,
     on_batch: Callable[[int], None] | None = None,
-    reach: Reach = _UNLIMITED,
-    with_evidence: bool = False,
+    pruning: Pruning = _UNLIMITED,
     threads: int = 1,
-) -> list[list[Hypothesis]]:
-    """Up to `beams` sequences for each example, by falling log-probability. `on_batch` gets a batch's size."""
+) -> list[Output]:
+    """With up to `beams` sequences for each example. `on_batch` gets a batch's size."""
 
-    def search(batch: list[int]) -> list[list[Hypothesis]]:
+    def search(batch: list[int]) -> list[Output]:
         chosen = [examples[index] for index in batch]
         memory = network.start(chosen)
-        searched = search_encoded(network, memory, chosen, beams, reach)
-        if with_evidence and (grids := network.grids(memory, chosen)):
-            parts = zip(chosen, searched, grids, strict=True)
-            return [_scored(beam, example.grammar, grid, len(network.labels)) for example, beam, grid in parts]
-        return searched
+        searched = search_encoded(network, memory, chosen, beams, pruning)
+        if (grids := network.grids(memory, chosen)) is None:
+            return [*map(Output, searched)]
+        parts = zip(chosen, searched, grids, strict=True)
+        return [_scored(beam, example.grammar, grid, len(network.labels)) for example, beam, grid in parts]
 
     size = network.subwords_a_batch // max(1, beams // _BEAMS_A_BATCH_FITS)
     batches = [*_batches(network.subwords.lengths(examples), size)]
-    found: list[list[Hypothesis]] = [[] for _ in examples]
+    found: dict[int, Output] = {}
     with ThreadPoolExecutor(threads) as pool:
         results = pool.map(search, batches) if min(threads, len(batches)) > 1 else map(search, batches)
-        for batch, searched in zip(batches, results, strict=True):
-            for index, hypotheses in zip(batch, searched, strict=True):
-                found[index] = hypotheses
+        for batch, outputs in zip(batches, results, strict=True):
+            found.update(zip(batch, outputs, strict=True))
             if on_batch:
                 on_batch(len(batch))
-    return found
+    return [found[index] for index in range(len(examples))]
 
 
-def _scored(beam: list[Hypothesis], grammar: Grammar, grid: NDArray[np.float32], labels: int) -> ScoredBeam:
-    scored = ScoredBeam(beam)
-    scored.evidence = evidence(grid, labels, (each for found in beam for each in grammar.entities(found.symbols)))
-    return scored
+def _scored(beam: list[Hypothesis], grammar: Grammar, grid: NDArray[np.float32], labels: int) -> Output:
+    return Output(beam, span_logits(grid, labels, (each for found in beam for each in grammar.entities(found.symbols))))
 
 
 def _batches(lengths: Sequence[int], subwords: int) -> Iterator[list[int]]:
@@ -124,8 +121,8 @@ def _batches(lengths: Sequence[int], subwords: int) -> Iterator[list[int]]:
 class _Beam:
     """One sentence's unfinished prefixes, and the best sequences it has finished."""
 
-    def __init__(self, grammar: Grammar, size: int, reach: Reach) -> None:
-        self.grammar, self.size, self.reach = grammar, size, reach
+    def __init__(self, grammar: Grammar, size: int, pruning: Pruning) -> None:
+        self.grammar, self.size, self.pruning = grammar, size, pruning
         self.prefixes: list[Prefix] = [root(grammar)]
         self.log_probs = [0.0]
         self.finished: list[Hypothesis] = []
@@ -138,7 +135,7 @@ class _Beam:
             best.setdefault(each.symbols, each)
         self.finished = list(best.values())[: self.size]
         last = self.finished[-1].log_prob if len(self.finished) == self.size else -math.inf
-        self.bar = max(last, self.finished[0].log_prob - self.reach.finished)
+        self.bar = max(last, self.finished[0].log_prob - self.pruning.finished)
 
     def step(self, endings: Sequence[float], extensions: Sequence[tuple[float, Prefix]]) -> None:
         for prefix, log_prob in zip(self.prefixes, endings, strict=False):
@@ -156,10 +153,10 @@ class _Beam:
 
 
 def search_encoded(
-    network: Network, memory: Encoded, examples: Sequence[Example], size: int, reach: Reach = _UNLIMITED
+    network: Network, memory: Encoded, examples: Sequence[Example], size: int, pruning: Pruning = _UNLIMITED
 ) -> list[list[Hypothesis]]:
     """The search on one batch. It fills the memory's caches."""
-    beams = active = [_Beam(example.grammar, size, reach) for example in examples]
+    beams = active = [_Beam(example.grammar, size, pruning) for example in examples]
     while active:
         cached = memory.cached
         log_probs = network.step(memory, [beam.prefixes for beam in active])
@@ -177,7 +174,7 @@ def search_encoded(
         for beam, ends, best, chosen in zip(active, endings, scores.tolist(), choices.tolist(), strict=True):
             if not beam.prefixes:
                 continue
-            least = max(beam.bar, best[0] - reach.unfinished) if best[0] > beam.bar else beam.bar
+            least = max(beam.bar, best[0] - pruning.unfinished) if best[0] > beam.bar else beam.bar
             extensions = [
                 (score, beam.prefixes[parent].extend(symbol, cached + parent, network.first_pointer))
                 for score, (parent, symbol) in zip(best, (divmod(c, symbols) for c in chosen), strict=True)

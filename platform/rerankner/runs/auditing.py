@@ -23,7 +23,7 @@ from rerankner.corpus.formats.jsonl import to_json
 from rerankner.corpus.reading.overwrites import refuse_overwrite
 from rerankner.runs.checking import CheckedJob, check, read_files, refuse_empty_folds
 from rerankner.stages.data.folds import Fold
-from rerankner.tasks.reranking.reranker import overlaps_in
+from rerankner.tasks.reranking.policy import overlaps_in
 
 _USUAL_FOLDS = 3
 
@@ -85,7 +85,7 @@ def _findings(checked: CheckedJob, documents: Sequence[Document], count: int) ->
         for model, fold, own in zip(models, folds, parts, strict=True)
     ]
     context.progress.say("Judging each fold's sentences")
-    overlaps = overlaps_in(example.grammar.entities(example.target) for example in splits.train)
+    overlaps = overlaps_in(splits.train)
     for number, offered in context.cluster.map(lambda: lambda each: (each.fold.number, each.offered()), work):
         for (index, own_parts), mentions in zip(parts[number].items(), offered, strict=True):
             starts = [start for start, _ in splits.task.example_spans(documents[index])]

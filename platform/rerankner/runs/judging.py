@@ -20,7 +20,6 @@ from rerankner.stages.data import seen_text
 from rerankner.stages.data.splits import Splits
 from rerankner.stages.inputs import as_data
 from rerankner.tasks import task_from_spec
-from rerankner.tasks.choosing import DevBeams
 from rerankner.tasks.description import read_description
 from rerankner.tasks.task import Task
 from rerankner.tasks.trained import TrainedModel
@@ -61,7 +60,7 @@ def judge(registry: Registry, cluster: Cluster, champion: str, challenger: str, 
     answers = []
     for model in (champion, challenger):
         with registry.model_folder(model) as folder:
-            answers.append(cluster.call_with_folder(partial(_answers, fair, job.model.consensus), folder))
+            answers.append(cluster.call_with_folder(partial(_answers, fair), folder))
     old, new = (task.scores(fair, each)["f1"] for each in answers)
     metrics = {"documents": len(fair), "champion_f1": old, "challenger_f1": new}
     reason = f"On {len(fair)} dev documents new to both, {challenger} has F1 {new:.2%} and {champion} has {old:.2%}."
@@ -79,11 +78,9 @@ def _labels(registry: Registry, model: str) -> Sequence[str]:
         return task_from_spec(read_description(folder).task).labels
 
 
-def _answers(dev: Sequence[Document], consensus: bool, folder: Path) -> list[Document]:
+def _answers(dev: Sequence[Document], folder: Path) -> list[Document]:
     """The challenger's decoder was fitted on these documents. So each model's is fitted here again, out of fold."""
-    model = TrainedModel.load(folder)
-    beams = DevBeams(model, dev, lambda done: None, with_evidence=True)
-    return beams.choose(model.decoder.reranker, consensus).answers
+    return TrainedModel.load(folder).fit_policy(dev).answers
 
 
 def _clearly_worse(task: Task, labels: Sequence[str], *gold_old_new: Sequence[Document]) -> Iterator[str]:

@@ -22,7 +22,7 @@ class Variants:
         self, job: Job, space: Space, data: Gathered, splits: "Splits", find: Callable[[Job], "Backbone"]
     ) -> None:
         """Checks every backbone that a trial could have."""
-        self.space, self._data, self._splits = space, data, {_examples_key(job): splits}
+        self.space, self._data, self._splits = space, data, {job.model.context: splits}
         choices = {key: space.settings[key] for key in NAME_A_BACKBONE if key in space.settings}
         jobs = [job.with_settings(dict(zip(choices, each, strict=True))) for each in product(*choices.values())]
         self._backbones = {(each.backbone, each.model.revision): find(each) for each in jobs}
@@ -34,14 +34,10 @@ class Variants:
         """The last are kept, and no others, since an interval of `model.context` has hundreds."""
         from rerankner.stages.data.splits import make_splits
 
-        if (splits := self._splits.get(_examples_key(job))) is None:
+        if (splits := self._splits.get(job.model.context)) is None:
             splits = make_splits(job, self._data, Notes())
-            self._splits = {_examples_key(job): splits}
+            self._splits = {job.model.context: splits}
         return splits
-
-
-def _examples_key(job: Job) -> tuple[bool, int]:
-    return job.reranks, job.model.context
 
 
 def checked_backbone(job: Job) -> "Backbone":

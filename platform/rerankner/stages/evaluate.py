@@ -63,7 +63,7 @@ class Evaluate(Stage[Evaluated]):
         for name, part in self.models.items():
             with part.open() as folder:
                 model = TrainedModel.load(folder)
-            predicted = list(model.predict(gold, replace(model.decoder, nbest=model.beams), advance))
+            predicted = list(model.predict(gold, replace(model.policy, nbest=model.beams), advance))
             (draft.path / f"{name}.jsonl").write_bytes(b"".join(map(jsonl.to_line, predicted)))
             judged[name], beams[name] = judge(gold, predicted), beams_of(gold, predicted)
             scores[name] = model.task.scores(gold, predicted) | confidence_scores(judged[name])

@@ -7,11 +7,6 @@ from rerankner.backends.workspace.folders import Part
 from rerankner.corpus.document import Document, Mention
 from rerankner.stages.data.folds import Fold
 from rerankner.stages.data.stored import StoredDocuments, StoredExamples
-from rerankner.tasks.choosing import DevBeams
-from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.reranking.fitting import fit_reranker
-from rerankner.tasks.reranking.lexicon import Lexicon
-from rerankner.tasks.reranking.reranker import Reranker, overlaps_in
 from rerankner.tasks.trained import TrainedModel
 
 
@@ -24,16 +19,9 @@ class HeldOut:
     documents: Sequence[Document]
 
     def offered(self) -> list[Sequence[Mention]]:
-        """Its confidence is fitted on dev, as `select` would."""
-        seen, dev = self.fold.training(self.train.read()), self.dev.read()
         with self.model.open() as folder:
             model = TrainedModel.load(folder)
-        model.task = task = self.train.task.for_raw_text(seen, rerank=bool(model.network.scorer))
-        beams = DevBeams(model, dev, lambda done: None, with_evidence=True)
-        if model.network.scorer:
-            overlaps = overlaps_in(example.grammar.entities(example.target) for example in seen)
-            lexicon = Lexicon.learn(seen, len(task.labels))  # which is never stored
-            decoder, _ = fit_reranker(task, dev, beams.search, Reranker((), overlaps, None, lexicon))
-        else:
-            [decoder] = beams.calibrated([Decoder()])
-        return [each.mentions or () for each in model.predict(self.documents, decoder.offering_all())]
+        if model.network.scorer:  # a lexicon is safe here, since it is never stored
+            model.add_lexicon(self.fold.training(self.train.read()))
+            model.fit_policy(self.dev.read())
+        return [each.mentions or () for each in model.predict(self.documents, model.policy.keeping_rivals())]

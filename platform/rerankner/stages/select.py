@@ -1,23 +1,20 @@
-"""Stage 5: all that is settled on dev. Each arm gets its confidence and its decoder, and the best arm is selected."""
+"""Stage 5: all that is settled on dev. Each arm gets its scores and its recalls, and the best arm is selected."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from rerankner._files import link_folder
 from rerankner._settings import IGNORED
 from rerankner.backends.workspace.folders import Draft, Part, Stored
 from rerankner.reports.reliability import plot_reliability
-from rerankner.scoring.confidence import Calibrator, confidence_scores, judge
+from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.significance import f1_interval, paired_interval
 from rerankner.stages.data.stored import StoredDocuments, StoredExamples
 from rerankner.stages.inputs import INLINE
 from rerankner.stages.stage import Context, Report, Stage, counter
 from rerankner.stages.training.fit import Scored
-from rerankner.tasks.choosing import DevBeams
-from rerankner.tasks.reranking.lexicon import Lexicon
-from rerankner.tasks.reranking.reranker import Reranker, overlaps_in
 from rerankner.tasks.trained import TrainedModel
 
 if TYPE_CHECKING:
@@ -30,7 +27,6 @@ PLOT = "reliability.png"
 class Arm(Scored):
     interval: tuple[float, float]  # of its dev F1, at 95%
     decoder: str
-    calibrator: Calibrator
     f1_by_decoder: dict[str, float]
     gain: tuple[float, float] | None = None  # the 95% interval of its dev F1 over the preferred arm's, if there is one
 
@@ -50,7 +46,6 @@ class Select(Stage[Arms]):
     models: Annotated[Mapping[str, Part], INLINE]  # by arm, the simplest first
     train: StoredExamples
     dev: StoredDocuments
-    consensus: bool
     preferred: str | None = None  # without one, the best dev F1 wins however narrowly
     lexicon: bool = False
     dataset: Annotated[str, IGNORED]
@@ -60,29 +55,22 @@ class Select(Stage[Arms]):
         return context.build_on_worker(self, self._select, on_report)
 
     def _select(self, report: Report, draft: Draft) -> Arms:
-        train, dev, folder, advance = self.train.read(), self.dev.read(), draft.path, counter(report)
-        overlaps = overlaps_in(example.grammar.entities(example.target) for example in train)
-        lexicon = Lexicon.learn(train, len(self.train.task.labels)) if self.lexicon else Lexicon()
-        for_raw_text = cache(partial(self.train.task.for_raw_text, train))
+        task, dev, folder, advance = self.train.task, self.dev.read(), draft.path, counter(report)
         mentions, arms, judged, tallies = sum(len(each.mentions or ()) for each in dev), {}, {}, {}
         for name, part in self.models.items():
             with part.open() as source:
                 link_folder(source, folder / name)
             model = TrainedModel.load(folder / name)
-            model.task = task = for_raw_text(rerank=bool(model.network.scorer))
-            beams = DevBeams(model, dev, advance, with_evidence=True)
-            choice = beams.choose(
-                Reranker((), overlaps, None, lexicon) if model.network.scorer else None, self.consensus
-            )
-            model.decoder = replace(choice.decoder, recalls=beams.recalls(choice.by_fold))
-            model.describe(folder / name)
-            judged[name], tallies[name] = judge(dev, choice.answers), task.tallies(dev, choice.answers)
+            if self.lexicon:
+                model.add_lexicon(self.train.read())
+            fitted = model.fit_policy(dev, advance)
+            replace(model, policy=replace(model.policy, recalls=fitted.recalls())).describe(folder / name)
+            judged[name], tallies[name] = judge(dev, fitted.answers), task.tallies(dev, fitted.answers)
             arms[name] = Arm(
-                dev=task.scores(dev, choice.answers) | confidence_scores(judged[name]),
+                dev=fitted.scores | confidence_scores(judged[name]),
                 interval=f1_interval(tallies[name], task.f1_of, mentions),
-                decoder=model.decoder.name,
-                calibrator=model.decoder.calibrator,
-                f1_by_decoder=choice.f1_by_decoder,
+                decoder=model.policy.name,
+                f1_by_decoder={each.policy.name: each.scores["f1"] for each in (*fitted.best_readings(), fitted)},
             )
         plot_reliability(judged, f"{self.dataset}, dev", folder / PLOT)
         if self.preferred is None:
@@ -92,7 +80,7 @@ class Select(Stage[Arms]):
 
     def record(self, stored: Stored[Arms], run: "Run") -> str:
         arm = stored.summary[choice := selected(stored.summary)]
-        run.log_params({"arm": choice, "decoder": arm.decoder, **asdict(arm.calibrator)})
+        run.log_params({"arm": choice, "decoder": arm.decoder})
         run.log_metrics(arm.dev | dict(zip(("f1_low", "f1_high"), arm.interval, strict=True)), prefix="dev_")
         run.log_metrics({name.replace(" ", "_"): f1 for name, f1 in arm.f1_by_decoder.items()}, prefix="dev_f1_by_")
         run.log_file(stored.part(PLOT))

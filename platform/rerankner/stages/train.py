@@ -27,6 +27,7 @@ from rerankner.stages.data.stored import StoredDocuments, StoredExamples
 from rerankner.stages.stage import Context, Report, Stage
 from rerankner.stages.training.fit import MODEL, Fitted, History, Update, fit
 from rerankner.stages.training.parent import Parent
+from rerankner.tasks.reranking.policy import Policy
 from rerankner.tasks.trained import NETWORKS, TrainedModel
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ class Train(Stage[Fitted]):
     recipe: Recipe
     seed: int
     rerank: bool
+    consensus: bool
     precision: str = "auto"
     fold: Fold | None = None  # which it does not see
     parent: Parent | None = None
@@ -114,8 +116,11 @@ class Train(Stage[Fitted]):
             inherit(network, parent)
             del parent
         trainer = Trainer(network, examples, mle_objective, self.recipe, self.seed, team=team)
+        policy = Policy.unfitted(examples, len(task.labels), rerank=self.rerank, consensus=self.consensus)
         try:
-            return fit(draft, TrainedModel(network, task, self.beams), trainer, dev, report)
+            return fit(
+                draft, TrainedModel(network, task.for_raw_text(examples), self.beams, policy), trainer, dev, report
+            )
         except NonFiniteLossError as error:
             raise NonFiniteLossError(f"{error} Lower train.learning_rate and train.head_learning_rate.") from None
 

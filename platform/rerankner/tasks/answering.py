@@ -1,4 +1,4 @@
-"""A document's prediction as a generator that asks for beams, so that its caller decides what is searched when."""
+"""A document's prediction as a generator that asks for outputs, so that its caller decides what is searched when."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import islice
@@ -6,21 +6,19 @@ from itertools import islice
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.streams import in_groups
 from rerankner.model.grammar import Example
-from rerankner.model.search import Hypothesis
+from rerankner.model.search import Output
 
-Beams = list[list[Hypothesis]]
-Search = Callable[[Sequence[Example]], Beams]
-"""Gives each example's hypotheses, by falling log-probability."""
+Search = Callable[[Sequence[Example]], list[Output]]
 
-Answering = Generator[Sequence[Example], Beams, Document]
-"""Yields examples, is sent their beams, and at last returns the document with its predicted mentions."""
+Answering = Generator[Sequence[Example], list[Output], Document]
+"""Yields examples, is sent the network's outputs, and at last returns the document with its predicted mentions."""
 
 # Enough to fill batches with sentences of like length. A document counts for something even if it is empty.
 _CHARACTERS_AT_ONCE, _CHARACTERS_A_DOCUMENT = 1 << 19, 64
 
 
-class Progressing:
-    """One document on its way. It has either examples that wait for beams, or its answer."""
+class PendingDocument:
+    """One document on its way. It has either examples that wait for outputs, or its answer."""
 
     def __init__(self, answering: Answering) -> None:
         self._answering = answering
@@ -28,9 +26,9 @@ class Progressing:
         self.answer: Document | None = None
         self.advance(None)
 
-    def advance(self, beams: Beams | None) -> None:
+    def advance(self, outputs: list[Output] | None) -> None:
         try:
-            self.waiting = next(self._answering) if beams is None else self._answering.send(beams)
+            self.waiting = next(self._answering) if outputs is None else self._answering.send(outputs)
         except StopIteration as end:
             self.waiting, self.answer = (), end.value
 
@@ -40,9 +38,9 @@ def answer_all(
 ) -> Iterator[Document]:
     """In order. It holds a bounded amount of work at a time, however many or long the documents are."""
     for group in in_groups(documents, lambda each: len(each.text) + _CHARACTERS_A_DOCUMENT, _CHARACTERS_AT_ONCE):
-        unfinished = begun = [Progressing(begin(document)) for document in group]
+        unfinished = begun = [PendingDocument(begin(document)) for document in group]
         while unfinished := [each for each in unfinished if each.waiting]:
-            beams = iter(search([example for each in unfinished for example in each.waiting]))
+            outputs = iter(search([example for each in unfinished for example in each.waiting]))
             for each in unfinished:
-                each.advance([*islice(beams, len(each.waiting))])
+                each.advance([*islice(outputs, len(each.waiting))])
         yield from (each.answer for each in begun if each.answer)

@@ -1,11 +1,10 @@
 """A model folder's `model.json`: all about a model but its network."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, PositiveInt, model_validator
 
 from rerankner._errors import InputError, check_format_version
 from rerankner._settings import Strict, validate
@@ -13,36 +12,29 @@ from rerankner.config.limits import MAX_BEAMS
 from rerankner.corpus.chains import LABEL
 from rerankner.model.mentions.evidence import MAX_WIDTH
 from rerankner.scoring.recall import Recalls
-from rerankner.tasks.reranking.features import Features
-from rerankner.tasks.reranking.reranker import Overlap
+from rerankner.tasks.reranking.policy import Combiner, Overlap
 
 FILE = "model.json"
-FORMAT_VERSION = 3  # of a portable model. Another is written as the lowest that has all that it needs
+FORMAT_VERSION = 4
 
-_TASK_KEYS_OF_1 = {"name", "labels", "steps_a_word", "singletons", "joins"}
-
-
-class Line(Strict):
-    slope: PositiveFloat = 1.0
-    intercept: float = 0.0
+_Threshold = Annotated[float, Field(ge=0, le=1)] | None
 
 
-class Scorer(Strict):
+class StoredScorer(Strict):
     width: Annotated[int, Field(ge=1, le=MAX_WIDTH)]
     gaps: bool
 
 
-class Hashing(Strict):
+class StoredLexicon(Strict):
     salt: str
     slots: PositiveInt
 
 
-class Combiner(Strict):
-    weights: dict[str, float]
+class StoredCombiner(Strict):
+    reads_scorer: bool
+    weights: dict[str, float]  # a feature that came after the model was fitted has none
     label_weights: list[float]
-    overlaps: list[Overlap]
-    gap_threshold: Annotated[float, Field(ge=0, le=1)] | None
-    lexicon: Hashing | None = None
+    lexicon: StoredLexicon | None = None
 
 
 class Description(Strict):
@@ -52,32 +44,29 @@ class Description(Strict):
     network: Literal["small", "bart"]
     task: dict[str, Any]
     beams: Annotated[int, Field(ge=1, le=MAX_BEAMS)]
-    length_power: Literal[0, 1]
-    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
-    calibrator: Line = Line()
-    scorer: Scorer | None = None
-    reranker: Combiner | None = None
+    scorer: StoredScorer | None = None
     portable: bool = False
+    combiner: StoredCombiner
+    threshold: _Threshold = None
+    gap_threshold: _Threshold = None
+    overlaps: list[Overlap]
+    length_power: Literal[0, 1]
     recalls: Recalls | None = None
 
     @model_validator(mode="after")
-    def _reranker_fits(self) -> Self:
-        if (reranker := self.reranker) and not (
-            self.scorer
-            and self.threshold is not None
-            and reranker.weights.keys() <= set(Features._fields)
-            and len(reranker.label_weights) == len(self.task.get("labels") or [LABEL])
+    def _combiner_fits(self) -> Self:
+        reads_scorer, labels = self.combiner.reads_scorer, self.task.get("labels") or [LABEL]
+        if (
+            (reads_scorer and not self.scorer)
+            or self.combiner.weights.keys() - Combiner(reads_scorer=reads_scorer).features._fields
+            or len(self.combiner.label_weights) != len(labels) * reads_scorer
         ):
-            raise ValueError("a reranker needs a scorer, a threshold, and a weight for each label, and known features")
+            raise ValueError("the combiner's weights do not fit the model's scorer and labels")
         return self
 
     def write(self, folder: Path) -> None:
         (folder / FILE).unlink(missing_ok=True)  # it may be a hard link
-        (folder / FILE).write_text(json.dumps(self.model_dump(exclude_unset=True), indent=2) + "\n", encoding="utf-8")
-
-
-def least_version(task: Mapping[str, Any], has_scorer: bool) -> int:
-    return 2 if has_scorer or task.keys() - _TASK_KEYS_OF_1 else 1
+        (folder / FILE).write_text(json.dumps(self.model_dump(), indent=2) + "\n", encoding="utf-8")
 
 
 def read_description(folder: Path) -> Description:
@@ -91,4 +80,20 @@ def read_description(folder: Path) -> Description:
     if not (isinstance(content, dict) and type(content.get("format_version")) is int):
         raise InputError(f"{where}: there is no format_version.")
     check_format_version(content["format_version"], FORMAT_VERSION, f"The model in {folder}")
-    return validate(Description, content, where)
+    try:
+        return validate(Description, content if content["format_version"] == 4 else _from_1_to_3(content), where)
+    except (AttributeError, LookupError, TypeError) as error:
+        raise InputError(f"{where}: {error!r}") from None
+
+
+def _from_1_to_3(old: dict[str, Any]) -> dict[str, Any]:
+    """These had either a `reranker`, or a `calibrator` of the beam's mass."""
+    if reranker := old.get("reranker"):
+        combiner = {key: reranker.get(key) for key in ("weights", "label_weights", "lexicon")}
+        new = {key: reranker[key] for key in ("overlaps", "gap_threshold")}
+    else:
+        line = old.get("calibrator", {})
+        combiner = {"weights": {"bias": line.get("intercept", 0), "mass": line.get("slope", 1)}, "label_weights": []}
+        new = {"overlaps": ["read together"]}
+    task = {"window" if key == "familiar" else key: value for key, value in old["task"].items()}
+    return old | new | {"format_version": 4, "task": task, "combiner": combiner | {"reads_scorer": bool(reranker)}}

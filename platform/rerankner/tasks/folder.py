@@ -6,14 +6,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from safetensors.numpy import load, save
+
 from rerankner._checksums import first_damaged, write_list
 from rerankner._errors import InputError, RerankNERError, trying_to
-from rerankner.scoring.confidence import Calibrator
-from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.description import FILE, Description, read_description
-from rerankner.tasks.reranking.storing import COUNTS, load_reranker
+from rerankner.tasks.description import FILE, Description, StoredCombiner, StoredLexicon, read_description
+from rerankner.tasks.reranking.lexicon import Lexicon
+from rerankner.tasks.reranking.policy import Combiner, Policy
 
-BACKBONE, WEIGHTS, _EMBEDDINGS = "backbone", "weights.safetensors", "embeddings.onnx"
+BACKBONE, WEIGHTS, COUNTS, _EMBEDDINGS = "backbone", "weights.safetensors", "lexicon.safetensors", "embeddings.onnx"
 
 
 @contextmanager
@@ -37,10 +39,37 @@ def opened(folder: Path) -> Iterator[Description]:
         raise InputError(f"The model in {folder} is damaged or incomplete: {error!r}") from None
 
 
-def load_decoder(description: Description, folder: Path) -> Decoder:
-    reranker = load_reranker(description.reranker, folder) if description.reranker else None
-    calibrator = Calibrator(**dict(description.calibrator))
-    return Decoder(description.length_power, description.threshold, calibrator, reranker, recalls=description.recalls)
+def load_policy(description: Description, folder: Path) -> Policy:
+    stored, lexicon = description.combiner, Lexicon()
+    if stored.lexicon:
+        counts = load((folder / COUNTS).read_bytes())["counts"]
+        lexicon = Lexicon(stored.lexicon.salt, stored.lexicon.slots, dict(counts.tolist()))
+    features = Combiner(reads_scorer=stored.reads_scorer).features._fields
+    weights = (*(stored.weights.get(name, 0) for name in features), *stored.label_weights)
+    return Policy(
+        combiner=Combiner(weights, stored.reads_scorer, lexicon),
+        threshold=description.threshold,
+        gap_threshold=description.gap_threshold,
+        overlaps=tuple(description.overlaps),
+        length_power=description.length_power,
+        recalls=description.recalls,
+    )
+
+
+def save_policy(policy: Policy, folder: Path) -> dict[str, Any]:
+    """Writes its lexicon, and returns its part of the description."""
+    combiner, features = policy.combiner, policy.combiner.features._fields
+    if (lexicon := combiner.lexicon).counts:
+        (folder / COUNTS).unlink(missing_ok=True)  # it may be a hard link
+        (folder / COUNTS).write_bytes(save({"counts": np.array([*lexicon.counts.items()], np.int64)}))
+    stored = StoredCombiner(
+        reads_scorer=combiner.reads_scorer,
+        weights=dict(zip(features, combiner.weights, strict=False)),
+        label_weights=list(combiner.weights[len(features) :]),
+        lexicon=StoredLexicon(salt=lexicon.salt, slots=lexicon.slots) if lexicon.counts else None,
+    )
+    as_they_are = {key: getattr(policy, key) for key in ("threshold", "gap_threshold", "length_power", "recalls")}
+    return as_they_are | {"combiner": stored, "overlaps": [*policy.overlaps]}
 
 
 def backbone_config(folder: Path) -> dict[str, Any]:

@@ -1,15 +1,16 @@
-"""A network with its task and its way of decoding, whatever runs the network."""
+"""A network with its task and its policy, whatever runs the network."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 from rerankner.corpus.document import Document
 from rerankner.model.grammar import Example
-from rerankner.model.search import Network, beam_search
-from rerankner.tasks.answering import Beams
-from rerankner.tasks.decoding import Decoder
+from rerankner.model.search import Network, Output, Pruning, beam_search
+from rerankner.tasks.answering import Search
+from rerankner.tasks.reranking.policy import Policy
 from rerankner.tasks.task import Task
 
 _log = logging.getLogger(__name__)
@@ -20,48 +21,55 @@ class Predictor:
     network: Network
     task: Task
     beams: int
-    decoder: Decoder = field(default_factory=Decoder)
+    policy: Policy = field(default_factory=Policy)
     threads: int = 1  # that search batches side by side. Torch has threads of its own
 
     def predict(
         self,
         documents: Iterable[Document],
-        decoder: Decoder | None = None,
+        policy: Policy | None = None,
         on_batch: Callable[[int], None] | None = None,
     ) -> Iterator[Document]:
-        model, cut_short = replace(self, decoder=decoder or self.decoder), 0
+        model, cut_short = replace(self, policy=policy or self.policy), 0
 
-        def search(examples: Sequence[Example]) -> Beams:
+        def search(examples: Sequence[Example]) -> list[Output]:
             nonlocal cut_short
-            beams = model.search(examples, on_batch)
-            cut_short += sum(beam[0].cut_short for beam in beams)
-            return beams
+            outputs = model.search(examples, on_batch)
+            cut_short += sum(output.beam[0].cut_short for output in outputs)
+            return outputs
 
-        yield from self.task.predict(documents, search, model.decoder)
+        yield from self.task.predict(documents, search, model.policy)
         warn_of_step_limit(cut_short)
 
     def predict_with(
-        self, decoders: Sequence[Decoder], documents: Sequence[Document], on_batch: Callable[[int], None] | None = None
+        self, policies: Sequence[Policy], documents: Sequence[Document], on_batch: Callable[[int], None] | None = None
     ) -> list[list[Document]]:
-        """Each decoder's answers, from one search."""
-        widest, searched = replace(self, decoder=max(decoders, key=lambda each: each.reach)), dict[Example, Any]()
+        """Each policy's answers, from one search."""
+        search = remembered(partial(self.search, on_batch=on_batch, pruning=max(each.pruning for each in policies)))
+        return [[*self.task.predict(documents, search, policy)] for policy in policies]
 
-        def search(examples: Sequence[Example]) -> Beams:
-            new = [example for example in dict.fromkeys(examples) if example not in searched]
-            searched.update(zip(new, widest.search(new, on_batch), strict=True))
-            return [searched[example] for example in examples]
-
-        return [[*self.task.predict(documents, search, decoder)] for decoder in decoders]
-
-    def search(self, examples: Sequence[Example], on_batch: Callable[[int], None] | None = None) -> Beams:
-        """As far as the decoder has to look."""
-        reach, with_evidence = self.decoder.reach, bool(self.decoder.reranker)
-        return beam_search(self.network, examples, self.beams, on_batch, reach, with_evidence, self.threads)
+    def search(
+        self, examples: Sequence[Example], on_batch: Callable[[int], None] | None = None, pruning: Pruning | None = None
+    ) -> list[Output]:
+        """Unless told otherwise, only as far as the policy has to look."""
+        return beam_search(self.network, examples, self.beams, on_batch, pruning or self.policy.pruning, self.threads)
 
     def with_lines(self, lines: bool) -> Self:
         """The same network, taking each line for a sentence or not."""
         task: Any = self.task
         return replace(self, task=replace(task, segmenter=replace(self.task.segmenter, lines=lines)))
+
+
+def remembered(search: Search) -> Search:
+    """Searches each example only once."""
+    outputs: dict[Example, Output] = {}
+
+    def recall(examples: Sequence[Example]) -> list[Output]:
+        if new := [example for example in dict.fromkeys(examples) if example not in outputs]:
+            outputs.update(zip(new, search(new), strict=True))
+        return [outputs[example] for example in examples]
+
+    return recall
 
 
 def warn_of_step_limit(sentences: int) -> None:

@@ -3,17 +3,15 @@
 What each way imports takes from a second to ten, and a light install has only what a portable model needs.
 """
 
-import json
 import shutil
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from rerankner._errors import InputError, quote, suggest, trying_to
 from rerankner.tasks import task_from_spec
-from rerankner.tasks.description import FORMAT_VERSION, Description, read_description
-from rerankner.tasks.folder import BACKBONE, WEIGHTS, add_checksums, load_decoder, opened
+from rerankner.tasks.description import Description, read_description
+from rerankner.tasks.folder import BACKBONE, COUNTS, WEIGHTS, add_checksums, backbone_config, load_policy, opened
 from rerankner.tasks.predictor import Predictor
-from rerankner.tasks.reranking.storing import COUNTS
 
 Runtime = Literal["torch", "int8"]
 
@@ -46,8 +44,8 @@ def load_int8(folder: Path) -> Predictor:
     with opened(folder) as description:
         if description.portable or _can_be_portable(description, folder):
             task, vocabulary = task_from_spec(description.task), read_vocabulary(folder / BACKBONE)
-            network = OnnxNetwork(_graphs(description, folder), _config(folder), vocabulary, task.labels)
-            return Predictor(network, task, description.beams, load_decoder(description, folder))
+            network = OnnxNetwork(_graphs(description, folder), backbone_config(folder), vocabulary, task.labels)
+            return Predictor(network, task, description.beams, load_policy(description, folder))
     from rerankner.model.onnx.linears import quantise_encoder
     from rerankner.tasks.trained import TrainedModel
 
@@ -63,8 +61,8 @@ def save_portable(source: Path, target: Path) -> None:
             from rerankner.model.onnx.encoder import FAMILY
 
             raise InputError(
-                f"This model, on a {_config(source)['model_type']} backbone, cannot be made portable. That needs the "
-                f"compact or base preset, a tokenizer.json, and one of: {', '.join(sorted(FAMILY))}. "
+                f"This model, on a {backbone_config(source)['model_type']} backbone, cannot be made portable. "
+                f"That needs the compact or base preset, a tokenizer.json, and one of: {', '.join(sorted(FAMILY))}. "
                 "Export it without --portable, and run it with --runtime int8."
             )
         graphs = _graphs(description, source)
@@ -74,7 +72,7 @@ def save_portable(source: Path, target: Path) -> None:
     for name in (COUNTS, *(f"{BACKBONE}/{each}" for each in (_CONFIG, *vocabulary.FILES))):
         if (source / name).exists():
             shutil.copyfile(source / name, target / name)
-    description.model_copy(update={"format_version": FORMAT_VERSION, "portable": True}).write(target)
+    description.model_copy(update={"portable": True}).write(target)
     add_checksums(target)
 
 
@@ -82,22 +80,24 @@ def _can_be_portable(description: Description, folder: Path) -> bool:
     from rerankner.model.onnx import encoder, vocabulary
 
     has_tokenizer = all((folder / BACKBONE / name).exists() for name in vocabulary.FILES)
-    return description.network == "small" and has_tokenizer and encoder.is_known(_config(folder))
+    return description.network == "small" and has_tokenizer and encoder.is_known(backbone_config(folder))
 
 
 def _graphs(description: Description, folder: Path) -> dict[str, bytes]:
     if description.portable:
         from rerankner.model.onnx.network import half_layers
 
-        names = ["embeddings", *half_layers(_config(folder)), "words", "step", *["scorer"] * bool(description.scorer)]
+        names = [
+            "embeddings",
+            *half_layers(backbone_config(folder)),
+            "words",
+            "step",
+            *["scorer"] * bool(description.scorer),
+        ]
         names += ["references"] * task_from_spec(description.task).traits.has_cues
         return {name: (folder / f"{name}.onnx").read_bytes() for name in names}
     from safetensors.numpy import load_file
 
     from rerankner.model.onnx.conversion import to_graphs
 
-    return to_graphs(load_file(folder / WEIGHTS), _config(folder))
-
-
-def _config(folder: Path) -> dict[str, Any]:
-    return dict(json.loads((folder / BACKBONE / _CONFIG).read_bytes()))
+    return to_graphs(load_file(folder / WEIGHTS), backbone_config(folder))

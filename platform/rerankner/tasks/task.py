@@ -1,17 +1,55 @@
 """What the stages and inference need from a task."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from rerankner.config.traits import Traits
 from rerankner.corpus.document import Document, Mention, Span
 from rerankner.corpus.text.segmentation import Segmenter
-from rerankner.model.grammar import Example, Grammar, Swap, Symbols
+from rerankner.model.grammar import Entity, Example, Grammar, Swap, Symbols, first_pointer
+from rerankner.model.search import Hypothesis, Output
 from rerankner.tasks.answering import Answering, Search
-from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.reranking.features import Candidates
-from rerankner.tasks.reranking.lexicon import Lexicon
+
+
+class Sentence(NamedTuple):
+    """A window of a document, once the network has seen it."""
+
+    words: Sequence[str]
+    own: range  # the words at which its mentions may start
+    labels: int
+    output: Output
+    readings: Sequence[Set[Entity]]  # of each hypothesis
+    mention: Callable[[Entity], Mention]  # what an entity is in the document
+
+    @classmethod
+    def of(
+        cls, example: Example, own: range, labels: int, output: Output, mention: Callable[[Entity], Mention]
+    ) -> "Sentence":
+        readings = [example.grammar.entities(each.symbols) for each in output.beam]
+        return cls(example.words, own, labels, output, readings, mention)
+
+    def owns(self, entity: Entity) -> bool:
+        return entity.pointers[0] - first_pointer(self.labels) in self.own
+
+
+class Verdict(NamedTuple):
+    kept: Sequence[Entity]
+    confidences: Mapping[Entity, float]  # of these, and of every other mention in the sentence's readings
+
+
+class Judge(Protocol):
+    """What a task asks of a model's policy."""
+
+    @property
+    def threshold(self) -> float | None: ...
+
+    @property
+    def nbest(self) -> int | None: ...
+
+    def best(self, beam: Sequence[Hypothesis]) -> int: ...
+
+    def judge(self, passage: Sequence[Sentence]) -> list[Verdict]: ...
 
 
 @dataclass(frozen=True)
@@ -21,15 +59,6 @@ class Coverage:
     examples: int
     mentions: int
     out_of_reach: list[str]  # a quotation of each mention that no output sequence can give
-
-
-@dataclass(frozen=True, kw_only=True)
-class Learning:
-    """What a job says of its task."""
-
-    rerank: bool = False
-    context: int = 0
-    segmenter: Segmenter = field(default_factory=Segmenter)
 
 
 class Task(Protocol):
@@ -46,10 +75,10 @@ class Task(Protocol):
         """Whether a mention that is in no chain with another is reported."""
 
     @classmethod
-    def learn(cls, documents: Sequence[Document], how: Learning) -> Self:
+    def learn(cls, documents: Sequence[Document], segmenter: Segmenter, context: int) -> Self:
         """The task as these training documents define it."""
 
-    def for_raw_text(self, examples: Sequence[Example], *, rerank: bool = False) -> Self:
+    def for_raw_text(self, examples: Sequence[Example]) -> Self:
         """The task, predicting on text that has no tokens by cutting it as these examples were cut."""
 
     def spec(self) -> dict[str, Any]:
@@ -71,16 +100,14 @@ class Task(Protocol):
 
     def coverage(self, documents: Sequence[Document], *, training: bool) -> Coverage: ...
 
-    def answering(self, document: Document, decoder: Decoder, words: int) -> Answering:
+    def answering(self, document: Document, policy: Judge, words: int) -> Answering:
         """It asks about this many words at a time, as nearly as the task allows. The answer does not depend on that."""
 
-    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
+    def predict(self, documents: Iterable[Document], search: Search, policy: Judge) -> Iterator[Document]:
         """The documents with predicted mentions in place of their own, which are never looked at."""
 
-    def candidates(
-        self, document: Document, search: Search, lexicon: Lexicon
-    ) -> Iterator[tuple[Candidates, list[Mention]]]:
-        """What `predict` would put to a reranker, for each window, with the mention that each candidate stands for."""
+    def passages(self, document: Document, search: Search) -> Iterator[list[Sentence]]:
+        """The runs of sentences that `predict` would have judged together."""
 
     def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
         """`precision`, `recall` and `f1`, by which models are chosen, and any others worth tracking."""

@@ -1,8 +1,11 @@
 """A predictor whose network is in torch, so that it can be trained and saved."""
 
 import shutil
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -10,16 +13,22 @@ from safetensors.torch import load_model, save_model
 from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
+from rerankner.corpus.document import Document
+from rerankner.model.grammar import Example
 from rerankner.model.networks.bart import BartPointer
 from rerankner.model.networks.network import PointerNetwork, best_device
 from rerankner.model.networks.scorer import ScorerShape
 from rerankner.model.networks.small import SmallPointer
 from rerankner.model.networks.tokenizers import load_tokenizer
+from rerankner.model.search import Output, Pruning
+from rerankner.model.team import ALONE, Team
 from rerankner.tasks import task_from_spec
-from rerankner.tasks.description import Description, least_version
-from rerankner.tasks.folder import BACKBONE, WEIGHTS, add_checksums, load_decoder, opened
-from rerankner.tasks.predictor import Predictor
-from rerankner.tasks.reranking.storing import save_reranker
+from rerankner.tasks.description import FORMAT_VERSION, Description, StoredScorer
+from rerankner.tasks.folder import BACKBONE, WEIGHTS, add_checksums, load_policy, opened, save_policy
+from rerankner.tasks.predictor import Predictor, remembered
+from rerankner.tasks.reranking.fitting import FittedPolicy, fit_policy
+from rerankner.tasks.reranking.lexicon import Lexicon
+from rerankner.tasks.reranking.policy import Policy
 
 NETWORKS: dict[str, type[PointerNetwork]] = {"bart": BartPointer, "small": SmallPointer}
 
@@ -27,6 +36,24 @@ NETWORKS: dict[str, type[PointerNetwork]] = {"bart": BartPointer, "small": Small
 @dataclass
 class TrainedModel(Predictor):
     network: PointerNetwork
+
+    def fit_policy(
+        self, dev: Sequence[Document], on_batch: Callable[[int], None] = lambda done: None, team: Team = ALONE
+    ) -> FittedPolicy:
+        """Fits its policy anew. Dev is searched once, and with no pruning, so that any policy can be tried on it."""
+
+        def search_share(examples: Sequence[Example]) -> list[Output]:
+            return self.search(examples, lambda done: on_batch(done * team.size), Pruning())
+
+        search = remembered(partial(team.map, search_share))
+        deque(self.task.predict(dev, search, Policy()), 0)  # this way it goes in full batches
+        fitted = fit_policy(self.task, dev, search, self.policy)
+        self.policy = fitted.policy
+        return fitted
+
+    def add_lexicon(self, train: Sequence[Example]) -> None:
+        lexicon = Lexicon.learn(train, len(self.task.labels))
+        self.policy = replace(self.policy, combiner=replace(self.policy.combiner, lexicon=lexicon))
 
     def save(self, folder: Path) -> None:
         self.network.backbone_config.save_pretrained(folder / BACKBONE)
@@ -38,23 +65,14 @@ class TrainedModel(Predictor):
 
     def describe(self, folder: Path) -> None:
         """Writes all but the network."""
-        scorer = self.network.scorer
-        description = {
-            "format_version": least_version(self.task.spec(), bool(scorer)),
-            "network": next(name for name, kind in NETWORKS.items() if isinstance(self.network, kind)),
-            "task": self.task.spec(),
-            "beams": self.beams,
-            "length_power": self.decoder.length_power,
-            "threshold": self.decoder.threshold,
-            "calibrator": asdict(self.decoder.calibrator),
-        }
-        if scorer:
-            description["scorer"] = asdict(scorer.shape)
-        if reranker := self.decoder.reranker:
-            description["reranker"] = save_reranker(reranker, folder)
-        if self.decoder.recalls:
-            description["recalls"] = self.decoder.recalls
-        Description.model_validate(description).write(folder)
+        Description(
+            format_version=FORMAT_VERSION,
+            network=next(name for name, kind in NETWORKS.items() if isinstance(self.network, kind)),
+            task=self.task.spec(),
+            beams=self.beams,
+            scorer=StoredScorer(**asdict(scorer.shape)) if (scorer := self.network.scorer) else None,
+            **save_policy(self.policy, folder),
+        ).write(folder)
         add_checksums(folder)
 
     @classmethod
@@ -69,5 +87,5 @@ class TrainedModel(Predictor):
             if description.scorer:
                 network.add_scorer(ScorerShape(**dict(description.scorer)))
             load_model(network, folder / WEIGHTS)
-            decoder = load_decoder(description, folder)
-        return cls(network.to(best_device()).eval(), task, description.beams, decoder)
+            policy = load_policy(description, folder)
+        return cls(network.to(best_device()).eval(), task, description.beams, policy)

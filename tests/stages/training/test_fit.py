@@ -9,8 +9,6 @@ from rerankner.model.objectives.losses import mle_objective
 from rerankner.model.training import Trainer
 from rerankner.stages.train import collapse_warning
 from rerankner.stages.training.fit import fit
-from rerankner.tasks.choosing import DevBeams
-from rerankner.tasks.decoding import Decoder
 from rerankner.tasks.ner.task import NerTask
 from rerankner.tasks.trained import TrainedModel
 
@@ -57,7 +55,7 @@ def test_resumed_equals_uninterrupted(train):
 def test_training_stops_when_dev_does_and_keeps_the_best_epoch(train, monkeypatch):
     def scripted(scores):
         remaining = iter(scores)
-        monkeypatch.setattr(DevBeams, "scores", lambda *_: {Decoder(): {"f1": next(remaining)}})
+        monkeypatch.setattr(TrainedModel, "fit_policy", lambda *_: SimpleNamespace(scores={"f1": next(remaining)}))
 
     recipe = replace(RECIPE, epochs=9, patience=2)
     scripted([0.2, 0.5, 0.4, 0.5, 0.9])

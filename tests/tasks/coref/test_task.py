@@ -14,10 +14,10 @@ from rerankner.corpus.document import TokenisedSentence, document_of_words
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.writing.write import write_corpus
 from rerankner.model.grammar import END
-from rerankner.model.search import Hypothesis
+from rerankner.model.search import Hypothesis, Output
 from rerankner.tasks.coref.grammar import ChainGrammar, Link
 from rerankner.tasks.coref.task import CorefTask
-from rerankner.tasks.decoding import Decoder
+from rerankner.tasks.reranking.policy import Policy
 
 GRAMMARS = st.builds(
     lambda new, given: ChainGrammar(len(given) + new, given),
@@ -69,7 +69,9 @@ def test_chains_are_followed_across_the_windows_of_a_long_document():
     task = CorefTask.learn(documents)
     targets = {example.words: example.target for example in task.examples(documents)}
     blank = [replace(document, mentions=None) for document in documents]
-    found = list(task.predict(blank, lambda batch: [[Hypothesis(targets[e.words], 0.0)] for e in batch], Decoder()))
+    found = list(
+        task.predict(blank, lambda batch: [Output([Hypothesis(targets[e.words], 0.0)]) for e in batch], Policy())
+    )
     assert [chains(d.mentions) for d in found] == [chains(d.mentions) for d in documents]
     assert (len(targets) > 15, max(map(len, targets)) <= 312, task.scores(documents, found)["f1"]) == (True, True, 1)
 
@@ -88,7 +90,7 @@ def test_singletons_are_predicted_only_if_the_training_data_has_them():
     [example] = CorefTask().examples([with_one])
     for trained_on, count in ((document, 2), (with_one, 3)):
         task = CorefTask.learn([trained_on])
-        [found] = task.predict([document], lambda batch: [[Hypothesis(example.target, 0.0)]], Decoder())
+        [found] = task.predict([document], lambda batch: [Output([Hypothesis(example.target, 0.0)])], Policy())
         assert len(found.mentions) == count
 
 

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rerankner.model.grammar import END, longest_complete
-from rerankner.model.mentions.entities import Entity, to_entities, to_symbols
+from rerankner.model.grammar import END, Entity, longest_complete, to_entities, to_symbols
 from rerankner.tasks.ner.grammar import EntityGrammar
 
 

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rerankner.corpus.document import TokenisedSentence, document_of_words
-from rerankner.model.grammar import first_pointer
-from rerankner.model.mentions.entities import to_entities
+from rerankner.model.grammar import first_pointer, to_entities
 from rerankner.tasks.ner.task import NerTask
 
 TASK = NerTask(["Part", "Sign"])

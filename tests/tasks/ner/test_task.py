@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from rerankner import Document
 from rerankner.corpus.document import TokenisedSentence, document_of_words, mention_in
 from rerankner.model.grammar import END
-from rerankner.model.search import Hypothesis
-from rerankner.tasks.decoding import Decoder
+from rerankner.model.search import Hypothesis, Output
 from rerankner.tasks.ner.task import NerTask
-from rerankner.tasks.task import Learning
+from rerankner.tasks.reranking.policy import Policy
 
 
 def perfectly(task, documents):
@@ -21,7 +20,7 @@ def perfectly(task, documents):
     targets = {example.words: example.target for example in task.examples(documents)}
     blank = [replace(document, mentions=None) for document in documents]
     return list(
-        task.predict(blank, lambda examples: [[Hypothesis(targets[e.words], 0.0)] for e in examples], Decoder())
+        task.predict(blank, lambda examples: [Output([Hypothesis(targets[e.words], 0.0)]) for e in examples], Policy())
     )
 
 
@@ -84,9 +83,9 @@ def test_raw_text_is_cut_as_the_training_corpus_was(training, expected):
 
     def search(examples):
         seen.extend(word for example in examples for word in example.words)
-        return [[Hypothesis((END,), 0.0)] for _ in examples]
+        return [Output([Hypothesis((END,), 0.0)]) for _ in examples]
 
-    list(task.predict([Document(text="CD-4 fell 1.25, then-3 . 7"), *corpus[:1]], search, Decoder()))
+    list(task.predict([Document(text="CD-4 fell 1.25, then-3 . 7"), *corpus[:1]], search, Policy()))
     assert " ".join(seen) == f"{expected} {training}"
     assert set("".join(task.segmenter.joins)) <= set("Aa0-., ")
 
@@ -106,16 +105,16 @@ def test_only_so_much_is_searched_at_once(texts):
 
     def search(examples):
         sizes.append(sum(len(example.words) for example in examples))
-        return [[Hypothesis((END,), 0.0)] for _ in examples]
+        return [Output([Hypothesis((END,), 0.0)]) for _ in examples]
 
-    assert next(NerTask(["A"]).predict((Document(text=text) for text in texts), search, Decoder())).mentions == ()
+    assert next(NerTask(["A"]).predict((Document(text=text) for text in texts), search, Policy())).mentions == ()
     assert max(sizes, default=0) < 70_000
 
 
 def test_the_readings_of_a_long_sentence_cover_it_once_and_merge_what_differs_elsewhere():
     beam = [Hypothesis((END,), math.log(0.5)), Hypothesis((2, 1, END), math.log(0.25))]
     long = sentence(300, [])
-    [found] = NerTask(["A"]).predict([long], lambda examples: [beam for _ in examples], Decoder(nbest=2))
+    [found] = NerTask(["A"]).predict([long], lambda examples: [Output(beam) for _ in examples], Policy(nbest=2))
     assert [(long.text[slice(*r.sentence)].split()[0], r.probability, len(r.mentions)) for r in found.readings] == [
         ("w0", 0.5, 0),
         ("w0", 0.25, 1),
@@ -129,9 +128,9 @@ def searched(task, *texts):
 
     def search(examples):
         seen.extend(examples)
-        return [[Hypothesis((END,), 0.0)] for _ in examples]
+        return [Output([Hypothesis((END,), 0.0)]) for _ in examples]
 
-    list(task.predict([Document(text=text) for text in texts], search, Decoder()))
+    list(task.predict([Document(text=text) for text in texts], search, Policy()))
     return seen
 
 
@@ -142,15 +141,15 @@ def test_a_bullet_is_not_read_unless_a_training_mention_starts_at_it():
     assert [" ".join(e.words) for e in NerTask(["A"]).examples([document])][1:3] == ["rest", "2 ) ice - daily"]
 
 
-@pytest.mark.parametrize(("rerank", "kept", "window"), [(True, 40, 20), (False, 128, 32)])
-def test_raw_text_far_longer_than_the_training_sentences_is_read_in_windows_of_their_length(rerank, kept, window):
+@pytest.mark.parametrize(("knows", "kept", "window"), [(True, 40, 20), (False, 128, 32)])
+def test_raw_text_far_longer_than_the_training_sentences_is_read_in_windows_of_their_length(knows, kept, window):
     task = NerTask(["A"])
-    task = task.for_raw_text(task.examples([sentence(20, [])] * 3), rerank=rerank)
+    task = task.for_raw_text(task.examples([sentence(20, [])] * 3)) if knows else task
     assert [max(len(e.words) for e in searched(task, "w " * length)) for length in (kept, kept + 1)] == [kept, window]
     text = " ".join(f"w{index}" for index in range(333))
     every_word = lambda e: (*(s for at in range(len(e.words)) for s in (2 + at, 1)), END)  # noqa: E731
     [found] = task.predict(
-        [Document(text=text)], lambda batch: [[Hypothesis(every_word(e), 0)] for e in batch], Decoder()
+        [Document(text=text)], lambda batch: [Output([Hypothesis(every_word(e), 0)]) for e in batch], Policy()
     )
     assert [mention.text for mention in found.mentions] == text.split()
 
@@ -158,7 +157,7 @@ def test_raw_text_far_longer_than_the_training_sentences_is_read_in_windows_of_t
 def test_context_is_alike_in_training_and_prediction_and_never_crosses_documents():
     texts = ["A b! Cc! Dd e f g! Hh!", "Xx y!"]
     documents = [Document(text=text, mentions=(mention_in(text, [(0, 1)], "A"),)) for text in texts]
-    task = NerTask.learn(documents, Learning(context=4))
+    task = NerTask.learn(documents, context=4)
     expected = [("", "Cc ! Dd e"), ("A b !", "Dd e f g"), ("b ! Cc !", "Hh !"), ("e f g !", ""), ("", "")]
     for examples in (task.examples(documents), searched(task, *texts)):
         assert [(" ".join(e.neighbours.before), " ".join(e.neighbours.after)) for e in examples] == expected

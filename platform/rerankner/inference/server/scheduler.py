@@ -70,7 +70,7 @@ class Scheduler:
                 with self._on_behalf_of(work):
                     if not work.answer.cancelled():
                         examples = work.take(math.ceil(_WORDS_A_TURN / len(turn)))
-                        alike[id(work.predictor.network), work.predictor.decoder.reach][work] = examples
+                        alike[id(work.predictor.network), work.predictor.policy.pruning][work] = examples
             for batch in alike.values():
                 self._search(batch)
             self._end_turn(turn)
@@ -85,7 +85,7 @@ class Scheduler:
     def _search(self, batch: dict[Work, list[Example]]) -> None:
         first = next(iter(batch))
         try:
-            beams = first.predictor.search([example for examples in batch.values() for example in examples])
+            outputs = first.predictor.search([example for examples in batch.values() for example in examples])
         except Exception as error:
             if len(batch) == 1:
                 self._fail(first, error)
@@ -94,9 +94,9 @@ class Scheduler:
                     self._search({work: examples})
             return
         with self._changed:
-            self.sentences_done += len(beams)
-        warn_of_step_limit(sum(beam[0].cut_short for beam in beams))
-        rest = iter(beams)
+            self.sentences_done += len(outputs)
+        warn_of_step_limit(sum(output.beam[0].cut_short for output in outputs))
+        rest = iter(outputs)
         for work, examples in batch.items():
             with self._on_behalf_of(work):
                 work.give([*islice(rest, len(examples))])

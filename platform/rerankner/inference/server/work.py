@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from rerankner.corpus.document import Document
 from rerankner.inference.model import Model, as_asked
 from rerankner.model.grammar import Example
-from rerankner.model.search import Hypothesis
-from rerankner.tasks.answering import Beams, Progressing
+from rerankner.model.search import Output
+from rerankner.tasks.answering import PendingDocument
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,10 @@ class Request:
 
 @dataclass
 class _Asked:
-    """A document, and the beams so far for the examples that it waits on."""
+    """A document, and the outputs so far for the examples that it waits on."""
 
-    document: Progressing
-    beams: dict[int, list[Hypothesis]] = field(default_factory=dict)
+    document: PendingDocument
+    outputs: dict[int, Output] = field(default_factory=dict)
 
 
 class Work:
@@ -36,7 +36,7 @@ class Work:
         self.answer, self.model_name = request.answer, model.name
         self.predictor = as_asked(model, request.threshold, request.nbest, recall=request.recall)
         self.characters = sum(len(document.text) for document in request.documents)
-        self._unread, self._begun = deque(request.documents), list[Progressing]()
+        self._unread, self._begun = deque(request.documents), list[PendingDocument]()
         self._waiting, self._taken = deque[tuple[_Asked, int]](), list[tuple[_Asked, int]]()
 
     @property
@@ -49,8 +49,8 @@ class Work:
         self._taken, examples = [], list[Example]()
         while words > 0 and (self._waiting or self._unread):
             if not self._waiting:
-                answering = self.predictor.task.answering(self._unread.popleft(), self.predictor.decoder, words=1)
-                self._begun.append(Progressing(answering))
+                answering = self.predictor.task.answering(self._unread.popleft(), self.predictor.policy, words=1)
+                self._begun.append(PendingDocument(answering))
                 self._ask(self._begun[-1])
                 continue
             asked, index = self._waiting.popleft()
@@ -59,15 +59,15 @@ class Work:
             words -= len(examples[-1].words)
         return examples
 
-    def give(self, beams: Beams) -> None:
+    def give(self, outputs: Sequence[Output]) -> None:
         """For the sentences that were last taken."""
-        for (asked, index), beam in zip(self._taken, beams, strict=True):
-            asked.beams[index] = beam
-            if len(asked.beams) == len(asked.document.waiting):
-                asked.document.advance([each for _, each in sorted(asked.beams.items())])
+        for (asked, index), output in zip(self._taken, outputs, strict=True):
+            asked.outputs[index] = output
+            if len(asked.outputs) == len(asked.document.waiting):
+                asked.document.advance([each for _, each in sorted(asked.outputs.items())])
                 self._ask(asked.document)
 
-    def _ask(self, document: Progressing) -> None:
+    def _ask(self, document: PendingDocument) -> None:
         asked, examples = _Asked(document), document.waiting
         by_length = sorted(range(len(examples)), key=lambda index: len(examples[index].words))  # for less padding
         self._waiting.extend((asked, index) for index in by_length)

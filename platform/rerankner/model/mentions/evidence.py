@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rerankner.model.grammar import first_pointer
-from rerankner.model.mentions.entities import Entity
+from rerankner.model.grammar import Entity, first_pointer
 
 MAX_WIDTH = 40  # words, of a span that is scored
 FLOOR = -12.0  # the logit of a span that is too long to score, and the least of any
@@ -17,8 +16,8 @@ _PROPOSED, _PROPOSED_FRAGMENT, _PROPOSED_GAP = -3.0, -4.0, -5.0  # chances of ab
 _PROPOSALS_A_WORD = 4  # more come only from a scorer that has learned nothing
 
 
-class Evidence(NamedTuple):
-    """Logits. For a mention with gaps, `mention` and `fragment` are means over its fragments."""
+class SpanLogits(NamedTuple):
+    """For a mention with gaps, `mention` and `fragment` are means over its fragments."""
 
     mention: float
     fragment: float
@@ -28,7 +27,7 @@ class Evidence(NamedTuple):
     is_too_long: bool
 
 
-def evidence(grid: NDArray[np.float32], labels: int, entities: Iterable[Entity]) -> dict[Entity, Evidence]:
+def span_logits(grid: NDArray[np.float32], labels: int, entities: Iterable[Entity]) -> dict[Entity, SpanLogits]:
     """`grid` is the scorer's [start, width, channel]."""
     shift, has_gaps = first_pointer(labels), grid.shape[2] > labels
     proposed = {*_spans(grid, labels), *(_pairs(grid, labels) if has_gaps else ())}
@@ -42,7 +41,7 @@ def evidence(grid: NDArray[np.float32], labels: int, entities: Iterable[Entity])
     for entity in proposed.union(entities):
         parts, own = [logits(*fragment) for fragment in entity.fragments], entity.label - 1
         means = parts[0] if len(parts) == 1 else [sum(each) / len(parts) for each in zip(*parts, strict=True)]
-        found[entity] = Evidence(
+        found[entity] = SpanLogits(
             mention=means[own],
             fragment=means[labels + own] if has_gaps else FLOOR,
             gap=min((logits(*gap)[-1] for gap in entity.gaps if has_gaps), default=FLOOR),

@@ -13,8 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, dropout, gelu, pad
 
-from rerankner.model.grammar import Example, first_pointer
-from rerankner.model.mentions.entities import Entity
+from rerankner.model.grammar import Entity, Example, first_pointer
 from rerankner.model.mentions.evidence import MAX_WIDTH
 
 _HIDDEN, _DROPOUT = 192, 0.1

@@ -14,7 +14,7 @@ from rerankner.model.grammar import Example
 from rerankner.stages.data.gathering import Gathered, draw, gather
 from rerankner.stages.data.seen_text import digests
 from rerankner.tasks import TASKS
-from rerankner.tasks.task import Learning, Task
+from rerankner.tasks.task import Task
 
 _ENOUGH_MENTIONS, _ENOUGH_DOCUMENTS = 500, 10  # with fewer, an F1 of 85 is unsure by over three points either way
 
@@ -52,7 +52,7 @@ def make_splits(job: Job, gathered: Gathered, notes: Notes) -> Splits:
     find_problems(gathered.documents, notes)
 
     segmenter = Segmenter(language=job.data.language, lines=job.data.sentence_per_line)
-    task = TASKS[job.task].learn(train, Learning(rerank=job.reranks, context=job.model.context, segmenter=segmenter))
+    task = TASKS[job.task].learn(train, segmenter, job.model.context)
     sentences = {}
     for split, documents in gathered.documents.items():
         coverage = task.coverage(documents, training=split == "train")

@@ -12,7 +12,6 @@ from rerankner.stages.data.stored import StoredDocuments
 from rerankner.stages.inputs import Inputs
 from rerankner.stages.stage import Context, Report, counter
 from rerankner.stages.training.fit import MODEL, Scored
-from rerankner.tasks.choosing import BEST_READING, DevBeams, best
 from rerankner.tasks.trained import TrainedModel
 
 
@@ -33,10 +32,9 @@ class Average(Inputs[Scored]):
         mean = _load(self.models[0])
         for count, model in enumerate(self.models[1:], start=2):
             move_towards(mean.network, _load(model).network, 1 / count)
-        scores = DevBeams(mean, self.dev.read(), counter(report)).scores(BEST_READING)
-        mean.decoder = best(scores)
+        scores = mean.fit_policy(self.dev.read(), counter(report)).scores
         mean.save(draft.path / MODEL)
-        return Scored(scores[mean.decoder])
+        return Scored(scores)
 
 
 @torch.no_grad()

@@ -15,7 +15,6 @@ from rerankner._files import link_folder
 from rerankner.backends.workspace.folders import PARTIAL, Draft
 from rerankner.corpus.document import Document
 from rerankner.model.training import Trainer
-from rerankner.tasks.choosing import BEST_READING, DevBeams, best
 from rerankner.tasks.trained import TrainedModel
 
 MODEL = "model"
@@ -30,10 +29,8 @@ class Update:
     history: History
 
     def status(self, epochs: int) -> str:
-        """Its figure is not the finished model's, which `select` has yet to give its decoder."""
-        best = max((row["dev_f1"] for row in self.history), default=None)
-        so_far = "" if best is None else f", F1 of the likeliest readings {best:.1%}"
-        return f"epoch {min(len(self.history) + 1, epochs)} of {epochs}{so_far}"
+        best = f", best so far {max(row['dev_f1'] for row in self.history):.1%}" if self.history else ""
+        return f"epoch {min(len(self.history) + 1, epochs)} of {epochs}{best}"
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,7 @@ def fit(
     dev: Sequence[Document],
     report: Callable[[Update], None],
 ) -> Fitted:
-    """Leaves the epoch with the best decoded dev F1 in the draft's `model`. The loss never decides.
+    """Leaves the epoch with the best dev F1 in the draft's `model`, as that would answer. The loss never decides.
 
     Of a team, only the lead has the draft. No report holds the last epoch, so each is of a model that would train on.
     """
@@ -90,12 +87,11 @@ def fit(
         for terms in trainer.epoch(len(history) + 1):
             steps.append(terms)
             advance(trained_an_epoch / trainer.steps_an_epoch)
-        scores = DevBeams(model, dev, advance, team=trainer.team).scores(BEST_READING)
-        model.decoder = best(scores)
+        scores = model.fit_policy(dev, advance, trainer.team).scores
         history.append(
             {name: fmean(terms[name] for terms in steps) for name in steps[0]}
-            | {f"dev_{name}": score for name, score in scores[model.decoder].items()}
-            | {"length_power": model.decoder.length_power}
+            | {f"dev_{name}": score for name, score in scores.items()}
+            | {"length_power": model.policy.length_power}
         )
         if draft:
             _checkpoint(draft, model, trainer, history)

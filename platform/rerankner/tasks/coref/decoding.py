@@ -7,14 +7,11 @@ from typing import Any, NamedTuple
 
 from rerankner.corpus.chains import LABEL
 from rerankner.corpus.document import Document, Mention, Reading, Span, mention_of_words
-from rerankner.model.grammar import Example
-from rerankner.model.mentions.entities import Entity
-from rerankner.model.search import Hypothesis
+from rerankner.model.grammar import Entity, Example
+from rerankner.model.search import Hypothesis, Output
 from rerankner.tasks.coref.discourse import Discourse, Preamble
-from rerankner.tasks.coref.grammar import FIRST, ChainGrammar, Link
-from rerankner.tasks.decoding import Decoder, weighed
-from rerankner.tasks.reranking.features import Candidates, candidates
-from rerankner.tasks.reranking.lexicon import Lexicon
+from rerankner.tasks.coref.grammar import FIRST, ChainGrammar
+from rerankner.tasks.task import Judge, Sentence
 
 
 def example_of(preamble: Preamble, words: Sequence[str]) -> Example:
@@ -27,10 +24,6 @@ class Step(NamedTuple):
     window: Sequence[Span]
     preamble: Preamble
     example: Example
-
-    def candidates(self, beam: Sequence[Hypothesis], lexicon: Lexicon) -> Candidates:
-        own = range(len(self.preamble.words), len(self.example.words))
-        return candidates([weighed(self.example, beam, 1, own)], 1, lexicon)[0]
 
     def ends(self, entity: Entity) -> tuple[int, int]:
         """Its first and last words in the window."""
@@ -55,38 +48,41 @@ class ChainsSoFar:
         preamble = self.discourse.preamble()
         return Step(window, preamble, example_of(preamble, [self.document.text[start:end] for start, end in window]))
 
-    def mention(self, step: Step, first: int, last: int) -> Mention:
-        return mention_of_words(self.document.text, step.window, range(first, last + 1), LABEL)
+    def sentence(self, step: Step, output: Output) -> Sentence:
+        own = range(len(step.preamble.words), len(step.example.words))
+        return Sentence.of(step.example, own, 1, output, lambda entity: self._mention(step, *step.ends(entity)))
 
-    def take(self, step: Step, beam: Sequence[Hypothesis], decoder: Decoder) -> None:
-        window, preamble, example = step
-        shift, known = len(preamble.words), len(preamble.chains)
-        grammar = ChainGrammar(len(example.words), preamble.owners)
+    def links(self, step: Step, hypothesis: Hypothesis) -> list[tuple[int, int, Any]]:
+        """Each mention's first and last words in the window, and its chain in the document."""
+        shift, known = len(step.preamble.words), step.preamble.chains
+        links = ChainGrammar(len(step.example.words), step.preamble.owners).to_links(hypothesis.symbols)
+        return [
+            (first - shift, last - shift, known[n - 1] if n <= len(known) else self.chains + n - len(known) - 1)
+            for first, last, n in links
+        ]
 
-        def in_document(link: Link) -> tuple[int, int, Any]:
-            chain = preamble.chains[link.chain - 1] if link.chain <= known else self.chains + link.chain - known - 1
-            return link.first - shift, link.last - shift, chain
+    def follow(self, step: Step, links: Sequence[tuple[int, int, Any]]) -> None:
+        self.discourse.read(step.example.words[len(step.preamble.words) :], links)
+        self.chains = max([self.chains, *(chain + 1 for _, _, chain in links)])
 
-        found = [[*map(in_document, grammar.to_links(hypothesis.symbols))] for hypothesis in beam]
-        if reranker := decoder.reranker:
-            chances = reranker.confidences(step.candidates(beam, reranker.lexicon))
-            confidences = {step.ends(entity): chance for entity, chance in chances.items()}
-        else:
-            confidences = decoder.confidences(beam, [{link[:2] for link in links} for links in found])
+    def answer(self, step: Step, output: Output, policy: Judge) -> None:
+        """Later windows see the whole of the best reading, so a threshold removes mentions and changes no chain."""
+        [verdict] = policy.judge([self.sentence(step, output)])
+        confidences = {step.ends(entity): chance for entity, chance in verdict.confidences.items()}
 
         def mention(first: int, last: int, chain: int) -> Mention:
-            return replace(self.mention(step, first, last), confidence=confidences[first, last], cluster=chain)
+            return replace(self._mention(step, first, last), confidence=confidences[first, last], cluster=chain)
 
         self.readings += [
             Reading(
-                sentence=(window[0][0], window[-1][1]),
+                sentence=(step.window[0][0], step.window[-1][1]),
                 probability=min(1.0, math.exp(hypothesis.log_prob)),
-                mentions=tuple(mention(*link) for link in links),
+                mentions=tuple(mention(*link) for link in self.links(step, hypothesis)),
             )
-            for hypothesis, links in zip(beam[: decoder.nbest or 0], found, strict=False)
+            for hypothesis in output.beam[: policy.nbest or 0]
         ]
-        # Later windows see the whole reading, so a threshold removes mentions and never changes a chain.
-        best = found[decoder.best(beam)]
-        self.discourse.read(example.words[shift:], best)
-        self.chains = max([self.chains, *(chain + 1 for _, _, chain in best)])
-        self.mentions += [mention(*link) for link in best if confidences[link[:2]] >= (decoder.threshold or 0)]
+        self.follow(step, best := self.links(step, output.beam[policy.best(output.beam)]))
+        self.mentions += [mention(*link) for link in best if confidences[link[:2]] >= (policy.threshold or 0)]
+
+    def _mention(self, step: Step, first: int, last: int) -> Mention:
+        return mention_of_words(self.document.text, step.window, range(first, last + 1), LABEL)

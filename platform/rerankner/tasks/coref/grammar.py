@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rerankner.model.grammar import END, Cue, Symbols, first_pointer
-from rerankner.model.mentions.entities import Entity
+from rerankner.model.grammar import END, Cue, Entity, Symbols, first_pointer
 
 NEW = 1
 FIRST = first_pointer(labels=1)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.chains import LABEL, chains
-from rerankner.corpus.document import Document, Mention, Span
+from rerankner.corpus.document import Document, Span
 from rerankner.corpus.text.joins import learn_joins
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.model.grammar import Example, Symbols
@@ -20,10 +20,7 @@ from rerankner.tasks.coref.decoding import ChainsSoFar, example_of
 from rerankner.tasks.coref.discourse import Discourse
 from rerankner.tasks.coref.grammar import ChainGrammar, Link
 from rerankner.tasks.coref.windows import annotated_windows, windows
-from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.reranking.features import Candidates
-from rerankner.tasks.reranking.lexicon import Lexicon
-from rerankner.tasks.task import Coverage, Learning
+from rerankner.tasks.task import Coverage, Judge, Sentence
 
 
 def _links(example: Example, symbols: Symbols) -> Iterator[Link]:
@@ -39,10 +36,12 @@ class CorefTask:
     labels: ClassVar[Sequence[str]] = (LABEL,)
 
     @classmethod
-    def learn(cls, documents: Sequence[Document], how: Learning = Learning()) -> Self:  # noqa: B008 (it is frozen)
-        return cls(any(len(chain) == 1 for d in documents for chain in chains(d.mentions or ())), how.segmenter)
+    def learn(cls, documents: Sequence[Document], segmenter: Segmenter | None = None, context: int = 0) -> Self:
+        return cls(
+            any(len(chain) == 1 for d in documents for chain in chains(d.mentions or ())), segmenter or Segmenter()
+        )
 
-    def for_raw_text(self, examples: Sequence[Example], *, rerank: bool = False) -> Self:
+    def for_raw_text(self, examples: Sequence[Example]) -> Self:
         joins = learn_joins(example.words[len(example.grammar.given) :] for example in examples)
         return replace(self, segmenter=replace(self.segmenter, joins=joins))
 
@@ -100,28 +99,25 @@ class CorefTask:
             out_of_reach += [f"{m.text[:60]!r} in document {document.id}" for m in sorted(left)]
         return Coverage(examples, mentions, out_of_reach)
 
-    def answering(self, document: Document, decoder: Decoder, words: int) -> Answering:
+    def answering(self, document: Document, policy: Judge, words: int) -> Answering:
         """A window depends on the one before it, so a batch is the next window of each of several documents."""
         reader = ChainsSoFar(document, windows(document, self.segmenter))
         while step := reader.next_step():
-            [beam] = yield [step.example]
-            reader.take(step, beam, decoder)
+            [output] = yield [step.example]
+            reader.answer(step, output, policy)
         sizes = Counter(mention.cluster for mention in reader.mentions)
         mentions = tuple(m for m in reader.mentions if self.singletons or sizes[m.cluster] > 1)
-        return replace(document, mentions=mentions, readings=(*reader.readings,) if decoder.nbest else None)
+        return replace(document, mentions=mentions, readings=(*reader.readings,) if policy.nbest else None)
 
-    def predict(self, documents: Iterable[Document], search: Search, decoder: Decoder) -> Iterator[Document]:
-        return answer_all(documents, partial(self.answering, decoder=decoder, words=0), search)
+    def predict(self, documents: Iterable[Document], search: Search, policy: Judge) -> Iterator[Document]:
+        return answer_all(documents, partial(self.answering, policy=policy, words=0), search)
 
-    def candidates(
-        self, document: Document, search: Search, lexicon: Lexicon
-    ) -> Iterator[tuple[Candidates, list[Mention]]]:
+    def passages(self, document: Document, search: Search) -> Iterator[list[Sentence]]:
         reader = ChainsSoFar(document, windows(document, self.segmenter))
         while step := reader.next_step():
-            [beam] = search([step.example])
-            offered = step.candidates(beam, lexicon)
-            yield offered, [reader.mention(step, *step.ends(entity)) for entity in offered.entities]
-            reader.take(step, beam, Decoder())
+            [output] = search([step.example])
+            yield [reader.sentence(step, output)]
+            reader.follow(step, reader.links(step, output.beam[0]))
 
     def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
         counts = pooled(count(g, p) for g, p in zip(gold, predicted, strict=True))

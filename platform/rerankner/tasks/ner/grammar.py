@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rerankner.model.grammar import END, Symbols, first_pointer
-from rerankner.model.mentions.entities import Entity, to_entities
+from rerankner.model.grammar import END, Entity, Symbols, first_pointer, to_entities
 
 
 class _State(NamedTuple):

@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 
-from rerankner.model.grammar import Example, Grammar, Symbols, first_pointer
-from rerankner.model.mentions.entities import Entity, to_entities, to_symbols
+from rerankner.model.grammar import Entity, Example, Grammar, Symbols, first_pointer, to_entities, to_symbols
 
 
 @dataclass(frozen=True, slots=True)

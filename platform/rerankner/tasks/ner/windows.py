@@ -25,16 +25,16 @@ class Window:
 
 
 def windows(
-    document: Document, segmenter: Segmenter, keep_whole: Sequence[Mention] = (), familiar: int | None = WIDEST
+    document: Document, segmenter: Segmenter, keep_whole: Sequence[Mention] = (), width: int | None = WIDEST
 ) -> Iterator[Window]:
-    """A sentence of over twice the `familiar` length is read in overlapping windows of that length.
+    """A sentence of over twice that `width` is read in overlapping windows of that many words.
 
     Each answers for the mentions that start in its stride, and sees a little before them and enough after.
-    A model that does not know its familiar length is taken to have seen usual sentences.
+    A model that does not know how long its training sentences were is taken to have seen usual sentences.
     """
     is_raw, starts = document.sentences is None, {mention.spans[0][0] for mention in keep_whole}
-    familiar = familiar if is_raw else WIDEST
-    size, whole = (familiar, min(2 * familiar, WIDEST)) if familiar else (_USUAL_SENTENCE, _RUN_ON)
+    width = width if is_raw else WIDEST
+    size, whole = (width, min(2 * width, WIDEST)) if width else (_USUAL_SENTENCE, _RUN_ON)
     stride, lead = size * 5 // 8, size // 16
     for sentence in segmenter.sentences(document, keep_whole):
         rest = _without_marker(document.text, sentence, starts) if is_raw else sentence

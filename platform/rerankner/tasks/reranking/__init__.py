@@ -1,1 +1,1 @@
-"""The `rerank` decoder: each mention is judged on its own, by the beam and the scorer together."""
+"""From what the network says of a sentence to an answer: candidates, their features, the combiner and a threshold."""

@@ -1,17 +1,18 @@
-"""Fits the combiner on dev, and judges it there on documents that it was not fitted on."""
+"""Fits a model's policy on dev, and judges it there on documents that its combiner was not fitted on."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rerankner.corpus.document import Document, Mention
 from rerankner.scoring.logistic import Floats, fit_logistic, sigmoid
+from rerankner.scoring.recall import Recalls
 from rerankner.tasks.answering import Search
-from rerankner.tasks.decoding import Decoder
-from rerankner.tasks.reranking.features import Features
-from rerankner.tasks.reranking.reranker import Reranker
+from rerankner.tasks.reranking.policy import Policy
 from rerankner.tasks.task import Task
 
 _FOLDS = 5
@@ -20,37 +21,69 @@ _GAP_WEIGHT = 0.1  # what a point of F1 on mentions with gaps is worth, in point
 _THRESHOLDS = np.linspace(0.02, 0.5, 25)
 
 
-def fit_reranker(task: Task, dev: Sequence[Document], search: Search, rules: Reranker) -> tuple[Decoder, list[Decoder]]:
-    """The decoder, and one for each fold of dev, fitted on the other folds. All keep the overlaps and lexicon given."""
-    labels, gold = len(task.labels), [set(document.mentions or ()) for document in dev]
-    found = [(n, *each) for n, document in enumerate(dev) for each in task.candidates(document, search, rules.lexicon)]
-    eligible = np.array([counts for _, each, _ in found for counts in each.eligible], bool)
-    features = np.concatenate([each.features for _, each, _ in found])[eligible]
-    rows = [(n % _FOLDS, m in gold[n], len(m.spans) > 1) for n, _, mentions in found for m in mentions]
-    folds, right, gapped = np.array(rows, int).reshape(-1, 3)[eligible].T
-    prior = np.array([*Features(), *[0] * labels])
-    precision = np.array([_PRECISION] * len(Features._fields) + [_LABEL_PRECISION] * labels)
+@dataclass(frozen=True)
+class FittedPolicy:
+    policy: Policy
+    by_fold: list[Policy]  # a stand-in for each fold of dev, fitted on the other folds
+    task: Task
+    dev: Sequence[Document]
+    search: Search
 
-    # The last leaves nothing out.
-    weights = np.array(
-        [
-            fit_logistic(features[folds != fold], right[folds != fold] > 0, prior, precision)
-            for fold in range(_FOLDS + 1)
-        ]
-    ).round(4)
+    @cached_property
+    def answers(self) -> list[Document]:
+        """On dev, out of fold."""
+        return self._out_of_fold(self.by_fold)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return self.task.scores(self.dev, self.answers)
+
+    def recalls(self) -> Recalls:
+        offered = self._out_of_fold([policy.keeping(0) for policy in self.by_fold])
+        with_rivals = self._out_of_fold([policy.keeping_rivals() for policy in self.by_fold])
+        return Recalls.shown_by(self.dev, offered, with_rivals, self.task.singletons)
+
+    def best_readings(self) -> list["FittedPolicy"]:
+        """The same combiners, with the paper's two ways to answer."""
+
+        def reading(power: int) -> FittedPolicy:
+            policy, *by_fold = (
+                replace(each, threshold=None, gap_threshold=None, length_power=power)
+                for each in (self.policy, *self.by_fold)
+            )
+            return replace(self, policy=policy, by_fold=by_fold)
+
+        return [reading(0), reading(1)]
+
+    def _out_of_fold(self, by_fold: Sequence[Policy]) -> list[Document]:
+        answers = [self.task.predict(self.dev[n::_FOLDS], self.search, policy) for n, policy in enumerate(by_fold)]
+        return [next(answers[number % _FOLDS]) for number in range(len(self.dev))]
+
+
+def fit_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy) -> FittedPolicy:
+    """It keeps that policy's features, its overlaps, and whether it has a threshold."""
+    combiner, gold = like.combiner.unfitted(len(task.labels)), [set(document.mentions or ()) for document in dev]
+    prior, rows = np.array(combiner.weights, float), []
+    blocks = [np.zeros((0, len(prior)))]
+    for number, document in enumerate(dev):
+        for passage in task.passages(document, search):
+            for sentence, found in zip(passage, combiner.candidates(passage), strict=True):
+                blocks.append(found.features[np.array(found.eligible, bool)])
+                mentions = map(sentence.mention, compress(found.entities, found.eligible))
+                rows += [(number % _FOLDS, each in gold[number], len(each.spans) > 1) for each in mentions]
+    features, (folds, right, gapped) = np.concatenate(blocks), np.array(rows, int).reshape(-1, 3).T
+    precision = np.where(np.arange(len(prior)) < len(combiner.features._fields), _PRECISION, _LABEL_PRECISION)
+
+    others = [folds != fold for fold in range(_FOLDS + 1)]  # the last leaves nothing out
+    weights = np.array([fit_logistic(features[rest], right[rest] > 0, prior, precision) for rest in others]).round(4)
     held_out = sigmoid((features * weights[folds]).sum(1))
     threshold, gap_threshold = _thresholds(held_out, right > 0, gapped > 0, [m for each in gold for m in each])
-    *by_fold, decoder = (
-        Decoder(threshold=threshold, reranker=replace(rules, weights=tuple(each), gap_threshold=gap_threshold))
+    *by_fold, policy = (
+        Policy(replace(combiner, weights=tuple(each)), threshold, gap_threshold, like.overlaps)
         for each in weights.tolist()
     )
-    return decoder, by_fold
-
-
-def out_of_fold(task: Task, dev: Sequence[Document], search: Search, by_fold: Sequence[Decoder]) -> list[Document]:
-    """Each document as its own fold's decoder answers it."""
-    answers = [task.predict(dev[fold :: len(by_fold)], search, decoder) for fold, decoder in enumerate(by_fold)]
-    return [next(answers[number % len(by_fold)]) for number in range(len(dev))]
+    fitted = FittedPolicy(policy, by_fold, task, dev, search)
+    return fitted if like.threshold is not None else max(fitted.best_readings(), key=lambda each: each.scores["f1"])
 
 
 def _thresholds(
