@@ -60,7 +60,7 @@ def print_job(job: JobResult, workspace: str | None) -> None:
     for line in (
         f"* Chosen on dev, decoded by {decoder}, and registered as {job.model}"
         + (f" ({job.alias})." if job.alias else "."),
-        f"Dev F1 {100 * splits['dev'][str(job.selected)]['f1']:.1f}{', out of fold' * (decoder == 'rerank')} "
+        f"Dev F1 {100 * splits['dev'][str(job.selected)]['f1']:.1f}, out of fold "
         f"(95% interval {100 * low:.1f} to {100 * high:.1f}).",
         *filter(None, [job.dev_too_small]),
         *gains,

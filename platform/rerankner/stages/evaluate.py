@@ -44,7 +44,7 @@ class Evaluated:
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluate(Stage[Evaluated]):
-    kind, revision, summary_type = "evaluate", 2, Evaluated
+    kind, revision, summary_type = "evaluate", 3, Evaluated
 
     models: Annotated[Mapping[str, Part], INLINE]  # by arm. The first is the base, and is compared with the last
     gold: Annotated[Mapping[str, StoredDocuments], INLINE]  # the test split, or dev if there is none
@@ -63,7 +63,10 @@ class Evaluate(Stage[Evaluated]):
         for name, part in self.models.items():
             with part.open() as folder:
                 model = TrainedModel.load(folder)
-            predicted = list(model.predict(gold, replace(model.policy, nbest=model.beams), advance))
+            if split == "test":
+                predicted = list(model.predict(gold, replace(model.policy, nbest=model.beams), advance))
+            else:  # its own combiner was fitted on these
+                predicted = model.fit_policy(gold, advance).changed(nbest=model.beams).answers
             (draft.path / f"{name}.jsonl").write_bytes(b"".join(map(jsonl.to_line, predicted)))
             judged[name], beams[name] = judge(gold, predicted), beams_of(gold, predicted)
             scores[name] = model.task.scores(gold, predicted) | confidence_scores(judged[name])

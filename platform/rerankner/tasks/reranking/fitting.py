@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,17 +44,13 @@ class FittedPolicy:
         with_rivals = self._out_of_fold([policy.keeping_rivals() for policy in self.by_fold])
         return Recalls.shown_by(self.dev, offered, with_rivals, self.task.singletons)
 
-    def best_readings(self) -> list["FittedPolicy"]:
+    def best_readings(self) -> list[Self]:
         """The same combiners, with the paper's two ways to answer."""
+        return [self.changed(threshold=None, gap_threshold=None, length_power=power) for power in (0, 1)]
 
-        def reading(power: int) -> FittedPolicy:
-            policy, *by_fold = (
-                replace(each, threshold=None, gap_threshold=None, length_power=power)
-                for each in (self.policy, *self.by_fold)
-            )
-            return replace(self, policy=policy, by_fold=by_fold)
-
-        return [reading(0), reading(1)]
+    def changed(self, **changes: Any) -> Self:
+        policy, *by_fold = (replace(each, **changes) for each in (self.policy, *self.by_fold))
+        return replace(self, policy=policy, by_fold=by_fold)
 
     def _out_of_fold(self, by_fold: Sequence[Policy]) -> list[Document]:
         answers = [self.task.predict(self.dev[n::_FOLDS], self.search, policy) for n, policy in enumerate(by_fold)]
