@@ -5,7 +5,6 @@ recall that is promised, by a margin that shrinks as it grows: a one-sided score
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -86,7 +85,7 @@ class _Evidence:
 
     @classmethod
     def of(cls, gold: Sequence[Document], offered: Sequence[Document], singletons: bool) -> Self:
-        rows, phrases = [], defaultdict[Hashable, int](lambda: len(phrases))
+        rows, phrases = [], dict[Hashable, int]()
         for number, (truth, document) in enumerate(zip(gold, offered, strict=True)):
             found_at = {mention: mention.confidence or 0 for mention in document.mentions or ()}
             for chain in () if singletons else chains(document.mentions or ()):  # the last of a chain goes with it
@@ -94,7 +93,7 @@ class _Evidence:
                 found_at |= {mention: min(found_at[mention], second) for mention in chain}
             for mention in sorted(set(truth.mentions or ())):
                 phrase = mention.label, *(truth.text[start:end].lower() for start, end in mention.spans)
-                rows.append((found_at.get(mention, _NEVER), number, phrases[phrase]))
+                rows.append((found_at.get(mention, _NEVER), number, phrases.setdefault(phrase, len(phrases))))
         table = np.array(sorted(rows, key=lambda row: -row[0])).reshape(-1, 3)
         return cls(table[:, 0], table[:, 1].astype(int), table[:, 2].astype(int))
 

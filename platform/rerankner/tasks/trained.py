@@ -67,7 +67,7 @@ class TrainedModel(Predictor):
         """Writes all but the network."""
         Description(
             format_version=FORMAT_VERSION,
-            network=next(name for name, kind in NETWORKS.items() if isinstance(self.network, kind)),
+            network="bart" if isinstance(self.network, BartPointer) else "small",
             task=self.task.spec(),
             beams=self.beams,
             scorer=StoredScorer(**asdict(scorer.shape)) if (scorer := self.network.scorer) else None,
