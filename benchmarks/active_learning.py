@@ -18,7 +18,7 @@ from rerankner.config.job_file import read_job
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.source import Notes
-from rerankner.stages.data.gathering import gather
+from rerankner.pipeline.gathering import gather
 
 FIRST, WHOLE, SHARE = 4000, 20_000, 0.7  # words
 POOL, DEV = 5000, 200  # sentences

@@ -14,12 +14,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import rerankner
-from rerankner.annotation.consistency import inconsistencies
 from rerankner.config.job_file import read_job
 from rerankner.corpus.document import Document, Mention, mention_in, words_touched
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.source import Notes
-from rerankner.stages.data.gathering import gather
+from rerankner.pipeline.gathering import gather
+from rerankner.review.findings import inconsistencies
 
 SHARE = 0.1
 DEV = 400  # sentences

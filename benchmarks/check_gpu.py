@@ -20,16 +20,15 @@ from rerankner.config.job_file import read_job
 from rerankner.config.presets import PRESETS
 from rerankner.config.spaces import read_space
 from rerankner.config.trial import TrialSettings
-from rerankner.model.grammar import Example
-from rerankner.model.networks.network import PointerNetwork
-from rerankner.model.networks.scorer import ScorerShape
-from rerankner.model.objectives.calibration import Calibration, FreshCandidates
-from rerankner.model.objectives.likelihood import log_likelihoods
-from rerankner.model.objectives.losses import mle_objective
-from rerankner.model.search import beam_search
-from rerankner.model.training import Objective, Trainer
-from rerankner.stages.data.splits import Splits, read_splits
-from rerankner.tasks.trained import NETWORKS
+from rerankner.model.trained import NETWORKS
+from rerankner.network.grammar import Example
+from rerankner.network.modules.pointer import PointerNetwork
+from rerankner.network.modules.scorer import ScorerShape
+from rerankner.network.search import beam_search
+from rerankner.pipeline.splits import Splits, read_splits
+from rerankner.training.calibration import Calibration, FreshCandidates
+from rerankner.training.loop import Objective, Trainer
+from rerankner.training.losses import log_likelihoods, mle_objective
 
 BART = {"layers": 12, "attention_heads": 16, "ffn_dim": 4096}
 SHAPES = {

@@ -8,8 +8,8 @@ import sys
 from checked import prepared_job
 
 import rerankner
-from rerankner.runs.pipeline import train_stage
-from rerankner.stages.train import train_side_by_side
+from rerankner.pipeline.job import train_stage
+from rerankner.pipeline.stages.train import train_side_by_side
 
 
 def main(files: list[str]) -> None:

@@ -12,19 +12,19 @@ from checked import prepared_job
 import rerankner
 from rerankner.backends.workspace.folders import Stored, Workspace
 from rerankner.corpus.reading.source import Notes
-from rerankner.model.grammar import Example
-from rerankner.model.search import Output, beam_search
-from rerankner.runs.checking import CheckedJob
-from rerankner.runs.pipeline import train_stage
-from rerankner.runs.reporting import studies
+from rerankner.model.predictor import remembered
+from rerankner.model.trained import TrainedModel
+from rerankner.network.grammar import Example
+from rerankner.network.search import Output, beam_search
+from rerankner.pipeline.checking import CheckedJob
+from rerankner.pipeline.gathering import gather
+from rerankner.pipeline.job import train_stage
+from rerankner.pipeline.stages.train import train_side_by_side
+from rerankner.reports.gathering import studies
+from rerankner.rerank.fitting import fit_policy
 from rerankner.scoring.significance import paired_interval
-from rerankner.stages.data.folds import Fold
-from rerankner.stages.data.gathering import gather
-from rerankner.stages.train import train_side_by_side
-from rerankner.stages.training.fit import MODEL
-from rerankner.tasks.predictor import remembered
-from rerankner.tasks.reranking.fitting import fit_policy
-from rerankner.tasks.trained import TrainedModel
+from rerankner.training.fit import MODEL
+from rerankner.training.folds import Fold
 
 
 def papers_loss(file: str, settings: dict[str, object]) -> None:

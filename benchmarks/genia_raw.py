@@ -14,10 +14,10 @@ from rerankner.corpus.reading.options import ReadSettings
 from rerankner.corpus.reading.read import read_corpus
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.text.segmentation import Segmenter
-from rerankner.inference.model import model_folder
+from rerankner.model.loading import model_folder
+from rerankner.model.trained import TrainedModel
 from rerankner.scoring.alignment import align
 from rerankner.scoring.entities import entity_scores
-from rerankner.tasks.trained import TrainedModel
 
 
 def main(reference: str, corpus: str, release: str) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from rerankner.tasks.decoding import Decoder
 
-from rerankner.tasks.trained import TrainedModel
+from rerankner.model.trained import TrainedModel
 
 ROOT, RELEASE = Path(__file__).parents[1].resolve(), "c19346f"
 

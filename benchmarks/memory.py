@@ -11,10 +11,10 @@ from check_gpu import random_network
 
 from rerankner.config.job_file import read_job
 from rerankner.config.presets import PRESETS
-from rerankner.model.grammar import Entity, Example, first_pointer, to_symbols
-from rerankner.model.networks.network import PointerNetwork
-from rerankner.model.objectives.losses import mle_objective
-from rerankner.stages.data.splits import read_splits
+from rerankner.network.grammar import Entity, Example, first_pointer, to_symbols
+from rerankner.network.modules.pointer import PointerNetwork
+from rerankner.pipeline.splits import read_splits
+from rerankner.training.losses import mle_objective
 
 
 def activations(network: PointerNetwork, example: Example) -> int:

@@ -21,9 +21,9 @@ from rerankner.backends.workspace.folders import Folder, Workspace
 from rerankner.config.job_file import read_jobs
 from rerankner.config.spaces import read_space
 from rerankner.corpus.document import Document
+from rerankner.pipeline.splits import read_splits
 from rerankner.scoring.entities import Counts, count
 from rerankner.scoring.significance import resampled_totals
-from rerankner.stages.data.splits import read_splits
 
 ARMS = ("Base", "Control", "Paper", "Ours")
 GAINS = (("Ours", "Base"), ("Ours", "Control"), ("Paper", "Control"))

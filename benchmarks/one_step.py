@@ -8,13 +8,13 @@ import time
 from dataclasses import replace
 
 from rerankner.config.job_file import read_jobs
-from rerankner.model.networks.backbone import find_backbone, load_backbone
-from rerankner.model.networks.network import best_device
-from rerankner.model.objectives.losses import mle_objective
-from rerankner.model.search import beam_search
-from rerankner.model.training import Trainer
-from rerankner.stages.data.splits import read_splits
-from rerankner.tasks.trained import NETWORKS
+from rerankner.model.trained import NETWORKS
+from rerankner.network.modules.backbone import find_backbone, load_backbone
+from rerankner.network.modules.pointer import best_device
+from rerankner.network.search import beam_search
+from rerankner.pipeline.splits import read_splits
+from rerankner.training.loop import Trainer
+from rerankner.training.losses import mle_objective
 
 
 def main(preset: str, backbone: str | None = None) -> None:

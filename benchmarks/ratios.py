@@ -32,15 +32,15 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.reading.options import ReadSettings
 from rerankner.corpus.reading.read import read_corpus
 from rerankner.corpus.reading.source import Notes
-from rerankner.inference.model import model_folder
-from rerankner.model.networks.bart import BartPointer
-from rerankner.model.objectives.calibration import Calibration, FreshCandidates, StoredCandidates
-from rerankner.model.objectives.losses import Candidate, mle_objective
-from rerankner.model.search import beam_search
-from rerankner.model.training import Trainer
-from rerankner.stages import generate
-from rerankner.tasks.reranking.policy import Policy
-from rerankner.tasks.trained import TrainedModel
+from rerankner.model.loading import model_folder
+from rerankner.model.trained import TrainedModel
+from rerankner.network.modules.bart import BartPointer
+from rerankner.network.search import beam_search
+from rerankner.pipeline.stages import generate
+from rerankner.rerank.policy import Policy
+from rerankner.training.calibration import Calibration, FreshCandidates, StoredCandidates
+from rerankner.training.loop import Trainer
+from rerankner.training.losses import Candidate, mle_objective
 
 BEAMS = 5
 

@@ -19,10 +19,10 @@ from rerankner import Document, InputError
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.read import read_corpus
 from rerankner.corpus.reading.source import Notes
-from rerankner.inference.model import as_asked
-from rerankner.tasks.predictor import remembered
-from rerankner.tasks.reranking.fitting import fit_policy
-from rerankner.tasks.reranking.policy import Policy
+from rerankner.model.loading import as_asked
+from rerankner.model.predictor import remembered
+from rerankner.rerank.fitting import fit_policy
+from rerankner.rerank.policy import Policy
 
 
 class Corpus:

@@ -20,10 +20,10 @@ from peers.spancat import SpanCategoriser
 
 import rerankner
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.runs.pipeline import prepare_stage, train_stage
-from rerankner.runs.reporting import studies
+from rerankner.pipeline.job import prepare_stage, train_stage
+from rerankner.reports.gathering import studies
 from rerankner.scoring.significance import resampled_totals
-from rerankner.tasks.ner.task import NerTask
+from rerankner.tasks.entities.task import NerTask
 
 PEERS = {"token": TokenClassifier, "span": SpanClassifier, "spancat": SpanCategoriser}
 RATES = (2e-4, 4e-4)

@@ -22,11 +22,11 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.reading.options import ReadSettings
 from rerankner.corpus.reading.read import read_corpus
 from rerankner.corpus.reading.source import Notes
-from rerankner.inference.model import load_folder, model_folder
-from rerankner.model.onnx.session import Session
+from rerankner.model.loading import load_folder, model_folder
+from rerankner.model.trained import TrainedModel
+from rerankner.network.onnx.network import Session
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.entities import entity_scores
-from rerankner.tasks.trained import TrainedModel
 
 Tagger = Callable[[torch.Tensor, torch.Tensor], np.ndarray]
 

@@ -18,14 +18,14 @@ from torch import Tensor, nn
 
 from rerankner.config.job_file import read_job
 from rerankner.config.trial import TrialSettings
-from rerankner.model.grammar import Example, Symbols
-from rerankner.model.networks.backbone import find_backbone, load_backbone
-from rerankner.model.objectives.losses import gold_loss, rank_loss
-from rerankner.model.search import Hypothesis, beam_search
-from rerankner.model.training import schedule
+from rerankner.model.trained import TrainedModel
+from rerankner.network.grammar import Example, Symbols
+from rerankner.network.modules.backbone import find_backbone, load_backbone
+from rerankner.network.search import Hypothesis, beam_search
+from rerankner.pipeline.splits import read_splits
 from rerankner.scoring.entities import count
-from rerankner.stages.data.splits import read_splits
-from rerankner.tasks.trained import TrainedModel
+from rerankner.training.loop import schedule
+from rerankner.training.losses import gold_loss, rank_loss
 
 RATE, BATCH, LOSS = 5e-5, 8, TrialSettings(margin=0.01).loss
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from checked import prepared_job
 
 from rerankner.backends.ray.cluster import threads
-from rerankner.runs.pipeline import train_stage
+from rerankner.pipeline.job import train_stage
 
 
 class Clock:

@@ -41,19 +41,19 @@ from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace, trained_on_file
 from rerankner.cli.main import app
+from rerankner.corpus import seen_text
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.read import read_corpus, read_source
 from rerankner.corpus.reading.source import Notes, Source
-from rerankner.inference.export import export
-from rerankner.model.networks.backbone import find_backbone, load_backbone
+from rerankner.model.export import export
+from rerankner.model.trained import NETWORKS, TrainedModel
+from rerankner.network.modules.backbone import find_backbone, load_backbone
 from rerankner.reports.analysis import Analysis
 from rerankner.reports.effects import Tried
 from rerankner.reports.study import Seed, Study
-from rerankner.stages.data import seen_text
-from rerankner.tasks.ner.task import NerTask
-from rerankner.tasks.trained import NETWORKS, TrainedModel
+from rerankner.tasks.entities.task import NerTask
 
 hypothesis.settings.register_profile(
     "seeded",

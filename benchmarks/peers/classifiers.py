@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, dropout
 
 from peers.peer import Find, Peer, Result
-from rerankner.model.grammar import Entity, Example, to_symbols
-from rerankner.model.mentions.evidence import evidence
-from rerankner.model.networks.backbone import load_backbone
-from rerankner.model.networks.scorer import ScorerShape
-from rerankner.model.networks.small import SmallPointer
-from rerankner.model.training import Trainer
+from rerankner.network.grammar import Entity, Example, to_symbols
+from rerankner.network.modules.backbone import load_backbone
+from rerankner.network.modules.scorer import ScorerShape
+from rerankner.network.modules.small import SmallPointer
+from rerankner.network.span_logits import evidence
 from rerankner.scoring.logistic import sigmoid
+from rerankner.training.loop import Trainer
 
 BATCH = 64
 

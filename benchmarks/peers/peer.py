@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from rerankner.backends.workspace.folders import Draft
+from rerankner.backends.workspace.inputs import Inputs
 from rerankner.corpus.document import Document
-from rerankner.model.grammar import Entity, Example
-from rerankner.model.search import Output
+from rerankner.network.grammar import Entity, Example
+from rerankner.network.search import Output
+from rerankner.pipeline.stages.train import Train
+from rerankner.rerank.features import Candidates
+from rerankner.rerank.policy import Policy, overlaps_in
 from rerankner.scoring.confidence import confidence_scores, judge
-from rerankner.stages.data.stored import StoredDocuments
-from rerankner.stages.inputs import Inputs
-from rerankner.stages.train import Train
-from rerankner.tasks.reranking.features import Candidates
-from rerankner.tasks.reranking.policy import Policy, overlaps_in
 from rerankner.tasks.task import Sentence, Verdict
+from rerankner.training.tables import StoredDocuments
 
 THRESHOLDS = (0, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6)
 

@@ -8,8 +8,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from peers.peer import Find, Peer, Result
-from rerankner.model.grammar import Entity, Example, first_pointer
-from rerankner.model.networks.scorer import ScorerShape
+from rerankner.network.grammar import Entity, Example, first_pointer
+from rerankner.network.modules.scorer import ScorerShape
 
 
 class SpanCategoriser(Peer):

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rerankner._errors import InputError, RerankNERError
-    from rerankner.annotation.audit_output import AuditResult
-    from rerankner.annotation.evaluation import EvaluationResult, evaluate
-    from rerankner.annotation.suggestion import suggest
+    from rerankner.backends.locations import read
     from rerankner.corpus.document import Document, Mention, Reading
-    from rerankner.inference.locations import read
-    from rerankner.inference.model import Model, load
-    from rerankner.runs.auditing import audit
-    from rerankner.runs.results import JobResult, RetrainResult, RunResult
-    from rerankner.runs.retraining import retrain
-    from rerankner.runs.running import run
+    from rerankner.model.loading import Model, load
+    from rerankner.pipeline.results import JobResult, RetrainResult, RunResult
+    from rerankner.pipeline.retraining import retrain
+    from rerankner.pipeline.running import run
+    from rerankner.review.audit import audit
+    from rerankner.review.audit_output import AuditResult
+    from rerankner.review.evaluation import EvaluationResult, evaluate
+    from rerankner.review.suggestion import suggest
 
 __all__ = [
     "AuditResult",
@@ -43,24 +43,24 @@ __all__ = [
 
 # Imported on first use, so that commands which need no torch start at once.
 _HOMES = {
-    "AuditResult": "annotation.audit_output",
+    "AuditResult": "review.audit_output",
     "Document": "corpus.document",
-    "EvaluationResult": "annotation.evaluation",
+    "EvaluationResult": "review.evaluation",
     "InputError": "_errors",
-    "JobResult": "runs.results",
+    "JobResult": "pipeline.results",
     "Mention": "corpus.document",
-    "Model": "inference.model",
+    "Model": "model.loading",
     "Reading": "corpus.document",
     "RerankNERError": "_errors",
-    "RetrainResult": "runs.results",
-    "RunResult": "runs.results",
-    "audit": "runs.auditing",
-    "evaluate": "annotation.evaluation",
-    "load": "inference.model",
-    "read": "inference.locations",
-    "retrain": "runs.retraining",
-    "run": "runs.running",
-    "suggest": "annotation.suggestion",
+    "RetrainResult": "pipeline.results",
+    "RunResult": "pipeline.results",
+    "audit": "review.audit",
+    "evaluate": "review.evaluation",
+    "load": "model.loading",
+    "read": "backends.locations",
+    "retrain": "pipeline.retraining",
+    "run": "pipeline.running",
+    "suggest": "review.suggestion",
 }
 
 # These libraries read the switches as they are imported, which makes this the one place early enough.

@@ -13,7 +13,7 @@ from rerankner.config.job_file import read_jobs
 from rerankner.corpus.catalogue.copies import MissingCorpusError, differences, find_copy
 from rerankner.corpus.catalogue.entries import CATALOGUE, Counts, Download, Entry
 from rerankner.corpus.reading.source import Notes
-from rerankner.stages.data.gathering import gather
+from rerankner.pipeline.gathering import gather
 
 OPEN = [name for name, entry in CATALOGUE.items() if entry.downloads]
 # Our copy, and where its publisher's repository keeps what is in it.

@@ -9,15 +9,14 @@ from playwright.sync_api import expect
 
 import rerankner
 from rerankner import Document
-from rerankner.annotation.audit_output import audit_page
-from rerankner.annotation.consistency import inconsistencies
-from rerankner.annotation.findings import Finding
 from rerankner.corpus.chains import LABEL
 from rerankner.corpus.document import mention_in
 from rerankner.corpus.formats.jsonl import to_line
-from rerankner.model.networks.small import SmallPointer
-from rerankner.tasks.coref.task import CorefTask
-from rerankner.tasks.trained import TrainedModel
+from rerankner.model.trained import TrainedModel
+from rerankner.network.modules.small import SmallPointer
+from rerankner.review.audit_output import audit_page
+from rerankner.review.findings import Finding, inconsistencies
+from rerankner.tasks.coreference.task import CorefTask
 
 MARKUP = '"><img src=x onerror=alert(1)></svg><script>alert(2)</script>'
 

@@ -299,9 +299,9 @@ def test_a_token_guards_prediction_and_sigterm_lets_a_request_finish(serve, eage
 
 
 def test_it_will_not_start_open_to_the_network_or_on_a_taken_port(cli, eager_model, server, monkeypatch):
-    monkeypatch.setattr("rerankner.inference.server.serving.try_folder", lambda *_, **__: pytest.fail("It started."))
+    monkeypatch.setattr("rerankner.predict.server.serving.try_folder", lambda *_, **__: pytest.fail("It started."))
     assert "Cannot listen" in str(cli("serve", eager_model, "--port", server[0].rpartition(":")[2]).exception)
-    monkeypatch.setattr("rerankner.inference.server.serving._bound", lambda *_: pytest.fail("It took the address."))
+    monkeypatch.setattr("rerankner.predict.server.serving._bound", lambda *_: pytest.fail("It took the address."))
     for host in ("0.0.0.0", "::", "", "notes.example"):
         assert "needs a token" in str(cli("serve", eager_model, "--host", host).exception)
 

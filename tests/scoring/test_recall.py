@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from rerankner import Document, InputError, Mention
+from rerankner.rerank.policy import Policy
 from rerankner.scoring.recall import Recalls
 from rerankner.scoring.significance import f1_interval
-from rerankner.tasks.ner.task import NerTask
-from rerankner.tasks.reranking.policy import Policy
+from rerankner.tasks.entities.task import NerTask
 
 
 def documents(rows):

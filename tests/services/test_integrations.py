@@ -11,7 +11,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 import rerankner
-from rerankner.inference.export import export
+from rerankner.model.export import export
 
 TOOLS, TOKEN, PORT = Path(__file__).parents[2] / ".tools", "a-token", 8080
 CONFIGURATION = """<View>

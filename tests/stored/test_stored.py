@@ -15,9 +15,9 @@ from rerankner.backends.mlflow.registry import Registry
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Folder, Workspace
 from rerankner.corpus.formats.jsonl import to_record
-from rerankner.stages.data import tables
-from rerankner.stages.training.trial_log import TrialLog
 from rerankner.tasks import task_from_spec
+from rerankner.training import tables
+from rerankner.tuning.trial_log import TrialLog
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 

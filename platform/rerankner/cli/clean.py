@@ -19,7 +19,7 @@ def clean(
 ) -> None:
     """Remove the stages' files behind models that have no alias. Every registered version still loads."""
     from rerankner.backends.workspace.folders import Workspace
-    from rerankner.runs import cleaning  # MLflow takes seconds to import
+    from rerankner.pipeline import cleaning  # MLflow takes seconds to import
 
     cleaned = cleaning.clean(Workspace.at(workspace), unfinished=unfinished, dry_run=dry_run)
     if as_json:

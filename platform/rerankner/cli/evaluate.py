@@ -22,7 +22,7 @@ def evaluate(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Score models on a gold corpus, compare them, and show their mistakes."""
-    from rerankner.annotation.evaluation import summary
+    from rerankner.review.evaluation import summary
 
     options: dict[str, Any] = {"workspace": workspace, "runtime": runtime, "reading": reading_keys(format, settings)}
     result = rerankner.evaluate(*models, data=data, output=output, **options)

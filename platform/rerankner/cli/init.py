@@ -20,7 +20,7 @@ def init(
     settings: ReadingOption = None,
 ) -> None:
     """Write a commented job file that fits the data and this machine."""
-    from rerankner.runs.new_job import write_new_job  # it imports torch, to look for a GPU
+    from rerankner.pipeline.new_job import write_new_job  # it imports torch, to look for a GPU
 
     notes = Notes()
     locations = {split: given for split, given in (("train", train), ("dev", dev), ("test", test)) if given is not None}

@@ -37,7 +37,7 @@ def promote(
 ) -> None:
     """Make a version the champion, once it has been loaded and tried."""
     from rerankner.backends.mlflow.registry import Registry
-    from rerankner.inference.model import try_folder
+    from rerankner.model.loading import try_folder
 
     _print_move(*Registry.existing(workspace).promote(model, try_folder), as_json)
 
@@ -50,7 +50,7 @@ def rollback(
 ) -> None:
     """Bring back the champion before this one. Again, the one before that."""
     from rerankner.backends.mlflow.registry import Registry
-    from rerankner.inference.model import try_folder
+    from rerankner.model.loading import try_folder
 
     _print_move(*Registry.existing(workspace).rollback(name, try_folder), as_json)
 
@@ -69,7 +69,7 @@ def export(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Copy a model to a folder that loads with no workspace and no network."""
-    from rerankner.inference.export import ABOUT, export
+    from rerankner.model.export import ABOUT, export
 
     name = export(model, folder, workspace, portable=portable, with_training_text=with_training_text)
     print(f"{name} is in {folder}. Its {ABOUT} says what made it.")

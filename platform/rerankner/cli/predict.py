@@ -62,10 +62,10 @@ def predict(
         raise InputError("--lines says what the format is, and cannot go with --format.")
     if rejects and output and user_path(rejects).resolve() == user_path(output).resolve():
         raise InputError("--rejects and --output name the same file.")
-    from rerankner.inference.bulk.outputs import refuse_own_input, writer
-    from rerankner.inference.bulk.parts import checkpoint_for
-    from rerankner.inference.bulk.predictions import Options, predictions
-    from rerankner.inference.locations import Input
+    from rerankner.backends.locations import Input
+    from rerankner.predict.bulk.outputs import refuse_own_input, writer
+    from rerankner.predict.bulk.parts import checkpoint_for
+    from rerankner.predict.bulk.predictions import Options, predictions
 
     for written in (output, *filter(None, [rejects])):
         refuse_own_input(written, input, reads_any_name=lines or format in ("text", "lines"))

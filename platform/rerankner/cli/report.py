@@ -25,9 +25,9 @@ def report(
     if (output := user_path(output)).is_dir() or not output.absolute().parent.is_dir():
         raise InputError(f"--output is {output}, which is {'a' if output.is_dir() else 'in no'} folder.")
     from rerankner.backends.workspace.folders import Workspace
+    from rerankner.reports.gathering import studies  # torch and MLflow take seconds to import
     from rerankner.reports.report import as_page
     from rerankner.reports.summary import as_csv, as_markdown
-    from rerankner.runs.reporting import studies  # torch and MLflow take seconds to import
 
     found = studies(Workspace.at(workspace), jobs or (), with_text=text and suffix == ".html")
     content = {".html": as_page, ".md": as_markdown, ".csv": as_csv}[suffix](found)

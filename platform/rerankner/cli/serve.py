@@ -30,8 +30,8 @@ def serve(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Serve a model over HTTP. Given a name or an alias, it follows promotion and rollback."""
-    from rerankner.inference.server.app import Limits
-    from rerankner.inference.server.serving import serving
+    from rerankner.predict.server.app import Limits
+    from rerankner.predict.server.serving import serving
 
     limits = Limits(
         max_bytes=max_bytes,

@@ -27,7 +27,7 @@ def submit(
     """Run jobs on a Ray cluster: send it this code and the local inputs, show the log, and exit as the job does."""
     from rerankner.backends.ray.jobs import JobServer, Outcome
     from rerankner.config.job_file import read_job, read_jobs
-    from rerankner.runs import submission
+    from rerankner.pipeline import submission
 
     overrides, variables = parse_assignments(settings), submission.variables(workspace)
     if retrain and len(jobs) > 1:

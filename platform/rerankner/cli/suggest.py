@@ -26,7 +26,7 @@ def suggest(
     """Choose the documents most worth annotating next, and fill in their predictions."""
     if lines and format:
         raise InputError("--lines says what the format is, and cannot go with --format.")
-    from rerankner.annotation.suggestion import refuse_own_input
+    from rerankner.review.suggestion import refuse_own_input
 
     refuse_own_input(user_path(output), to, input, reads_any_name=lines or format in ("text", "lines"))
     pool = rerankner.read(input, format="lines" if lines else format, text_field=text_field, encoding=encoding)

@@ -13,7 +13,7 @@ from rich.table import Column, Table
 from rerankner.corpus.chains import title
 from rerankner.corpus.checks import Statistics
 from rerankner.corpus.document import Document, Mention
-from rerankner.runs.results import JobResult, trained_arms
+from rerankner.pipeline.results import JobResult, trained_arms
 
 if TYPE_CHECKING:
     from rerankner.backends.mlflow.registry import Version

@@ -87,7 +87,9 @@ class TokenisedSentence(NamedTuple):
 
 
 def document_of_words(
-    sentences: Iterable[TokenisedSentence], id: str | int | None, spend: Callable[[int], None] = lambda characters: None
+    sentences: Iterable[TokenisedSentence],
+    id: str | int | None,
+    count_characters: Callable[[int], None] = lambda characters: None,
 ) -> Document:
     """A document for a corpus that has no text of its own: a space between words, a line a sentence.
 
@@ -118,7 +120,7 @@ def document_of_words(
     made = []
     for within, indices, label in found:
         made.append(mention := mention_of_words(text, within, indices, label))
-        spend(len(mention.text))
+        count_characters(len(mention.text))
     return Document(
         text=text,
         id=id,

@@ -1,1 +1,1 @@
-"""The pointer network, its search, its losses and its training loop. Knows a task only as a grammar."""
+"""A trained model: its folder, its runtimes, and text in to documents out."""

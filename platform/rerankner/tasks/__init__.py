@@ -8,8 +8,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from rerankner._errors import InputError
 from rerankner.corpus.text.segmentation import Segmenter
-from rerankner.tasks.coref.task import CorefTask
-from rerankner.tasks.ner.task import NerTask
+from rerankner.tasks.coreference.task import CorefTask
+from rerankner.tasks.entities.task import NerTask
 from rerankner.tasks.task import Task
 
 TASKS: dict[str, type[Task]] = {"ner": NerTask, "coref": CorefTask}

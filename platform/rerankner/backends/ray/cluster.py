@@ -25,7 +25,7 @@ from rerankner.backends.ray.capacity import (
 )
 from rerankner.backends.ray.devices import device_name, take_share, usable_gpus
 from rerankner.backends.ray.runtime import Ray, hushed_core
-from rerankner.model.team import Team
+from rerankner.backends.team import Team
 
 RETRIES = 2  # of work whose process or machine has died
 
@@ -108,7 +108,7 @@ class Cluster:
         workers = replace(self.workers(), count=size)
         from ray.exceptions import RayError  # only now, with Ray's switches set
 
-        from rerankner.backends.ray.teammate import take_part
+        from rerankner.backends.ray.team_worker import take_part
         from rerankner.backends.ray.train import run_team
 
         try:

@@ -45,7 +45,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
             TokenisedSentence(_words(source, sentence), _entities(source, sentence) if has_entities else [])
             for sentence in sentences
         )
-        document = replace(document_of_words(words, id, source.spend), _origin=source.place(line))
+        document = replace(document_of_words(words, id, source.count_characters), _origin=source.place(line))
         if options.layer == "coreference" and options.annotated:
             document = replace(document, mentions=_chains(source, document, rows), extra=_layers(rows))
         elif options.layer is None and document.mentions and any(cells[-1] not in _BLANK for _, cells in rows):
@@ -169,7 +169,7 @@ def _chains(source: Source, document: Document, rows: Sequence[_Row]) -> tuple[M
     for id in spans:
         for first, last in spans[id]:
             mentions.append(mention := chained(document, first, last, clusters[id]))
-            source.spend(len(mention.text))
+            source.count_characters(len(mention.text))
     return tuple(mentions)
 
 

@@ -49,9 +49,9 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
         found = layer_mentions(source, part.tags, part.lines, bounds, options)
         sentences = [TokenisedSentence(part.words[a:b], each) for (a, b), each in zip(bounds, found, strict=True)]
         if not part.brackets and part.id is None:
-            yield from (document_of_words([sentence], None, source.spend) for sentence in sentences)
+            yield from (document_of_words([sentence], None, source.count_characters) for sentence in sentences)
             continue
-        document = document_of_words(sentences, part.id or source.stem, source.spend)
+        document = document_of_words(sentences, part.id or source.stem, source.count_characters)
         if part.brackets:
             document = replace(document, mentions=tuple(_chains(source, part, document, options)))
         yield replace(document, _origin=source.place(part.line))
@@ -99,7 +99,7 @@ def _chains(source: Source, part: _Part, document: Document, options: ReadOption
             _, start, label = opened[id].pop()
             words: Sequence[int] = range(start, stop)
             if piece := _PART.fullmatch(id):
-                source.spend(len(words))
+                source.count_characters(len(words))
                 fragments[id := piece[1]] += words
                 if piece[2] != piece[3]:
                     continue
@@ -108,7 +108,7 @@ def _chains(source: Source, part: _Part, document: Document, options: ReadOption
             if words:
                 label = label if options.layer == "entities" else LABEL
                 mention = mention_of_words(document.text, document.tokens or (), words, label)
-                source.spend(len(mention.text))
+                source.count_characters(len(mention.text))
                 yield replace(mention, cluster=None if options.layer == "entities" else id)
     if left := [(starts[0][0], id) for id, starts in opened.items() if starts] + [(part.line, id) for id in fragments]:
         raise source.error(min(left)[0], f"a mention of {min(left)[1]} is never closed in the document {document.id}.")

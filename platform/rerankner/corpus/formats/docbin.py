@@ -85,7 +85,7 @@ def _document(
     source: Source, columns: Mapping[int, Sequence[int]], spaces: bytes, groups: list[Any], strings: Mapping[int, str]
 ) -> Document:
     words = [strings[hash] for hash in columns[_ORTH]]
-    source.spend(sum(map(len, words)))  # a long word that recurs is stored once
+    source.count_characters(sum(map(len, words)))  # a long word that recurs is stored once
     starts = list(accumulate((len(word) + space for word, space in zip(words, spaces, strict=True)), initial=0))
     text = "".join(word + " " * space for word, space in zip(words, spaces, strict=True))
 
@@ -98,7 +98,7 @@ def _document(
         source.notes.detect("span groups as well as entities")
         for *_, label, first, stop, _, _ in (struct.unpack(">QQQllll", span) for span in group["spans"]):
             found.append(((starts[first], starts[stop]), strings[label]))
-    source.spend(sum(end - start for (start, end), _ in found))
+    source.count_characters(sum(end - start for (start, end), _ in found))
     mentions = [mention_in(text, [span], label) for span, label in dict.fromkeys(found)]
     kept = tuple(mention for mention in mentions if mention.spans and mention.label)
     source.notes.add("Spans with no label or no visible text, skipped", source.name, len(mentions) - len(kept))

@@ -34,7 +34,7 @@ def _mention(source: Source, where: Where, document: Document, entry: Any, shift
         first, last = within.start - shift, within.stop - 1 - shift
         raise source.error(where, f"{quote(entry)} needs {first} <= start <= end <= {last}; ends are inclusive.")
     mention = mention_of_words(document.text, document.tokens or (), range(start, end + 1), entry[2])
-    source.spend(len(mention.text))
+    source.count_characters(len(mention.text))
     return mention
 
 

@@ -23,7 +23,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
         name = article.findtext("articleinfo/bibliomisc", "")
         for node in article.every(".//sentence"):
             if (sentence := _sentence(source, node)).words:
-                yield replace(document_of_words([sentence], None, source.spend), extra={"article": name})
+                yield replace(document_of_words([sentence], None, source.count_characters), extra={"article": name})
 
 
 def _sentence(source: Source, sentence: Node) -> TokenisedSentence:

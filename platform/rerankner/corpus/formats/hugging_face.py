@@ -87,7 +87,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
     for (start, stop), id, mentions in zip(pairwise(starts), ids, found, strict=True):
         if mentions is not None:
             sentence = sentence_of(source, places[start], every_word[start:stop], mentions)
-            yield document_of_words([sentence], id, source.spend)
+            yield document_of_words([sentence], id, source.count_characters)
 
 
 def _tag(source: Source, where: Where, tag: object) -> str:

@@ -80,9 +80,9 @@ def _read(source: Source, options: ReadOptions, *, inclusive: bool, tagged: bool
                 raise source.error(block.line, f"{pairs} does not fit {len(block.words)} words with {ends} ends.")
             fragments = [range(start, end + inclusive) for start, end in pairs]
             if len(fragments) > 1:
-                source.spend(_INDEX_BYTES * sum(map(len, fragments)))
+                source.count_characters(_INDEX_BYTES * sum(map(len, fragments)))
             mentions.append((fragments[0] if len(fragments) == 1 else [*chain(*fragments)], intern(label)))
-        document = document_of_words([TokenisedSentence(block.words, mentions)], None, source.spend)
+        document = document_of_words([TokenisedSentence(block.words, mentions)], None, source.count_characters)
         yield replace(document, extra={"document": block.document}) if block.document else document
 
 

@@ -85,7 +85,7 @@ def _document(source: Source, number: int, line: str, marks: re.Pattern[str]) ->
         named = opening.groupdict() | {key: value for key, value in closing.groupdict().items() if value}
         label = next(value for key, value in named.items() if value and key != "opening")
         span = (offsets[opening.start()], offsets[closing.start()])
-        source.spend(span[1] - span[0])
+        source.count_characters(span[1] - span[0])
         if not (mention := mention_in(text, [span], label.strip())).spans:
             raise source.error(number, f"a mention of {label} has no text.")
         mentions.append(mention)

@@ -87,7 +87,7 @@ def _document(source: Source, part: _Part) -> Document:
         if attributes.keys() & {"S_OFF", "E_OFF"}:
             source.note(line, "Mentions of part of a token, widened to all of it as in CoNLL's files")
         mention = chained(document, start, stop - 1, attributes["ID"])
-        source.spend(len(mention.text))
+        source.count_characters(len(mention.text))
         if attributes["TYPE"] == "IDENT":
             mentions.append(mention)
         else:

@@ -14,7 +14,7 @@ def text_of_passages(source: Source, passages: Iterable[tuple[Where, int, str]])
     for where, offset, content in passages:
         if not 0 <= offset - length <= _MAX_GAP:
             raise source.error(where, f"the passage starts at {offset}, but the text before it ends at {length}.")
-        source.spend(offset - length)
+        source.count_characters(offset - length)
         parts += ["\n".ljust(offset - length) if offset > length else "", content]
         length = offset + len(content)
     return "".join(parts)

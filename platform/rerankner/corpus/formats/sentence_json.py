@@ -37,7 +37,7 @@ def read_sentences(
         if isinstance(relations := record.get("relations"), list):
             source.note(where, NOT_MODELLED, len(relations))
         if (sentence := sentence_of(source, where, words, mentions)).words:
-            yield document_of_words([sentence], record_id(record, "id", "sent_id"), source.spend)
+            yield document_of_words([sentence], record_id(record, "id", "sent_id"), source.count_characters)
         else:
             source.note(where, "Sentences with no words, skipped")
 

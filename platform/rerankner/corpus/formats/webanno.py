@@ -49,7 +49,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
             found[key] = ((min(start, row.span[0]), max(end, row.span[1])), label, chain)
     if options.layer is None and columns.chains and found:
         source.notes.add(UNREAD_COREFERENCE, source.name)
-    source.spend(sum(end - start for (start, end), _, _ in found.values()))
+    source.count_characters(sum(end - start for (start, end), _, _ in found.values()))
     mentions = [replace(mention_in(document.text, [span], label), cluster=c) for span, label, c in found.values()]
     yield replace(document, mentions=tuple(mention for mention in mentions if mention.spans))
 
@@ -92,7 +92,7 @@ def _tokens(source: Source, width: int) -> tuple[Document, list[_Row]]:
             rows.append(_Row(line, (span[0] + a, span[0] + b), cells))
             continue
         line_end = "\n" if sentences and sentence not in sentences else ""
-        source.spend(gap := max(start - stated[1], len(line_end)))
+        source.count_characters(gap := max(start - stated[1], len(line_end)))
         word, stated = _unescaped(cells[2]), (start, end)
         span = (span[1] + gap, span[1] + gap + len(word))
         parts += [line_end.ljust(gap), word]

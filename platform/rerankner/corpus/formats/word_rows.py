@@ -79,10 +79,10 @@ class WordRows:
         for name, group in groupby((each for each in sentences if each[1].words), key=itemgetter(0)):
             if name:
                 yield document_of_words(
-                    map(itemgetter(1), group), name if isinstance(name, str) else None, source.spend
+                    map(itemgetter(1), group), name if isinstance(name, str) else None, source.count_characters
                 )
             else:  # where the file marks no documents, each sentence is one
-                yield from (document_of_words([sentence], None, source.spend) for _, sentence in group)
+                yield from (document_of_words([sentence], None, source.count_characters) for _, sentence in group)
 
     def _bounds(self) -> Iterator[tuple[int, int]]:
         return pairwise(chain(self.starts, [len(self.lines)]))

@@ -43,7 +43,7 @@ def allowance(name: str) -> Callable[[int], None]:
     """For `Source.spend`, shared by a corpus's files."""
     spent = 0
 
-    def spend(characters: int) -> None:
+    def count_characters(characters: int) -> None:
         nonlocal spent
         if (spent := spent + characters) > MAX_CHARACTERS:
             raise InputError(
@@ -51,7 +51,7 @@ def allowance(name: str) -> Callable[[int], None]:
                 "its passages and its unpacked text. Check its offsets, or use a part of it."
             )
 
-    return spend
+    return count_characters
 
 
 def check_files(name: str, count: int) -> None:

@@ -76,7 +76,7 @@ def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
 
 def read_source(source: Source, options: ReadOptions) -> Iterator[Document]:
     """One file's documents, every one of them."""
-    source = replace(source, spend=limits.allowance(source.name))
+    source = replace(source, count_characters=limits.allowance(source.name))
     limits.check_items(source.name, [_items(source, options)])
     return _documents(source, format_of(source, options), options)
 

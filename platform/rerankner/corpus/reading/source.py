@@ -69,7 +69,7 @@ class Source:
     # Finds the nearest other file with one of these names, for formats that keep their text apart.
     find: Callable[[Sequence[str]], "Source | None"] = lambda names: None
     # Told of the characters that a reader makes beyond the file's own, such as each mention's text. It may refuse.
-    spend: Callable[[int], None] = lambda characters: None
+    count_characters: Callable[[int], None] = lambda characters: None
     encoding: str | None = None  # if the user named one
 
     @property

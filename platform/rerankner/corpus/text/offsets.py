@@ -37,7 +37,7 @@ def place_mentions(
             raise source.error(where, f"a mention's label {problem}.")
         if not spans or any(not 0 <= start < end for start, end in spans):
             raise source.error(where, f"a mention needs offsets with 0 <= start < end, but has {quote(list(spans))}.")
-        source.spend(sum(min(end - start, len(text)) for start, end in spans))
+        source.count_characters(sum(min(end - start, len(text)) for start, end in spans))
     counting = _counting(source, text, annotations, options)
     return tuple(_mention(source, text, _recount(annotation, counting), options) for annotation in annotations)
 
@@ -98,7 +98,7 @@ def _settled(source: Source, text: str, annotation: Annotation, options: ReadOpt
     if options.offsets in (None, "quoted") and (mended := _mended(text, annotation)):
         kind, annotation = "whose offsets are off by one or a few and cut a word, mended from their quoted text", mended
     elif options.offsets == "quoted":
-        source.spend(len(text) // 10)  # for the search
+        source.count_characters(len(text) // 10)  # for the search
         if not (span := _nearest(text, quoted or "", spans[0][0])):
             raise source.error(where, f"a mention quotes {quote(quoted)}, which is not in its text.")
         kind, annotation = "that were moved to their quoted text", annotation._replace(spans=[span])

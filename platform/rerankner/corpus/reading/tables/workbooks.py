@@ -70,7 +70,7 @@ def _as_csv(workbook: Source, sheet: Any) -> Source:
     for number, row in enumerate(sheet.iter_rows(), start=1):
         limits.check_items(source.name, [cells := cells + len(row) + 1])  # a cell far away stands for all before it
         rows.append([*_texts(source, number, row)])
-        source.spend(sum(map(len, rows[-1])))  # a text that recurs is stored once
+        source.count_characters(sum(map(len, rows[-1])))  # a text that recurs is stored once
     width = max(map(len, rows), default=0)
     limits.check_items(source.name, [width * len(rows)])
     csv.writer(table := io.StringIO(), lineterminator="\n").writerows(row + [""] * (width - len(row)) for row in rows)

@@ -1,1 +1,0 @@
-"""Closing the loop: a model's mistakes, the corpus's own, and what to annotate next."""

@@ -1,1 +1,0 @@
-"""RerankNER inside other people's tools."""

@@ -1,0 +1,64 @@
+"""Copies a model out of the registry, with a record of what made it and none of its training text."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from rerankner._errors import InputError, trying_to
+from rerankner._files import copy_folder, replacing, user_path
+from rerankner._version import __version__
+from rerankner.model.folder import add_checksums, backbone_config, opened, training_text_in
+from rerankner.model.loading import Location, is_folder, model_folder, try_folder
+from rerankner.model.runtimes import save_portable
+from rerankner.tasks import task_from_spec
+
+ABOUT = "about.json"
+
+
+def export(
+    model: Location,
+    folder: Path,
+    workspace: Location | None,
+    *,
+    portable: bool = False,
+    with_training_text: bool = False,
+) -> str:
+    """Returns the model's exact name. The folder appears whole, or not at all."""
+    if (folder := user_path(folder)).exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is in the way. Give a new or empty folder.")
+    with model_folder(model, workspace, "int8" if portable else None) as (name, source):
+        about = _about(source, None if is_folder(model) else name, workspace)
+        if about["training_text"] and not with_training_text:
+            raise InputError(
+                f"{name} has {' and '.join(about['training_text'])}, from which words of its training data, such as "
+                "people's names, can be recovered. If all who get the export may read that data, add "
+                "--with-training-text. Otherwise train the model again, with no lexicon and a pretrained backbone."
+            )
+        if not portable:
+            try_folder(source)
+        with trying_to(f"write {folder}"):
+            folder.absolute().parent.mkdir(parents=True, exist_ok=True)
+            with replacing(folder) as draft:
+                (save_portable if portable else copy_folder)(source, draft)
+                (draft / ABOUT).write_text(json.dumps(about, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+                add_checksums(draft)
+                if portable:
+                    try_folder(draft)
+    return name
+
+
+def _about(folder: Path, version: str | None, workspace: Location | None) -> dict[str, Any]:
+    with opened(folder) as description:
+        about: dict[str, Any] = json.loads((folder / ABOUT).read_bytes()) if (folder / ABOUT).exists() else {}
+        about |= {
+            "architecture": backbone_config(folder)["model_type"],
+            "task": description.task["name"],
+            "labels": [*task_from_spec(description.task).labels],
+            "training_text": training_text_in(folder),
+            "exported_with": __version__,
+        }
+    if version:
+        from rerankner.backends.mlflow.registry import Registry  # a folder has no need of MLflow
+
+        return Registry.existing(workspace).origin(version) | about
+    return about

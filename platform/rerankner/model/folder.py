@@ -1,0 +1,178 @@
+"""A model folder: its `model.json`, which says all about the model but its network, and the files beside that."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import ConfigDict, Field, PositiveInt, model_validator
+from safetensors.numpy import load, save
+
+from rerankner._checksums import first_damaged, write_list
+from rerankner._errors import InputError, RerankNERError, check_format_version, trying_to
+from rerankner._settings import Strict, validate
+from rerankner.config.limits import MAX_BEAMS
+from rerankner.corpus.chains import LABEL
+from rerankner.network.span_logits import MAX_WIDTH
+from rerankner.rerank.lexicon import Lexicon
+from rerankner.rerank.policy import Combiner, Overlap, Policy
+from rerankner.scoring.recall import Recalls
+
+FILE = "model.json"
+FORMAT_VERSION = 4
+
+_Threshold = Annotated[float, Field(ge=0, le=1)] | None
+BACKBONE, WEIGHTS, COUNTS, _EMBEDDINGS = "backbone", "weights.safetensors", "lexicon.safetensors", "embeddings.onnx"
+
+
+class StoredScorer(Strict):
+    width: Annotated[int, Field(ge=1, le=MAX_WIDTH)]
+    gaps: bool
+
+
+class StoredLexicon(Strict):
+    salt: str
+    slots: PositiveInt
+
+
+class StoredCombiner(Strict):
+    reads_scorer: bool
+    weights: dict[str, float]  # a feature that came after the model was fitted has none
+    label_weights: list[float]
+    lexicon: StoredLexicon | None = None
+
+
+class Description(Strict):
+    model_config = ConfigDict(extra="ignore")
+
+    format_version: int
+    network: Literal["small", "bart"]
+    task: dict[str, Any]
+    beams: Annotated[int, Field(ge=1, le=MAX_BEAMS)]
+    scorer: StoredScorer | None = None
+    portable: bool = False
+    combiner: StoredCombiner
+    threshold: _Threshold = None
+    gap_threshold: _Threshold = None
+    overlaps: list[Overlap]
+    length_power: Literal[0, 1]
+    recalls: Recalls | None = None
+
+    @model_validator(mode="after")
+    def _combiner_fits(self) -> Self:
+        reads_scorer, labels = self.combiner.reads_scorer, self.task.get("labels") or [LABEL]
+        if (
+            (reads_scorer and not self.scorer)
+            or self.combiner.weights.keys() - Combiner(reads_scorer=reads_scorer).features._fields
+            or len(self.combiner.label_weights) != len(labels) * reads_scorer
+        ):
+            raise ValueError("the combiner's weights do not fit the model's scorer and labels")
+        return self
+
+    def write(self, folder: Path) -> None:
+        (folder / FILE).unlink(missing_ok=True)  # it may be a hard link
+        (folder / FILE).write_text(json.dumps(self.model_dump(), indent=2) + "\n", encoding="utf-8")
+
+
+def read_description(folder: Path) -> Description:
+    if not (folder / FILE).is_file():
+        raise InputError(f"{folder} is not a model folder: there is no {FILE} in it.")
+    where = f"The model in {folder} is damaged. In its {FILE}"
+    try:
+        content = json.loads((folder / FILE).read_bytes())
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{where}: not valid JSON: {error}.") from None
+    if not (isinstance(content, dict) and type(content.get("format_version")) is int):
+        raise InputError(f"{where}: there is no format_version.")
+    check_format_version(content["format_version"], FORMAT_VERSION, f"The model in {folder}")
+    try:
+        return validate(Description, content if content["format_version"] == 4 else _from_1_to_3(content), where)
+    except (AttributeError, LookupError, TypeError) as error:
+        raise InputError(f"{where}: {error!r}") from None
+
+
+def _from_1_to_3(old: dict[str, Any]) -> dict[str, Any]:
+    """These had either a `reranker`, or a `calibrator` of the beam's mass."""
+    if reranker := old.get("reranker"):
+        combiner = {key: reranker.get(key) for key in ("weights", "label_weights", "lexicon")}
+        new = {key: reranker[key] for key in ("overlaps", "gap_threshold")}
+    else:
+        line = old.get("calibrator", {})
+        combiner = {"weights": {"bias": line.get("intercept", 0), "mass": line.get("slope", 1)}, "label_weights": []}
+        new = {"overlaps": ["read together"]}
+    task = {"window" if key == "familiar" else key: value for key, value in old["task"].items()}
+    return old | new | {"format_version": 4, "task": task, "combiner": combiner | {"reads_scorer": bool(reranker)}}
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[Description]:
+    """Checks its files. What fails in the block is put down to them, as each library has errors of its own for that."""
+    with trying_to(f"read the model in {folder}"):
+        description = read_description(folder)
+        needed = _EMBEDDINGS if description.portable else WEIGHTS
+        if damaged := first_damaged(folder, needed):
+            raise InputError(
+                f"The model in {folder} is damaged: {damaged} is missing, or is not as it was saved. "
+                "Copy or export the model again."
+            )
+        with suppress(FileNotFoundError):  # safetensors reports a file that it may not read as missing
+            (folder / needed).open("rb").close()
+    try:
+        yield description
+    except (ImportError, MemoryError, RerankNERError):
+        raise
+    except Exception as error:
+        raise InputError(f"The model in {folder} is damaged or incomplete: {error!r}") from None
+
+
+def load_policy(description: Description, folder: Path) -> Policy:
+    stored, lexicon = description.combiner, Lexicon()
+    if stored.lexicon:
+        counts = load((folder / COUNTS).read_bytes())["counts"]
+        lexicon = Lexicon(stored.lexicon.salt, stored.lexicon.slots, dict(counts.tolist()))
+    features = Combiner(reads_scorer=stored.reads_scorer).features._fields
+    weights = (*(stored.weights.get(name, 0) for name in features), *stored.label_weights)
+    return Policy(
+        combiner=Combiner(weights, stored.reads_scorer, lexicon),
+        threshold=description.threshold,
+        gap_threshold=description.gap_threshold,
+        overlaps=tuple(description.overlaps),
+        length_power=description.length_power,
+        recalls=description.recalls,
+    )
+
+
+def save_policy(policy: Policy, folder: Path) -> dict[str, Any]:
+    """Writes its lexicon, and returns its part of the description."""
+    combiner, features = policy.combiner, policy.combiner.features._fields
+    if (lexicon := combiner.lexicon).counts:
+        (folder / COUNTS).unlink(missing_ok=True)  # it may be a hard link
+        (folder / COUNTS).write_bytes(save({"counts": np.array([*lexicon.counts.items()], np.int64)}))
+    stored = StoredCombiner(
+        reads_scorer=combiner.reads_scorer,
+        weights=dict(zip(features, combiner.weights, strict=False)),
+        label_weights=list(combiner.weights[len(features) :]),
+        lexicon=StoredLexicon(salt=lexicon.salt, slots=lexicon.slots) if lexicon.counts else None,
+    )
+    as_they_are = {key: getattr(policy, key) for key in ("threshold", "gap_threshold", "length_power", "recalls")}
+    return as_they_are | {"combiner": stored, "overlaps": [*policy.overlaps]}
+
+
+def backbone_config(folder: Path) -> dict[str, Any]:
+    return dict(json.loads((folder / BACKBONE / "config.json").read_bytes()))
+
+
+def training_text_in(folder: Path) -> list[str]:
+    """The parts of a model, besides its weights, from which words of its training data can be recovered."""
+    parts = {
+        f"a lexicon ({COUNTS})": (folder / COUNTS).exists(),
+        f"a vocabulary of its own (in {BACKBONE}/)": not backbone_config(folder).get("pretrained", True),
+    }
+    return [part for part, is_there in parts.items() if is_there]
+
+
+def add_checksums(folder: Path) -> None:
+    """The description has none: people may edit it, and it is checked as it is read."""
+    write_list(folder, but=FILE)

@@ -1,1 +1,0 @@
-"""Mentions in the network's own terms, and the evidence that its scorer gives about each."""

@@ -1,1 +1,0 @@
-"""What training minimises: the likelihood, the calibration losses, and the noise that goes with them."""

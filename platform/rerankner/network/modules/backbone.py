@@ -1,0 +1,202 @@
+"""Finds a pretrained backbone, pins its revision, and loads it with its tokenizer."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from huggingface_hub import file_exists, hf_hub_download, try_to_load_from_cache
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoTokenizer,
+    BertConfig,
+    BertTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+from transformers.models.auto.tokenization_auto import get_tokenizer_config
+from transformers.utils import logging as transformers_logging
+
+from rerankner._errors import InputError
+from rerankner.network.subwords import Vocabulary
+
+_T = TypeVar("_T")
+_VOCABULARY = 30_000
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json", "pytorch_model.bin.index.json")
+_BERTS_KEYS = {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "type_vocab_size"}
+_ADVICE = "Set model.backbone to the name of a text model on huggingface.co, or to a folder that holds one."
+_CASED_SHARE = 0.01  # an uncased vocabulary has capitals in its special tokens alone
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str
+    revision: str  # the hub's commit, or a checksum of the folder
+    model_type: str
+
+    @property
+    def checksum(self) -> str:
+        return self.revision
+
+
+def find_backbone(name: str, revision: str | None = None) -> Backbone:
+    """A copy in the Hugging Face cache is used as it is, so a finished job stays finished when the hub moves on."""
+    folder = Path(name)
+    try:
+        if folder.is_absolute():
+            if not (folder / "config.json").is_file():
+                raise FileNotFoundError("it is not a folder with a config.json in it")
+            pinned = _checksum(folder)
+        else:
+            folder = Path(_cache_first(hf_hub_download, name, "config.json", revision=revision)).parent
+            pinned = folder.name
+        return Backbone(name, pinned, _read_config(folder, trust_remote_code=False).model_type)
+    except Exception as error:  # the hub's client and transformers share no base class of errors
+        raise InputError(f"Cannot find the backbone {name!r}: {_first_line(error)}. {_ADVICE}") from None
+
+
+def check_weights(backbone: Backbone) -> None:
+    """Without downloading them. A hub that cannot be asked is given the benefit of the doubt."""
+    if Path(backbone.name).is_absolute():
+        found = any((Path(backbone.name) / file).is_file() for file in _WEIGHTS)
+    else:
+        cached = (try_to_load_from_cache(backbone.name, file, revision=backbone.revision) for file in _WEIGHTS)
+        found = any(isinstance(path, str) for path in cached) or any(_may_be_on_hub(backbone, f) for f in _WEIGHTS)
+    if not found:
+        raise InputError(f"The backbone {backbone.name!r} has no weights: none of {', '.join(_WEIGHTS)}. {_ADVICE}")
+
+
+def _may_be_on_hub(backbone: Backbone, file: str) -> bool:
+    with suppress(Exception):  # the hub's client has no one base class of errors
+        return file_exists(backbone.name, file, revision=backbone.revision)
+    return True
+
+
+def load_backbone(
+    backbone: Backbone, attention_dropout: bool = True
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    transformers_logging.set_verbosity_error()  # it would list the pretraining heads that we leave behind
+    transformers_logging.disable_progress_bar()
+    pin = _pin(backbone)
+    try:
+        pin["config"] = _config(backbone, attention_dropout)
+        tokenizer = _cache_first(pretrained_tokenizer, backbone.name, **pin)
+        model, report = _cache_first(
+            AutoModel.from_pretrained, backbone.name, dtype=torch.float32, output_loading_info=True, **pin
+        )
+    except Exception as error:
+        raise InputError(f"Cannot load the backbone {backbone.name!r}: {_first_line(error)}. {_ADVICE}") from None
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise InputError(
+            f"The backbone {backbone.name!r} lacks {len(missing)} weights, such as {missing[0]}. {_ADVICE}"
+        )
+    return model, tokenizer
+
+
+def untrained_backbone(
+    backbone: Backbone, words: Iterable[str], attention_dropout: bool = True
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    """The same shape with random weights. Its vocabulary is that of these words, since a pretrained one knows more."""
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    reader = BertTokenizer(vocab={piece: id for id, piece in enumerate(special)}).backend_tokenizer
+    text = reader.normalizer.normalize_str(" ".join(words))
+    counts = Counter(word for word, _ in reader.pre_tokenizer.pre_tokenize_str(text))
+    letters = [prefix + letter for letter in sorted(set("".join(counts))) for prefix in ("", "##")]
+    common = [word for word, count in counts.most_common(_VOCABULARY) if count > 1]
+    pieces = dict.fromkeys([*special, *letters, *common])
+    tokenizer = BertTokenizer(vocab={piece: id for id, piece in enumerate(pieces)})
+
+    config = _config(backbone, attention_dropout)
+    config.update({"vocab_size": len(pieces), "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3})
+    config.update({"pretrained": False})
+    return AutoModel.from_config(config, dtype=torch.float32), tokenizer
+
+
+def is_pretrained(model: PreTrainedModel) -> bool:
+    return bool(getattr(model.config, "pretrained", True))
+
+
+def _config(backbone: Backbone, attention_dropout: bool) -> Any:
+    config = _cache_first(_read_config, backbone.name, **_pin(backbone))
+    for name in () if attention_dropout else ("attention_probs_dropout_prob", "attention_dropout"):
+        if hasattr(config, name):
+            setattr(config, name, 0.0)
+    return config
+
+
+def _read_config(name: str | Path, **options: Any) -> Any:
+    """BERTs from before transformers, such as BioBERT, do not name their type."""
+    given, _ = PreTrainedConfig.get_config_dict(name, **options)
+    if "model_type" not in given and given.keys() >= _BERTS_KEYS:
+        return BertConfig.from_dict(given)
+    return AutoConfig.from_pretrained(name, **options)
+
+
+def _pin(backbone: Backbone) -> dict[str, Any]:
+    return {"trust_remote_code": False} | ({} if Path(backbone.name).is_absolute() else {"revision": backbone.revision})
+
+
+def _cache_first(fetch: Callable[..., _T], *arguments: Any, **options: Any) -> _T:
+    try:
+        return fetch(*arguments, local_files_only=True, **options)
+    except (OSError, ValueError):
+        return fetch(*arguments, **options)
+
+
+def _checksum(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in (".bin", ".codes", ".json", ".model", ".safetensors", ".txt"):
+            with path.open("rb") as file:
+                digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
+
+
+def load_tokenizer(name: str | Path, **options: Any) -> PreTrainedTokenizerBase:
+    """As it was saved, which is how a trained model needs it."""
+    tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True, **options)
+    # Given no files, transformers builds one that knows only its special tokens, and perhaps the mark of a space.
+    if not tokenizer.get_vocab().keys() - {*tokenizer.all_special_tokens, *tokenizer.get_added_vocab(), "▁"}:
+        raise FileNotFoundError("it has no tokenizer files")
+    return tokenizer
+
+
+def pretrained_tokenizer(name: str, **options: Any) -> PreTrainedTokenizerBase:
+    """As the backbone was pretrained with it."""
+    tokenizer = load_tokenizer(name, **options)
+    # BERT's lower-cases unless a file says not to, and BioBERT comes with no such file.
+    if getattr(tokenizer, "do_lower_case", False) and _is_cased(tokenizer):
+        where = {key: options[key] for key in ("revision", "local_files_only") if key in options}
+        if "do_lower_case" not in get_tokenizer_config(name, **where):
+            tokenizer = load_tokenizer(name, do_lower_case=False, **options)
+    # ModernBERT's ignores add_prefix_space, and would read every word as the rest of the one before.
+    splitter = getattr(getattr(tokenizer, "backend_tokenizer", None), "pre_tokenizer", None)
+    if splitter is not None and getattr(splitter, "add_prefix_space", None) is False:
+        splitter.add_prefix_space = True
+    return tokenizer
+
+
+def vocabulary_of(tokenizer: PreTrainedTokenizerBase) -> Vocabulary:
+    wrapped, unknown = tokenizer("a", return_special_tokens_mask=True), tokenizer.unk_token_id or tokenizer.pad_token_id
+    return Vocabulary(partial(_split, tokenizer), wrapped["input_ids"], wrapped["special_tokens_mask"], unknown or 0)
+
+
+def _split(tokenizer: PreTrainedTokenizerBase, words: list[str]) -> list[list[int]]:
+    options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+    return list(tokenizer([[word] for word in words], is_split_into_words=True, **options)["input_ids"])
+
+
+def _is_cased(tokenizer: PreTrainedTokenizerBase) -> bool:
+    pieces = tokenizer.get_vocab().keys() - tokenizer.all_special_tokens
+    return sum(piece != piece.lower() for piece in pieces) > _CASED_SHARE * len(pieces)

@@ -1,0 +1,85 @@
+"""The mention scorer: a logit for every span of words and every label, read from the pointer decoder's word states.
+
+It errs differently from the decoder, which is what makes it worth asking. A mention with gaps is judged by its parts,
+which are spans too: there is a logit for being a fragment of such a mention, and one for being a gap in it.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, dropout, gelu, pad
+
+from rerankner.network.grammar import Entity, Example, first_pointer
+from rerankner.network.span_logits import MAX_WIDTH
+
+_HIDDEN, _DROPOUT = 192, 0.1
+_MIN_WIDTH, _COVERED = 8, 0.997
+_PRIOR = -6.0  # nearly no span is a mention
+
+
+@dataclass(frozen=True)
+class ScorerShape:
+    width: int  # of the longest span, in words
+    gaps: bool
+
+    @classmethod
+    def learn(cls, examples: Sequence[Example]) -> Self:
+        entities = [entity for example in examples for entity in example.grammar.entities(example.target)]
+        widths = [last - first + 1 for entity in entities for first, last in entity.fragments + entity.gaps]
+        width = int(np.quantile(widths or [0], _COVERED, method="higher"))
+        return cls(min(max(width, _MIN_WIDTH), MAX_WIDTH), any(entity.has_gaps for entity in entities))
+
+
+class MentionScorer(nn.Module):
+    """A span's channels are: each label; then, if there are gaps, a fragment of each label, and a gap."""
+
+    def __init__(self, state_width: int, labels: int, shape: ScorerShape) -> None:
+        super().__init__()
+        self.labels, self.shape = labels, shape
+        self.parts = nn.Linear(state_width, 7 * _HIDDEN)
+        self.widths = nn.Parameter(torch.zeros(shape.width, _HIDDEN))
+        self.output = nn.Linear(_HIDDEN, 2 * labels + 1 if shape.gaps else labels)
+        nn.init.constant_(self.output.bias, _PRIOR)
+
+    def forward(self, states: Tensor, examples: Sequence[Example]) -> Tensor:
+        """Logits, [sentence, start, width, channel], and minus infinity where no span is. `states` are the words'."""
+        places = torch.arange(states.shape[1], device=states.device)
+        opening, words = places.new_tensor([(len(e.grammar.given), len(e.words)) for e in examples]).T[..., None]
+        parts = self.parts(dropout(states, _DROPOUT, self.training)).float() * (places < words)[..., None]
+        first, last, before, after, left, right, inside = parts.chunk(7, dim=-1)
+        first = first + pad(before, (0, 0, 1, 0))[:, :-1]
+        last = last + pad(after, (0, 0, 0, 1))[:, 1:]
+
+        logits, total = [], torch.zeros_like(inside)
+        for extra in range(min(self.shape.width, len(places))):  # one width at a time fits a CPU's cache
+            starts = len(places) - extra
+            total = total[:, :starts] + inside[:, extra:]
+            hidden = (first[:, :starts] + last[:, extra:]).add_(total, alpha=1 / (extra + 1)).add_(self.widths[extra])
+            hidden = gelu(hidden.addcmul_(left[:, :starts], right[:, extra:]))
+            logits.append(pad(self.output(hidden).float(), (0, 0, 0, extra)))
+        grids = pad(torch.stack(logits, dim=2), (0, 0, 0, self.shape.width - len(logits)))
+        ends = places[:, None] + torch.arange(self.shape.width, device=states.device)
+        exists = (places >= opening)[..., None] & (ends < words[..., None])
+        return grids.masked_fill(~exists[..., None], -torch.inf)
+
+    def loss(self, states: Tensor, examples: Sequence[Example]) -> Tensor:
+        """Summed over a sentence's spans, as the likelihood is over its symbols, and averaged over sentences."""
+        logits = self(states, examples)
+        wanted = np.zeros(logits.shape, dtype=np.float32)
+        for sentence, example in enumerate(examples):
+            for start, extra, channel in self._marks(example.grammar.entities(example.target)):
+                if extra < self.shape.width:
+                    wanted[sentence, start, extra, channel] = 1
+        exists, targets = logits != -torch.inf, torch.from_numpy(wanted).to(logits.device)
+        return binary_cross_entropy_with_logits(logits[exists], targets[exists], reduction="sum") / len(examples)
+
+    def _marks(self, entities: Iterable[Entity]) -> Iterator[tuple[int, int, int]]:
+        shift = first_pointer(self.labels)
+        for entity in entities:
+            channel = entity.label - 1 + self.labels * entity.has_gaps
+            yield from ((first - shift, last - first, channel) for first, last in entity.fragments)
+            yield from ((first - shift, last - first, 2 * self.labels) for first, last in entity.gaps)

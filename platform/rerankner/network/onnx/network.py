@@ -1,0 +1,169 @@
+"""The small network as the search sees it, run from its graphs."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from rerankner.network.grammar import Example, first_pointer
+from rerankner.network.prefixes import Prefix, as_arrays
+from rerankner.network.subwords import Piece, Subwords, Vocabulary
+
+Array = NDArray[Any]
+Config = Mapping[str, Any]  # the backbone's
+
+# What the `words` graph gives. The last four are only for steps that refer back.
+_OF_WORDS = ("inputs", "keys", "source_keys", "source_values", "word_keys", "chain_keys", "in_context", "alone")
+TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
+
+
+class Session:
+    """It works on the caller's thread. Sentences side by side use cores better than threads inside a product do."""
+
+    def __init__(self, graph: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        options.enable_mem_pattern = False  # it would keep a plan for every shape that it meets
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._outputs = [each.name for each in self._session.get_outputs()]
+
+    def __call__(self, arrays: Mapping[str, Any]) -> list[Array]:
+        """Takes those of the arrays that the graph has inputs for."""
+        outputs: list[Array] = self._session.run(self._outputs, {name: arrays[name] for name in self._inputs})
+        return outputs
+
+
+@dataclass
+class Memory:
+    arrays: dict[str, Array]  # by their names in the graphs. Each has a row for each sentence
+
+    @property
+    def cached(self) -> int:
+        return int(self.arrays["node_keys"].shape[2])
+
+    def select(self, sentences: Sequence[int]) -> "Memory":
+        return Memory({name: array[[*sentences]] for name, array in self.arrays.items()})
+
+
+class OnnxNetwork:
+    """A `search.Network`, which several threads may use at once."""
+
+    subwords_a_batch = 2048
+
+    def __init__(
+        self, graphs: Mapping[str, bytes], config: Config, vocabulary: Vocabulary, labels: Sequence[str]
+    ) -> None:
+        self.subwords = Subwords(vocabulary, config.get("max_position_embeddings"))
+        self.labels, self.first_pointer = tuple(labels), first_pointer(len(labels))
+        self._run = {name: Session(graph) for name, graph in graphs.items()}
+        self._half_layers = half_layers(config)
+
+    def start(self, examples: Sequence[Example]) -> Memory:
+        sentences = [*map(self.subwords.pieces, examples)]
+        encoded = iter(self._encode([piece for pieces in sentences for piece in pieces]))
+        by_sentence = [self._run["words"](_joined(pieces, [*islice(encoded, len(pieces))])) for pieces in sentences]
+        arrays = dict(zip(_OF_WORDS, map(_stacked, zip(*by_sentence, strict=True)), strict=False))
+        words = np.array([len(example.words) for example in examples])
+        arrays["word_mask"] = np.arange(words.max()) < words[:, None]
+        arrays["node_keys"] = arrays["node_values"] = arrays["source_keys"][:, :, :0]
+        return Memory(arrays)
+
+    def _encode(self, pieces: Sequence[Piece]) -> list[dict[str, Array]]:
+        """Half a layer's weights fit a core's cache, so all the pieces go through it before any goes on."""
+        given = ({"ids": _integers(piece.ids), "shapes": _integers(piece.shapes)} for piece in pieces)
+        encoded = [dict(zip(("states", "plain"), self._run["embeddings"](each), strict=False)) for each in given]
+        for name in self._half_layers:
+            for each in encoded:
+                [each["states"]] = self._run[name](each)
+        return encoded
+
+    def step(self, memory: Memory, rows: Sequence[Sequence[Prefix]]) -> Array:
+        arrays = memory.arrays
+        nodes = as_arrays(rows, memory.cached, arrays["inputs"].shape[1], arrays["keys"].shape[1])
+        shape, cues = nodes.visible.shape[:2], nodes.cues
+        about = {"anchor": cues.first, "role": cues.role, "last": cues.last} if cues else {"anchor": nodes.last_pointer}
+        given = arrays | nodes._asdict() | about | _layout(nodes.place, shape)
+        log_probs, states, arrays["node_keys"], arrays["node_values"] = self._run["step"](given)
+        if cues and len(referring := cues.referring):
+            of_nodes = {"states": states, "allowed": nodes.allowed, "sentence": nodes.sentence}
+            given = {
+                name: array[referring] for name, array in (of_nodes | {"first": cues.first, "last": cues.last}).items()
+            }
+            given |= _layout(np.flatnonzero(cues.refers), cues.refers.shape) | {"aliases": cues.aliases}
+            [log_probs[referring]] = self._run["references"](arrays | given)
+        padded = np.zeros((shape[0] * shape[1], log_probs.shape[1]), np.float32)
+        padded[nodes.place] = log_probs
+        return padded.reshape(*shape, -1)
+
+    def grids(self, memory: Memory, examples: Sequence[Example]) -> list[Array] | None:
+        if (scorer := self._run.get("scorer")) is None:
+            return None
+        return [
+            scorer({"words": words[: len(example.words)], "given": _integers(len(example.grammar.given))})[0]
+            for example, words in zip(examples, memory.arrays["inputs"][:, self.first_pointer :], strict=True)
+        ]
+
+
+def half_layers(config: Config) -> list[str]:
+    """The names of the encoder's graphs, in order."""
+    layers = range(config.get("num_hidden_layers") or config["n_layers"])
+    return [f"{half}-{layer}" for layer in layers for half in ("attention", "feed-forward")]
+
+
+def _joined(pieces: Sequence[Piece], encoded: Sequence[dict[str, Array]]) -> dict[str, Array]:
+    placed = [*zip(accumulate((len(piece.ids) for piece in pieces), initial=0), pieces, strict=False)]
+    return {name: np.concatenate([each[name] for each in encoded]) for name in encoded[0]} | {
+        "first": _integers([start + position for start, piece in placed for position in piece.first]),
+        "last": _integers([start + position for start, piece in placed for position in piece.last]),
+    }
+
+
+def _integers(values: Any) -> Array:
+    return np.array(values, np.int64)
+
+
+def _layout(places: Array, shape: tuple[int, ...]) -> dict[str, Array]:
+    """Each node's place in the rows, and each place's node."""
+    nodes = np.zeros(shape, np.int64)
+    nodes.put(places, np.arange(len(places)))
+    return {"place": places, "node": nodes}
+
+
+def _stacked(arrays: Sequence[Array]) -> Array:
+    """Padded with zeros along the words, which are the last axis but one."""
+    *outer, _, width = arrays[0].shape
+    stack = np.zeros((len(arrays), *outer, max(array.shape[-2] for array in arrays), width), np.float32)
+    for padded, array in zip(stack, arrays, strict=True):
+        padded[..., : array.shape[-2], :] = array
+    return stack
+
+
+def read_vocabulary(folder: Path) -> Vocabulary:
+    rules, settings = ((folder / name).read_text(encoding="utf-8") for name in TOKENIZER_FILES)
+    tokenizer = Tokenizer.from_str(rules)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True
+    named = (json.loads(settings).get(name) for name in ("unk_token", "pad_token"))
+    unknown = next(filter(None, (tokenizer.token_to_id(token) for token in named if token)), 0)
+    wrapped = tokenizer.encode("a")
+    return Vocabulary(partial(_split, tokenizer), wrapped.ids, wrapped.special_tokens_mask, unknown)
+
+
+def _split(tokenizer: Tokenizer, words: list[str]) -> list[list[int]]:
+    encoded, split = (
+        tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False),
+        [list[int]() for _ in words],
+    )
+    for word, id in zip(encoded.word_ids, encoded.ids, strict=True):
+        split[word or 0].append(id)
+    return split

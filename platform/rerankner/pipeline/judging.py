@@ -1,0 +1,127 @@
+"""The challenger against the champion, on dev documents that neither was trained on, and on equal terms."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from rerankner._checksums import fingerprint
+from rerankner._errors import quote
+from rerankner.backends.mlflow.registry import CHALLENGER, CHAMPION, Registry
+from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.ray.cluster import Cluster
+from rerankner.backends.workspace.inputs import as_data
+from rerankner.config.job import Job
+from rerankner.corpus import seen_text
+from rerankner.corpus.document import Document
+from rerankner.model.folder import read_description
+from rerankner.model.trained import TrainedModel
+from rerankner.pipeline.results import RetrainResult
+from rerankner.pipeline.splits import Splits
+from rerankner.scoring.significance import paired_bootstrap, paired_interval
+from rerankner.tasks import task_from_spec
+from rerankner.tasks.task import Task
+
+_CLEAR_LOSS = 0.03  # of a label's F1. Two seeds of one job differ by less, and a large dev split can tell them apart
+_LABELS_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Verdict:
+    wins: bool | None  # None if the two could not be compared
+    reason: str
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+def judge(registry: Registry, cluster: Cluster, champion: str, challenger: str, splits: Splits, job: Job) -> Verdict:
+    labels, kept = (_labels(registry, model) for model in (champion, challenger))
+    if lost := [quote(label) for label in labels if label not in kept]:
+        return Verdict(False, f"{challenger} lacks labels that {champion} has: {_listed(lost)}.")
+
+    task, fair, rule = splits.task, splits.dev, job.promotion
+    for model in (champion, challenger):
+        if (seen := registry.trained_on(model)) is None:
+            return Verdict(
+                None,
+                f"This workspace has no record of what {model} was trained on, so no document is safe to judge by.",
+            )
+        fair = [document for document in fair if not seen_text.was_seen(document, seen)]
+    annotated = sum(bool(document.mentions) for document in fair)
+    if annotated < rule.min_documents:
+        return Verdict(
+            None,
+            f"Too few documents to judge {challenger} against {champion}: of the {len(splits.dev)} in dev, {annotated} "
+            f"have mentions and are new to both, and promotion.min_documents is {rule.min_documents}.",
+            {"documents": len(fair)},
+        )
+
+    answers = []
+    for model in (champion, challenger):
+        with registry.model_folder(model) as folder:
+            answers.append(cluster.call_with_folder(partial(_answers, fair), folder))
+    old, new = (task.scores(fair, each)["f1"] for each in answers)
+    metrics = {"documents": len(fair), "champion_f1": old, "challenger_f1": new}
+    reason = f"On {len(fair)} dev documents new to both, {challenger} has F1 {new:.2%} and {champion} has {old:.2%}."
+    if worse := [*_clearly_worse(task, labels, fair, *answers)]:
+        return Verdict(False, f"{reason} It is clearly worse on the label {_listed(worse)}.", metrics)
+    if rule.rule == "not-worse":
+        return Verdict(new >= old, reason, metrics)
+    share = paired_bootstrap(task.tallies(fair, answers[0]), task.tallies(fair, answers[1]), task.f1_of)
+    reason += f" It is ahead in {share:.1%} of resamples, and needs {rule.confidence:.1%}."
+    return Verdict(share >= rule.confidence, reason, metrics | {"chance_of_gain": share})
+
+
+def _labels(registry: Registry, model: str) -> Sequence[str]:
+    with registry.model_folder(model) as folder:
+        return task_from_spec(read_description(folder).task).labels
+
+
+def _answers(dev: Sequence[Document], folder: Path) -> list[Document]:
+    """The challenger's decoder was fitted on these documents. So each model's is fitted here again, out of fold."""
+    return TrainedModel.load(folder).fit_policy(dev).answers
+
+
+def _clearly_worse(task: Task, labels: Sequence[str], *gold_old_new: Sequence[Document]) -> Iterator[str]:
+    """The labels on which the new answers lose much, and lose across the whole 95% interval."""
+    for label in labels:
+        gold, *answers = (
+            [replace(d, mentions=tuple(m for m in d.mentions or () if m.label == label)) for d in documents]
+            for documents in gold_old_new
+        )
+        tallies = [task.tallies(gold, each) for each in answers]
+        old, new = (task.f1_of(np.sum(each, axis=0).tolist()) for each in tallies)
+        if old - new > _CLEAR_LOSS and paired_interval(tallies[0], tallies[1], task.f1_of)[1] < 0:
+            yield f"{quote(label)} ({new:.1%} against {old:.1%})"
+
+
+def _listed(labels: Sequence[str]) -> str:
+    more = len(labels) - _LABELS_NAMED
+    return ", ".join(labels[:_LABELS_NAMED]) + f" and {more} more" * (more > 0)
+
+
+def decide(job: Job, splits: Splits, tracker: Tracker, cluster: Cluster, had_champion: bool) -> RetrainResult:
+    registry = Registry(tracker)
+    champion, challenger = (registry.holder(job.name, alias) for alias in (CHAMPION, CHALLENGER))
+    if champion and not had_champion:
+        reason = f"{job.name} had no champion."
+        registry.record_decision(champion, "promoted", reason)
+        return RetrainResult(decision="promoted", reason=reason, champion=champion)
+    if champion is None or challenger is None or registry.is_decided(challenger):
+        return RetrainResult(decision="unchanged", reason="There is no new model to judge.", champion=champion)
+
+    key = fingerprint([champion, challenger, splits.checksums["dev"], as_data(job.promotion)])
+    tags = {"job": job.name, "dataset": job.dataset, "stage": "judge"}
+    with tracker.job(job.dataset, f"{challenger} against {champion}", key, tags) as run:
+        verdict = judge(registry, cluster, champion, challenger, splits, job)
+        decision, reason = "promoted" if verdict.wins else "rejected", verdict.reason
+        # Judging has loaded it, so it needs no other check.
+        if verdict.wins and not registry.replace_champion(champion, challenger):
+            decision, reason = "busy", f"The champion changed while {challenger} was judged. It will be judged again."
+        elif verdict.wins is not None:  # one that could not be compared may be, once there are more documents
+            registry.record_decision(challenger, decision, reason)
+        run.log_params({"champion": champion, "challenger": challenger, **job.promotion.model_dump()})
+        run.log_metrics(verdict.metrics)
+        run.set_tags(decision=decision, reason=reason)
+    return RetrainResult(decision=decision, reason=reason, champion=registry.holder(job.name, CHAMPION))

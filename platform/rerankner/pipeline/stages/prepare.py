@@ -1,0 +1,53 @@
+"""Stage 1: the splits as Parquet, for every later stage to read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from rerankner._settings import IGNORED
+from rerankner.backends.workspace.folders import Draft, Stored, Workspace
+from rerankner.backends.workspace.inputs import INLINE
+from rerankner.pipeline.splits import Splits
+from rerankner.pipeline.stages.stage import Stage
+from rerankner.training import tables
+from rerankner.training.tables import StoredDocuments, StoredExamples, StoredSplits
+from rerankner.training.workers import Context
+
+if TYPE_CHECKING:
+    from rerankner.backends.mlflow.run import Run
+
+
+@dataclass(frozen=True)
+class Prepared:
+    sentences: dict[str, int]
+    task: dict[str, Any]  # as model.json has it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepare(Stage[Prepared]):
+    kind, revision, summary_type = "prepare", 1, Prepared
+
+    checksums: Annotated[Mapping[str, str], INLINE]
+    splits: Annotated[Splits, IGNORED]
+
+    def stored_in(self, workspace: Workspace) -> StoredSplits:
+        folder, sentences = self.folder(workspace), self.splits.sentences
+        each = {name: (folder, name, checksum, sentences[name]) for name, checksum in self.checksums.items()}
+        test = StoredDocuments(*each["test"]) if "test" in each else None
+        return StoredSplits(StoredExamples(*each["train"], self.splits.task), StoredDocuments(*each["dev"]), test)
+
+    def build(self, context: Context, run: "Run | None" = None) -> Stored[Prepared]:
+        return self.folder(context.workspace).build(partial(self._write, self.stored_in(context.workspace)))
+
+    def _write(self, stored: StoredSplits, draft: Draft) -> Prepared:
+        tables.write_examples(draft.path / stored.train.file, self.splits.train)
+        tables.write_documents(draft.path / stored.dev.file, self.splits.dev)
+        if stored.test:
+            tables.write_documents(draft.path / stored.test.file, self.splits.test)
+        return Prepared(self.splits.sentences, self.splits.task.spec())
+
+    def record(self, stored: Stored[Prepared], run: "Run") -> str:
+        run.log_metrics(stored.summary.sentences, prefix="sentences_")
+        counts = ", ".join(f"{count} {split}" for split, count in stored.summary.sentences.items())
+        return f"{counts} {self.splits.task.traits.unit}"

@@ -1,0 +1,93 @@
+"""Stage 5: all that is settled on dev. Each arm gets its scores and its recalls, and the best arm is selected."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from rerankner._files import link_folder
+from rerankner._settings import IGNORED
+from rerankner.backends.workspace.folders import Draft, Part, Stored
+from rerankner.backends.workspace.inputs import INLINE
+from rerankner.model.trained import TrainedModel
+from rerankner.pipeline.stages.stage import Stage
+from rerankner.reports.reliability import plot_reliability
+from rerankner.scoring.confidence import confidence_scores, judge
+from rerankner.scoring.significance import f1_interval, paired_interval
+from rerankner.training.fit import Scored
+from rerankner.training.tables import StoredDocuments, StoredExamples
+from rerankner.training.workers import Context, Report, counter
+
+if TYPE_CHECKING:
+    from rerankner.backends.mlflow.run import Run
+
+PLOT = "reliability.png"
+
+
+@dataclass(frozen=True)
+class Arm(Scored):
+    interval: tuple[float, float]  # of its dev F1, at 95%
+    decoder: str
+    f1_by_decoder: dict[str, float]
+    gain: tuple[float, float] | None = None  # the 95% interval of its dev F1 over the preferred arm's, if there is one
+
+
+Arms = dict[str, Arm]
+
+
+def selected(arms: Arms) -> str:
+    """The best on dev, of the preferred arm and those that beat it beyond dev's noise. A tie goes to the simpler."""
+    return max((name for name, arm in arms.items() if not arm.gain or arm.gain[0] > 0), key=lambda name: arms[name].f1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Select(Stage[Arms]):
+    kind, revision, summary_type = "select", 2, Arms
+
+    models: Annotated[Mapping[str, Part], INLINE]  # by arm, the simplest first
+    train: StoredExamples
+    dev: StoredDocuments
+    preferred: str | None = None  # without one, the best dev F1 wins however narrowly
+    lexicon: bool = False
+    dataset: Annotated[str, IGNORED]
+
+    def build(self, context: Context, run: "Run") -> Stored[Arms]:
+        on_report = partial(context.progress.update, self.kind, total=len(self.models) * self.dev.sentences)
+        return context.build_on_worker(self, self._select, on_report)
+
+    def _select(self, report: Report, draft: Draft) -> Arms:
+        task, dev, folder, advance = self.train.task, self.dev.read(), draft.path, counter(report)
+        mentions, arms, judged, tallies = sum(len(each.mentions or ()) for each in dev), {}, {}, {}
+        for name, part in self.models.items():
+            with part.open() as source:
+                link_folder(source, folder / name)
+            model = TrainedModel.load(folder / name)
+            if self.lexicon:
+                model.add_lexicon(self.train.read())
+            fitted = model.fit_policy(dev, advance)
+            replace(model, policy=replace(model.policy, recalls=fitted.recalls())).describe(folder / name)
+            judged[name], tallies[name] = judge(dev, fitted.answers), task.tallies(dev, fitted.answers)
+            arms[name] = Arm(
+                dev=fitted.scores | confidence_scores(judged[name]),
+                interval=f1_interval(tallies[name], task.f1_of, mentions),
+                decoder=model.policy.name,
+                f1_by_decoder={each.policy.name: each.scores["f1"] for each in (*fitted.best_readings(), fitted)},
+            )
+        plot_reliability(judged, f"{self.dataset}, dev", folder / PLOT)
+        if self.preferred is None:
+            return arms
+        gains = {name: paired_interval(tallies[self.preferred], tallies[name], task.f1_of) for name in arms}
+        return {name: arm if name == self.preferred else replace(arm, gain=gains[name]) for name, arm in arms.items()}
+
+    def record(self, stored: Stored[Arms], run: "Run") -> str:
+        arm = stored.summary[choice := selected(stored.summary)]
+        run.log_params({"arm": choice, "decoder": arm.decoder})
+        run.log_metrics(arm.dev | dict(zip(("f1_low", "f1_high"), arm.interval, strict=True)), prefix="dev_")
+        run.log_metrics({name.replace(" ", "_"): f1 for name, f1 in arm.f1_by_decoder.items()}, prefix="dev_f1_by_")
+        run.log_file(stored.part(PLOT))
+        line = f"{choice}, decoded by {arm.decoder}"
+        gains = {name: each.gain for name, each in stored.summary.items() if each.gain}
+        for name, (low, high) in gains.items():
+            run.log_metrics({"low": low, "high": high}, prefix=f"dev_gain_of_{name}_")
+        intervals = ", ".join(f"{name} {100 * low:+z.1f} to {100 * high:+z.1f}" for name, (low, high) in gains.items())
+        return f"{line}. Gains over {self.preferred}, as 95% intervals: {intervals}" if gains else line

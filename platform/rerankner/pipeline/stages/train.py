@@ -1,0 +1,188 @@
+"""Stage 2: the base model, by maximum likelihood."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import torch
+from transformers import AutoModel
+
+from rerankner._files import copy_folder
+from rerankner._settings import IGNORED
+from rerankner.backends.team import ALONE, Team
+from rerankner.backends.workspace.folders import Draft, Part, Stored, Workspace
+from rerankner.config.presets import Recipe
+from rerankner.model.trained import NETWORKS, TrainedModel
+from rerankner.network.modules.backbone import Backbone, load_backbone, untrained_backbone
+from rerankner.network.modules.pointer import best_device
+from rerankner.network.modules.scorer import ScorerShape
+from rerankner.pipeline.stages.stage import Stage
+from rerankner.rerank.policy import Policy
+from rerankner.training.fit import MODEL, Fitted, History, Update, fit
+from rerankner.training.folds import Fold
+from rerankner.training.loop import NonFiniteLossError, Trainer, memory_explained
+from rerankner.training.losses import mle_objective
+from rerankner.training.parent import Parent, inherit
+from rerankner.training.tables import StoredDocuments, StoredExamples
+from rerankner.training.workers import Context, Report
+
+if TYPE_CHECKING:
+    from rerankner.backends.mlflow.run import Run
+
+_NEAR_ZERO = 0.02
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Train(Stage[Fitted]):
+    kind, revision, summary_type = "train", 2, Fitted
+
+    train: StoredExamples
+    dev: StoredDocuments
+    network: str
+    backbone: Backbone
+    track: str
+    beams: int
+    recipe: Recipe
+    seed: int
+    rerank: bool
+    consensus: bool
+    precision: str = "auto"
+    fold: Fold | None = None  # which it does not see
+    parent: Parent | None = None
+    workers: Annotated[int, IGNORED] = 1  # the recipe's micro-batches are the same however many take them
+    preset: Annotated[str, IGNORED]
+
+    def build(self, context: Context, run: "Run") -> Stored[Fitted]:
+        run.log_params(self._params)
+
+        def on_report(update: Update) -> None:
+            context.progress.update(self.kind, update.done, update.total, update.status(self.recipe.epochs))
+            run.log_epochs(update.history)
+
+        if self.workers == 1:
+            return context.build_on_worker(self, self.on_one_worker(context), on_report)
+        work = partial(self._train_in_team, context.workspace, self._for_workers(context))
+        with context.workspace.scratch() as scratch:
+            return context.cluster.call_in_team(work, self.workers, on_report, scratch)
+
+    def on_one_worker(self, context: Context) -> Callable[[Report, Draft], Fitted]:
+        return partial(self._train, self._for_workers(context), ALONE)
+
+    def _for_workers(self, context: Context) -> Part | None:
+        return self.parent.stored_in(context.workspace) if self.parent else _backbone_copy(self.backbone, context)
+
+    def _train_in_team(
+        self, workspace: Workspace, copy: Part | None, team: Team, report: Report
+    ) -> Stored[Fitted] | None:
+        """The lead holds the folder, and tells the others whether there is anything left to do."""
+        if not team.leads:
+            if team.from_lead(False):
+                self._train(copy, team, report, None)
+            return None
+
+        def lead(draft: Draft) -> Fitted:
+            team.from_lead(True)
+            return self._train(copy, team, report, draft)
+
+        if not (stored := self.folder(workspace).build(lead)).ran:
+            team.from_lead(False)
+        return stored
+
+    @memory_explained()
+    def _train(self, copy: Part | None, team: Team, report: Report, draft: Draft | None) -> Fitted:
+        task, examples, dev = self.train.task, self.train.read(), self.dev.read()
+        examples = self.fold.training(examples) if self.fold else examples
+        torch.manual_seed(self.seed)
+        with copy.open() if copy else nullcontext(self.backbone.name) as source:
+            backbone = replace(self.backbone, name=str(source))
+            parent = TrainedModel.load(Path(source)).network if self.parent else None
+            if parent:
+                parts = AutoModel.from_config(parent.backbone_config), parent.tokenizer
+            elif self.track == "closed":
+                words = (word for example in examples for word in example.words)
+                parts = untrained_backbone(backbone, words, task.traits.attention_dropout)
+            else:
+                parts = load_backbone(backbone, task.traits.attention_dropout)
+        network = NETWORKS[self.network](*parts, task.labels, task.traits.has_cues).to(best_device())
+        network.set_precision(self.precision)
+        if self.rerank:
+            network.add_scorer(ScorerShape.learn(examples))
+        if parent:
+            inherit(network, parent)
+            del parent
+        trainer = Trainer(network, examples, mle_objective, self.recipe, self.seed, team=team)
+        policy = Policy.unfitted(examples, len(task.labels), rerank=self.rerank, consensus=self.consensus)
+        try:
+            return fit(
+                draft, TrainedModel(network, task.for_raw_text(examples), self.beams, policy), trainer, dev, report
+            )
+        except NonFiniteLossError as error:
+            raise NonFiniteLossError(f"{error} Lower train.learning_rate and train.head_learning_rate.") from None
+
+    def record(self, stored: Stored[Fitted], run: "Run") -> str:
+        fitted = stored.summary
+        run.set_tags(arm="fold" if self.fold else "base")
+        run.log_params(self._params)
+        run.log_epochs(fitted.history)
+        run.log_metrics(fitted.metrics)
+        if warning := collapse_warning(fitted.history):
+            run.set_tags(collapsed="true")
+            _log.warning(warning)
+        return f"kept epoch {fitted.best_epoch} of {len(fitted.history)}"
+
+    @property
+    def _params(self) -> dict[str, object]:
+        return {
+            "preset": self.preset,
+            "backbone": self.backbone.name,
+            **asdict(self.recipe),
+            "precision": self.precision,
+        }
+
+
+def train_side_by_side(trains: Sequence[Train], context: Context) -> list[Stored[Fitted]]:
+    """Each on one worker, unless it is there already."""
+    folders = [train.folder(context.workspace) for train in trains]
+    stored = {number: found for number, folder in enumerate(folders) if (found := folder.find())}
+    makers = {number: train.on_one_worker(context) for number, train in enumerate(trains) if number not in stored}
+
+    def build(number: int) -> tuple[int, Stored[Fitted]]:
+        return number, folders[number].build(partial(makers[number], lambda update: None))
+
+    if makers:
+        context.progress.update("  folds", len(stored), len(trains))
+        with closing(context.cluster.map(lambda: build, [*makers])) as built:
+            for number, result in built:
+                stored[number] = result
+                context.progress.update("  folds", len(stored), len(trains), f"{len(stored)} of {len(trains)} trained")
+        context.progress.remove("  folds")
+    return [stored[number] for number in range(len(trains))]
+
+
+def _backbone_copy(backbone: Backbone, context: Context) -> Part | None:
+    """A folder of this machine reaches the workers through the workspace. They get a hub's model for themselves."""
+    source = Path(backbone.name)
+    if not (context.cluster.ray.is_remote and source.is_absolute()):
+        return None
+    folder = context.workspace.folder("backbone", 1, files=backbone.revision)
+    return folder.build(lambda draft: copy_folder(source, draft.path / MODEL)).part(MODEL)
+
+
+def collapse_warning(history: History) -> str | None:
+    best, last = max(row["dev_f1"] for row in history), history[-1]["dev_f1"]
+    if best < _NEAR_ZERO:
+        return (
+            f"Training collapsed or never started: dev F1 did not pass {best:.1%}. "
+            "Try another seed, a lower learning rate, more warm-up or more epochs."
+        )
+    if last < _NEAR_ZERO:
+        return (
+            f"Training collapsed: dev F1 fell from {best:.1%} to {last:.1%}. "
+            "The best epoch is kept, but a lower learning rate may do better."
+        )
+    return None

@@ -1,0 +1,1 @@
+"""A loaded model on raw text: files in bulk, the server, spaCy and Label Studio."""

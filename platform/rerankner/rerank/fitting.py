@@ -1,0 +1,104 @@
+"""Fits a model's policy on dev, and judges it there on documents that its combiner was not fitted on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rerankner.corpus.document import Document, Mention
+from rerankner.rerank.policy import Policy
+from rerankner.scoring.logistic import Floats, fit_logistic, sigmoid
+from rerankner.scoring.recall import Recalls
+from rerankner.tasks.task import Search, Task
+
+_FOLDS = 5
+_PRECISION, _LABEL_PRECISION = 1.0, 4.0  # of the prior
+_GAP_WEIGHT = 0.1  # what a point of F1 on mentions with gaps is worth, in points of F1 on all
+_THRESHOLDS = np.linspace(0.02, 0.5, 25)
+
+
+@dataclass(frozen=True)
+class FittedPolicy:
+    policy: Policy
+    by_fold: list[Policy]  # a stand-in for each fold of dev, fitted on the other folds
+    task: Task
+    dev: Sequence[Document]
+    search: Search
+
+    @cached_property
+    def answers(self) -> list[Document]:
+        """On dev, out of fold."""
+        return self._out_of_fold(self.by_fold)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return self.task.scores(self.dev, self.answers)
+
+    def recalls(self) -> Recalls:
+        offered = self._out_of_fold([policy.keeping(0) for policy in self.by_fold])
+        with_rivals = self._out_of_fold([policy.keeping_rivals() for policy in self.by_fold])
+        return Recalls.shown_by(self.dev, offered, with_rivals, self.task.singletons)
+
+    def best_readings(self) -> list[Self]:
+        """The same combiners, with the paper's two ways to answer."""
+        return [self.changed(threshold=None, gap_threshold=None, length_power=power) for power in (0, 1)]
+
+    def changed(self, **changes: Any) -> Self:
+        policy, *by_fold = (replace(each, **changes) for each in (self.policy, *self.by_fold))
+        return replace(self, policy=policy, by_fold=by_fold)
+
+    def _out_of_fold(self, by_fold: Sequence[Policy]) -> list[Document]:
+        answers = [self.task.predict(self.dev[n::_FOLDS], self.search, policy) for n, policy in enumerate(by_fold)]
+        return [next(answers[number % _FOLDS]) for number in range(len(self.dev))]
+
+
+def fit_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy) -> FittedPolicy:
+    """It keeps that policy's features, its overlaps, and whether it has a threshold."""
+    combiner, gold = like.combiner.unfitted(len(task.labels)), [set(document.mentions or ()) for document in dev]
+    prior, rows = np.array(combiner.weights, float), []
+    blocks = [np.zeros((0, len(prior)))]
+    for number, document in enumerate(dev):
+        for passage in task.passages(document, search):
+            for sentence, found in zip(passage, combiner.candidates(passage), strict=True):
+                blocks.append(found.features[np.array(found.eligible, bool)])
+                mentions = map(sentence.mention, compress(found.entities, found.eligible))
+                rows += [(number % _FOLDS, each in gold[number], len(each.spans) > 1) for each in mentions]
+    features, (folds, right, gapped) = np.concatenate(blocks), np.array(rows, int).reshape(-1, 3).T
+    precision = np.where(np.arange(len(prior)) < len(combiner.features._fields), _PRECISION, _LABEL_PRECISION)
+
+    others = [folds != fold for fold in range(_FOLDS + 1)]  # the last leaves nothing out
+    weights = np.array([fit_logistic(features[rest], right[rest] > 0, prior, precision) for rest in others]).round(4)
+    held_out = sigmoid((features * weights[folds]).sum(1))
+    threshold, gap_threshold = _thresholds(held_out, right > 0, gapped > 0, [m for each in gold for m in each])
+    *by_fold, policy = (
+        Policy(replace(combiner, weights=tuple(each)), threshold, gap_threshold, like.overlaps)
+        for each in weights.tolist()
+    )
+    fitted = FittedPolicy(policy, by_fold, task, dev, search)
+    return fitted if like.threshold is not None else max(fitted.best_readings(), key=lambda each: each.scores["f1"])
+
+
+def _thresholds(
+    confidences: Floats, right: NDArray[np.bool_], gapped: NDArray[np.bool_], gold: Sequence[Mention]
+) -> tuple[float, float | None]:
+    """For calibrated confidences, F1 is highest at a threshold of half of that F1. That is steadier than a search.
+
+    Mentions with gaps are rarely as sure as others, and would all be lost. The same rule, applied to a sum of F1 on all
+    and F1 on those, gives them a lower one.
+    """
+
+    def best_f1(rows: NDArray[np.bool_], wanted: int) -> float:
+        kept = confidences[rows] >= _THRESHOLDS[:, None]
+        return float((2 * (kept & right[rows]).sum(1) / np.maximum(kept.sum(1) + wanted, 1)).max())
+
+    f1, with_gaps = best_f1(np.ones_like(gapped), len(gold)), sum(len(mention.spans) > 1 for mention in gold)
+    threshold = round(max(f1 / 2, _THRESHOLDS[0].item()), 2)
+    if not with_gaps:
+        return threshold, None
+    weight = _GAP_WEIGHT * len(gold) / with_gaps
+    mixed = (f1 + weight * best_f1(gapped, with_gaps)) / (1 + weight)
+    return threshold, round(min(threshold, max(mixed / 2, _THRESHOLDS[0].item())), 2)

@@ -1,0 +1,1 @@
+"""Evaluating models, auditing a corpus, and suggesting what to annotate."""

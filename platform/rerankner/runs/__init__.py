@@ -1,1 +1,0 @@
-"""What drives the stages: a job and its seeds, retraining, submitting, reporting and cleaning."""

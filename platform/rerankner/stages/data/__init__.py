@@ -1,1 +1,0 @@
-"""A job's data: gathered into splits, checked, and stored as tables."""

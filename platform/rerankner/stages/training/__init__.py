@@ -1,1 +1,0 @@
-"""What the stages that train share: fitting, trials and their search, and averaging."""

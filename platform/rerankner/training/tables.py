@@ -1,0 +1,127 @@
+"""The Parquet files that stages hand to one another."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rerankner._errors import check_format_version
+from rerankner.backends.workspace.folders import Folder, LostFilesError
+from rerankner.corpus.document import Document
+from rerankner.corpus.formats import jsonl
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.source import Source
+from rerankner.network.grammar import Example, Neighbours
+from rerankner.tasks.task import Task
+from rerankner.training import tables
+from rerankner.training.losses import Candidate
+
+FORMAT_VERSION = 1
+
+CandidateRow = tuple[str, int, Sequence[int], float, float]
+
+_SYMBOLS = pa.list_(pa.int32())
+_WORDS = pa.list_(pa.string())
+_EXAMPLES = pa.schema({"sentence_id": pa.string(), "words": _WORDS, "given": _SYMBOLS, "target": _SYMBOLS})
+_IN_CONTEXT = pa.unify_schemas([_EXAMPLES, pa.schema({"before": _WORDS, "after": _WORDS, "context": pa.int32()})])
+_DOCUMENTS = pa.schema({"document": pa.string()})  # a line of the document format
+_CANDIDATES = pa.schema(
+    {"sentence_id": pa.string(), "rank": pa.int32(), "sequence": _SYMBOLS, "log_prob": pa.float64(), "f1": pa.float64()}
+)
+
+
+def write_examples(path: Path, examples: Sequence[Example]) -> None:
+    schema = _IN_CONTEXT if any(example.neighbours.subwords for example in examples) else _EXAMPLES
+    _write(path, schema, [(e.id, e.words, e.grammar.given, e.target, *e.neighbours) for e in examples])
+
+
+def read_examples(path: Path, task: Task) -> list[Example]:
+    return [
+        Example(id, tuple(words), task.grammar(words, given), tuple(target), _neighbours(*context))
+        for id, words, given, target, *context in _read(path, _IN_CONTEXT)
+    ]
+
+
+def _neighbours(before: Sequence[str] = (), after: Sequence[str] = (), subwords: int = 0) -> Neighbours:
+    return Neighbours(tuple(before), tuple(after), subwords)
+
+
+def write_documents(path: Path, documents: Iterable[Document]) -> None:
+    """Without their other keys, which nothing later needs and which may identify a patient."""
+    _write(path, _DOCUMENTS, [(jsonl.to_line(replace(document, extra={})).decode(),) for document in documents])
+
+
+def read_documents(path: Path) -> list[Document]:
+    lines = "".join(line for (line,) in _read(path, _DOCUMENTS))
+    return list(jsonl.read(Source(str(path), lines.encode()), ReadOptions(offsets="code-points")))
+
+
+def write_candidates(path: Path, rows: Sequence[CandidateRow]) -> None:
+    _write(path, _CANDIDATES, rows)
+
+
+def read_candidates(folder: Path) -> dict[str, list[Candidate]]:
+    """Each sentence's candidates in beam order."""
+    candidates = defaultdict(list)
+    for path in sorted(folder.glob("*.parquet")):
+        for id, _, sequence, _, f1 in _read(path, _CANDIDATES):
+            candidates[id].append(Candidate(tuple(sequence), f1))
+    return dict(candidates)
+
+
+def _write(path: Path, schema: pa.Schema, rows: Sequence[tuple[Any, ...]]) -> None:
+    columns = {name: [row[index] for row in rows] for index, name in enumerate(schema.names)}
+    with path.open("wb") as file:
+        pq.write_table(pa.table(columns, schema.with_metadata({"format_version": str(FORMAT_VERSION)})), file)
+
+
+def _read(path: Path, schema: pa.Schema) -> Iterable[tuple[Any, ...]]:
+    with path.open("rb") as file:
+        table = pq.ParquetFile(file).read(use_threads=False)
+    check_format_version(int(table.schema.metadata[b"format_version"]), FORMAT_VERSION, path)
+    return zip(*(table[name].to_pylist() for name in schema.names if name in table.column_names), strict=True)
+
+
+@dataclass(frozen=True)
+class _StoredSplit:
+    folder: Folder[Any]  # which need not be complete until the split is read
+    name: str
+    checksum: str  # of what was read from the user's files
+    sentences: int
+
+    @property
+    def file(self) -> str:
+        return f"{self.name}.parquet"
+
+    def _open(self) -> AbstractContextManager[Path]:
+        if (stored := self.folder.find()) is None:
+            raise LostFilesError(self.folder)
+        return stored.part(self.file).open()
+
+
+@dataclass(frozen=True)
+class StoredExamples(_StoredSplit):
+    task: Task
+
+    def read(self) -> list[Example]:
+        with self._open() as path:
+            return tables.read_examples(path, self.task)
+
+
+@dataclass(frozen=True)
+class StoredDocuments(_StoredSplit):
+    def read(self) -> list[Document]:
+        with self._open() as path:
+            return tables.read_documents(path)
+
+
+@dataclass(frozen=True)
+class StoredSplits:
+    train: StoredExamples
+    dev: StoredDocuments
+    test: StoredDocuments | None

@@ -1,0 +1,1 @@
+"""Trials, stopping and averaging, which the search for a base and calibration share."""
