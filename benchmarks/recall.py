@@ -62,7 +62,7 @@ class Corpus:
 
 
 def measure(corpus: Corpus, sizes: list, recalls: list, splits: int) -> None:
-    print("| Mentions in dev | Recall | Accepted | Reached | Median recall | Median precision |")
+    print("Mentions in dev | Recall | Accepted | Reached | Median recall | Median precision")
     for size in sizes:
         accepted = {recall: [] for recall in recalls}
         for seed in range(splits):
@@ -73,7 +73,7 @@ def measure(corpus: Corpus, sizes: list, recalls: list, splits: int) -> None:
         for recall, scores in accepted.items():
             kept = sum(each["recall"] >= recall for each in scores)
             middle = (f"{median(each[name] for each in scores):.1%}" for name in ("recall", "precision") if scores)
-            print("", size, recall, len(scores), kept, *middle, "", sep=" | ", flush=True)
+            print(size, recall, len(scores), kept, *middle, sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

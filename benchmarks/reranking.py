@@ -1,6 +1,6 @@
 """The reranked base against the base with no scorer and against peers, on test, with paired-bootstrap intervals.
 
-    python benchmarks/reranking.py benchmarks/reranking/{ncbi,genia,phee,wnut17}.yaml --peers span token spancat
+    python benchmarks/reranking.py benchmarks/reranking/{ncbi,genia,phee,wnut17}.yaml --peers span token
 
 Trains each for every job and seed, or finds it cached. Nothing is calibrated. A peer takes the learning rate that does
 best on the first job's dev split, just as our preset has one rate for all corpora.
@@ -16,7 +16,6 @@ import numpy as np
 from checked import prepared_job
 from peers.classifiers import SpanClassifier, TokenClassifier
 from peers.peer import Peer, Result
-from peers.spancat import SpanCategoriser
 
 import rerankner
 from rerankner.backends.workspace.folders import Workspace
@@ -25,7 +24,7 @@ from rerankner.reports.gathering import studies
 from rerankner.scoring.significance import resampled_totals
 from rerankner.tasks.entities.task import NerTask
 
-PEERS = {"token": TokenClassifier, "span": SpanClassifier, "spancat": SpanCategoriser}
+PEERS = {"token": TokenClassifier, "span": SpanClassifier}
 RATES = (2e-4, 4e-4)
 RESAMPLES = 2000
 SCORES = ("overlapping_f1", "discontinuous_f1", "ece", "auroc")

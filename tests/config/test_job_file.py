@@ -114,7 +114,8 @@ def test_a_path_that_no_file_can_have_is_named(job, key, path):
         ("model: {preset: paper, rerank: true}", True),
         ("model: {consensus: false}", False),
         ("model: {rerank: false}", False),
-        ("task: coref", False),
+        ("task: coref", True),
+        ("task: coref\nmodel: {consensus: false}", True),
     ],
 )
 def test_whether_a_job_reranks(job, text, expected):

@@ -66,7 +66,7 @@ def test_settings_stand_alone_or_add_to_a_named_space_and_an_interval_starts_nea
         ({"train.learning_rat": [1]}, "'train.learning_rat' cannot be searched.*Did you mean 'train.learning_rate'"),
         ({"calibrate.trials": [1, 2]}, "'calibrate.trials' cannot be searched"),
         ({"train": {"epochs": [1, 2]}}, "Write each key whole"),
-        ({"model.lexicon": [True, False]}, "no bearing on the base's weights"),
+        ({"model.lexicon": [True, False]}, "no bearing on how the base learns"),
         ({"train.warmup": {"low": 0.5, "high": 0.1}}, "the interval of train.warmup is empty"),
         ({"train.warmup": {"low": 0, "high": 0.1, "log": True}}, "low > 0 with log"),
         ({"train.warmup": {"low": 0, "high": 2}}, "train.warmup is 2"),

@@ -93,7 +93,7 @@ def test_sigterm_while_ray_starts_leaves_no_process(environment, first_seen):
     script = """from rerankner.backends.ray.runtime import Ray
 from rerankner.cli.main import run_command
 import sys, time
-def wait():
+def wait(**_):
     try:
         with Ray() as ray:
             ray.start(1)

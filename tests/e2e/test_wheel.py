@@ -25,5 +25,5 @@ def test_the_two_packages_have_their_own_file_names_the_same_code_and_the_licenc
     assert len({file.name for site in (full, light) for file in site.parent.glob("dist/*")}) == 4
     assert files_of(full) == files_of(light)
     for site in (full, light):
-        [licence] = site.glob("*.dist-info/licenses/LICENSE")
+        [licence] = site.glob("rerankner-*.dist-info/licenses/LICENSE")
         assert licence.read_bytes() == (ROOT / "LICENSE").read_bytes()

@@ -19,7 +19,7 @@ def test_a_portable_model_is_the_int8_runtime_and_has_no_torch_weights(eager_mod
     int8, portable = ([*map(to_line, model.predict(TEXTS, nbest=2))] for model in models)
     assert (portable, b"confidence" in int8[-1]) == (int8, True)
     assert {file.suffix for file in portable_model.rglob("*.*")} == {".json", ".onnx"}
-    assert json.loads((portable_model / "model.json").read_text())["format_version"] == 3
+    assert json.loads((portable_model / "model.json").read_text())["portable"]
 
 
 def test_a_runtime_that_a_model_cannot_have_is_named(eager_model, portable_model):
@@ -51,4 +51,4 @@ def test_the_papers_network_runs_in_int8_but_cannot_be_made_portable(make_networ
 def test_int8_warns_if_it_cost_that_model_over_half_a_point(workspace, caplog):
     for name, runtime in (("notes/1", "int8"), ("notes/2", None), ("notes/2", "int8")):
         rerankner.load(name, workspace=workspace, runtime=runtime)
-    assert caplog.messages == ["In int8, notes/2 has a dev F1 of 49.4, against 50.0 with --runtime torch."]
+    assert caplog.messages == ["In int8, notes/2 loses 0.6 points of F1 on dev, against --runtime torch."]

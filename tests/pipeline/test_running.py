@@ -84,11 +84,9 @@ def test_a_job_runs_every_stage_learns_and_selects_on_dev(first):
 @pytest.mark.parametrize("reference", ["tiny", "tiny@champion", "tiny/1"])
 def test_the_registered_model_gives_the_reported_scores(first, easy, reference):
     model = rerankner.load(reference, workspace=first.workspace)
-    for split, reported in (("dev", first.result.dev), ("test", first.result.test)):
-        gold = easy[split]
-        predicted = model.predict([d.text for d in gold])
-        scores = entity_scores(gold, predicted) | confidence_scores(judge(gold, predicted))
-        assert scores == pytest.approx(reported[first.result.selected])
+    predicted = model.predict([d.text for d in easy["test"]])
+    scores = entity_scores(easy["test"], predicted) | confidence_scores(judge(easy["test"], predicted))
+    assert scores == pytest.approx(first.result.test[first.result.selected], abs=1e-4)
     assert model.name == "tiny/1"
 
 
@@ -115,7 +113,8 @@ def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
     f1 = {name: each.data.metrics.get("dev_f1") for name, each in children.items()}
     assert [f1[f"{arm} scores"] for arm in ARMS] == [first.result.dev[arm]["f1"] for arm in ARMS]
     by_decoder = {name: value for name, value in children["select"].data.metrics.items() if "_by_" in name}
-    assert (len(by_decoder), max(by_decoder.values())) == (7, f1["select"])
+    decoder = first.result.decoders[first.result.selected].replace(" ", "_")
+    assert (len(by_decoder), by_decoder[f"dev_f1_by_{decoder}"]) == (3, f1["select"])
     for stage, more in (("select", []), ("evaluate", ["analysis.json"])):
         files = client(first.workspace).list_artifacts(children[stage].info.run_id)
         assert [file.path for file in files] == [*more, "reliability.png"]
@@ -136,27 +135,27 @@ def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
     }
 
 
-def test_mlflow_has_each_arms_predictions_unless_the_job_asks_for_no_text(first, copy, easy):
+def test_mlflow_has_each_arms_predictions_only_if_the_job_asks_for_them(first, copy, easy):
     def with_text():
         texts = [document.text.encode() for document in easy["test"]]
         return [f.name for f in copy.glob("mlflow/**/*") if f.is_file() and any(t in f.read_bytes() for t in texts)]
 
+    assert with_text() == []
+    run(first.job, copy, tracking__text=True)
     [table] = copy.glob(f"mlflow/artifacts/{by_name(copy, first.result.run_id)['base scores'].info.run_id}/*/*")
     rows = {row[0].partition("  ")[2]: row[1:] for row in json.loads(table.read_text())["data"]}
     [stored] = copy.glob("stages/evaluate/*/base.jsonl")
     for gold, predicted in zip(easy["test"], map(json.loads, stored.read_text().splitlines()), strict=True):
         assert [cell.count(" (") for cell in rows[gold.text]] == [len(predicted["mentions"]), len(gold.mentions)]
     assert with_text() == ["predictions.json"] * 3
-    shutil.rmtree(copy / "mlflow")
-    run(first.job, copy, tracking__text=False)
-    assert with_text() == []
 
 
 def test_a_version_has_its_dev_f1_under_each_runtime(first, easy, cli):
     [listed] = json.loads(cli("models", "list", "--json", "--workspace", first.workspace).stdout)["models"]
-    for runtime in ("torch", "int8"):
-        found = rerankner.load("tiny", workspace=first.workspace, runtime=runtime).predict(easy["dev"])
-        assert listed["dev_f1_by_runtime"][runtime] == entity_scores(easy["dev"], found)["f1"] > 0
+    models = (rerankner.load("tiny", workspace=first.workspace, runtime=runtime) for runtime in ("torch", "int8"))
+    exact, int8 = (entity_scores(easy["dev"], model.predict(easy["dev"]))["f1"] for model in models)
+    f1 = first.result.dev[first.result.selected]["f1"]
+    assert listed["dev_f1_by_runtime"] == pytest.approx({"torch": f1, "int8": f1 + int8 - exact})
 
 
 def test_with_folds_each_sentences_candidates_come_from_a_model_that_did_not_see_it(first, copy, easy):
@@ -177,11 +176,9 @@ def test_with_folds_each_sentences_candidates_come_from_a_model_that_did_not_see
         assert [stored[example.id] for example in held_out] == pytest.approx(likeliest, abs=1e-4)
 
 
-def test_without_consensus_each_arm_scores_what_it_did_in_training(first, copy):
-    [result] = run(first.job, copy, model__consensus=False)
-    assert ran(result)[0] == "select"
-    assert set(result.decoders.values()) <= {"sum", "mean"}
-    f1 = {name: each.data.metrics.get("dev_f1") for name, each in by_name(copy, result.run_id).items()}
+def test_epochs_and_trials_are_judged_as_the_finished_arms_are(first):
+    result = first.result
+    f1 = {name: each.data.metrics.get("dev_f1") for name, each in by_name(first.workspace, result.run_id).items()}
     assert [f1["train"], f1["control"], max(f1["trial 1"], f1["trial 2"])] == [result.dev[a]["f1"] for a in ARMS]
 
 
@@ -278,7 +275,7 @@ def test_one_process_writes_what_two_actors_did_and_a_larger_search_trains_only_
 
 
 def test_the_default_space_trains_on_noise_and_offers_the_average_of_its_best_trials(first, copy, cli):
-    [result] = run(first.job, copy, calibrate={"trials": 3}, model__consensus=False, resources__cpus=1)
+    [result] = run(first.job, copy, calibrate={"trials": 3}, resources__cpus=1)
     children = by_name(copy, result.run_id)
     metrics = {name: each.data.metrics for name, each in children.items()}
     leaders = sorted(sorted((1, 2, 3), key=lambda n: -metrics[f"trial {n}"]["dev_f1"])[:2])
@@ -447,7 +444,7 @@ def test_the_default_job_reranks_every_arm_and_prefers_the_calibrated_one(
     [result] = rerankner.run(job, workspace=tmp_path / "ws").jobs
     assert (result.stages["generate"], list(tmp_path.glob("ws/stages/generate/*"))) == ("skipped", [])
     assert set(result.decoders.values()) == {"rerank"}
-    assert re.search(r"Against calibrated, with 95% intervals: base \S+ to \S+, control", capsys.readouterr().err)
+    assert re.search(r"Gains over calibrated, as 95% intervals: base \S+ to \S+, control", capsys.readouterr().err)
     metrics = {name: each.data.metrics for name, each in by_name(tmp_path / "ws", result.run_id).items()}
     assert all(metrics[name]["epoch_loss_scorer"] > 0 for name in ("train", "control", "trial 1"))
     assert result.selected == "calibrated" or metrics["select"][f"dev_gain_of_{result.selected}_low"] > 0

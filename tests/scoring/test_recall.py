@@ -33,7 +33,7 @@ def test_the_recall_is_reached_on_new_text_even_if_a_documents_mentions_are_miss
     found = [shown_by(np.repeat(rng.random((count, 1)), copies, axis=1).tolist()) for _ in range(60)]
     reached = np.array([1 - each.threshold(0.9)[0] for each in found])
     assert (reached >= 0.9).mean() >= 0.95
-    assert np.median(reached) < 0.98
+    assert count < 300 or np.median(reached) < 0.96
 
 
 def test_a_dev_split_that_is_too_small_is_refused_with_the_size_that_would_do():
@@ -41,7 +41,7 @@ def test_a_dev_split_that_is_too_small_is_refused_with_the_size_that_would_do():
     with pytest.raises(InputError, match=r"too small to show a recall of 0\.9: it has 58 .* can promise 0\.8") as error:
         shown_by(rows).threshold(0.9)
     needed = int(re.search(r"about (\d+) mentions", str(error.value))[1])
-    assert (3 * 58 < needed <= 4 * 58, shown_by(rows * 4).threshold(0.9)) == (True, (0.2, False))
+    assert (3 * 58 < needed <= 4 * 58, shown_by(rows * 4).threshold(0.9)) == (True, (0, True))
     with pytest.raises(InputError, match="too small"):
         shown_by(rows * 3).threshold(0.9)
 

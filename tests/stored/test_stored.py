@@ -5,16 +5,20 @@ import json
 import subprocess
 import sys
 import tarfile
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from fastapi.testclient import TestClient
 
 import rerankner
 from rerankner.backends.mlflow.registry import Registry
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Folder, Workspace
 from rerankner.corpus.formats.jsonl import to_record
+from rerankner.predict.server.app import Limits, create_app
+from rerankner.predict.server.scheduler import Scheduler
 from rerankner.tasks import task_from_spec
 from rerankner.training import tables
 from rerankner.tuning.trial_log import TrialLog
@@ -59,6 +63,15 @@ def test_a_model_answers_as_it_did_by_its_name_and_by_its_folder(stored, cli):
             assert as_then(json.loads(json.dumps([*map(to_record, loaded)])), then) == then
             done = cli("predict", model, stored.folder / "texts.jsonl", "--nbest", 2, "--workspace", stored.workspace)
             assert as_then([*map(json.loads, done.stdout.splitlines())], then) == then
+
+
+def test_so_does_the_server(stored):
+    for name, then in stored.predict.items():
+        model = rerankner.load(stored.folder / "exports" / name)
+        with closing(Scheduler(model, max_requests=1, max_characters=9999)) as scheduler:
+            client = TestClient(create_app(scheduler, Limits(*[9999] * 5), None), base_url="http://localhost")
+            answer = client.post("/predict", json={"documents": stored.texts, "nbest": 2}).json()
+        assert as_then(answer["documents"], then) == then
 
 
 def test_so_does_its_pyfunc_on_todays_package(stored):

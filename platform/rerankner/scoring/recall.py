@@ -7,6 +7,7 @@ recall that is promised, by a margin that shrinks as it grows: a one-sided score
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from statistics import NormalDist
 from typing import Annotated, Self
 
@@ -19,7 +20,9 @@ from rerankner._settings import Strict
 from rerankner.corpus.chains import chains
 from rerankner.corpus.document import Document
 
-_CONFIDENCE = 0.99
+# A small dev split passes mostly when it is luckily easy, and its threshold would then be too high. So a threshold has
+# to be shown more surely than the recall itself, and where none is, all candidates are kept.
+_CONFIDENCE, _CONFIDENCE_IN_A_THRESHOLD = 0.99, 0.999
 _RECALLS = (*(step / 100 for step in range(1, 95)), *(step / 1000 for step in range(950, 1000)))
 _NEVER = -1.0
 
@@ -44,6 +47,7 @@ class Recalls(Strict):
         usual, most = (_Evidence.of(gold, each, singletons) for each in (offered, with_rivals))
         thresholds = usual.thresholds(_RECALLS)
         further = most.thresholds(_RECALLS[len(thresholds) :])
+        further |= dict.fromkeys(takewhile(most.shows, _RECALLS[len(thresholds) + len(further) :]), 0.0)
         reached = [recall for recall in _RECALLS[len(thresholds) + len(further) :] if recall < most.found]
         needed = np.maximum.accumulate([most.mentions_needed(recall) for recall in reached]).tolist()
         return cls(
@@ -101,28 +105,32 @@ class _Evidence:
     def found(self) -> float:
         return float((self.found_at > _NEVER).mean())
 
+    def shows(self, recall: float, times: float = 1) -> bool:
+        return self._share_to_find(recall, _CONFIDENCE, times) <= self.found
+
     def thresholds(self, recalls: Sequence[float]) -> dict[float, float]:
         """As far as they can be shown."""
         shown, lowest, count = {}, 1.0, len(self.found_at)
         for recall in recalls:
-            if (share := self._share_to_find(recall, self._design_effect(recall), times=1)) > self.found:
+            if (share := self._share_to_find(recall, _CONFIDENCE_IN_A_THRESHOLD)) > self.found:
                 break
             shown[recall] = lowest = min(lowest, self.found_at[math.ceil(share * count) - 1].item())
         return shown
 
     def mentions_needed(self, recall: float) -> int:
-        effect, times = self._design_effect(recall), 1.05
-        while self._share_to_find(recall, effect, times) > self.found:
+        times = 1.05
+        while not self.shows(recall, times):
             times *= 1.05
         return math.ceil(times * len(self.found_at))
 
-    def _share_to_find(self, recall: float, design_effect: float, times: float) -> float:
+    def _share_to_find(self, recall: float, confidence: float, times: float = 1) -> float:
         """Of a dev split this many times as large, to vouch for the recall. One document says nothing of others."""
         from scipy.special import stdtrit  # prediction has no need of it
 
         documents = times * np.count_nonzero(np.bincount(self.documents))
-        margin = stdtrit(documents - 1, _CONFIDENCE) if documents > 1 else math.inf
-        return float(recall + margin * math.sqrt(recall * (1 - recall) * design_effect / (times * len(self.found_at))))
+        margin = stdtrit(documents - 1, confidence) if documents > 1 else math.inf
+        variance = recall * (1 - recall) * self._design_effect(recall) / (times * len(self.found_at))
+        return float(recall + margin * math.sqrt(variance))
 
     def _design_effect(self, recall: float) -> float:
         """How many mentions are worth one, since those of one document, or of one phrase, are missed together."""

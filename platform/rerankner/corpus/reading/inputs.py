@@ -167,7 +167,8 @@ def _has_text_column(head: Source, options: ReadOptions) -> bool:
 def _ends_in_grades(head: Source) -> bool:
     """Under headings that name no words, a last column of single letters such as I, O and B is not one of tags."""
     heading, *rows = [re.split(r"[,;|\t]", line.replace('"', "")) for line in head.head_lines if line.strip()] or [[""]]
-    if len(heading[-1]) < 2 or any(name.strip().lower().startswith(("word", "token")) for name in heading):
+    names_words = any(name.strip().lower().startswith(("word", "token")) for name in heading)
+    if names_words or len(heading[-1]) < 2 or _OPENING_TAG.fullmatch(heading[-1]):  # the last two are a first row's tag
         return False
     return "O" in (grades := {row[-1] for row in rows if row[1:]}) and all(len(grade) < 2 for grade in grades)
 

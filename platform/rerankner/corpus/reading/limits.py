@@ -40,7 +40,7 @@ def _line_ends(data: bytes) -> int:
 
 
 def allowance(name: str) -> Callable[[int], None]:
-    """For `Source.spend`, shared by a corpus's files."""
+    """For `Source.count_characters`, shared by a corpus's files."""
     spent = 0
 
     def count_characters(characters: int) -> None:
