@@ -60,8 +60,8 @@ def test_training_stops_when_dev_does_and_keeps_the_best_epoch(train, monkeypatc
     recipe = replace(RECIPE, epochs=9, patience=2)
     scripted([0.2, 0.5, 0.4, 0.5, 0.9])
     summary, weights = train("patient", recipe)
-    assert (len(summary.history), summary.best_epoch, summary.dev) == (4, 2, {"f1": 0.5})
-    scripted([0.2, 0.5, 0.1])
+    assert (len(summary.history), summary.best_epoch, summary.dev) == (4, 4, {"f1": 0.5})
+    scripted([0.2, 0.3, 0.4, 0.5, 0.1])
     assert train("hasty", replace(recipe, patience=1))[1] == weights
 
 

@@ -81,7 +81,7 @@ def fit(
         done += sentences
         report(Update(len(history) * work_an_epoch + done, recipe.epochs * work_an_epoch, list(history)))
 
-    while len(history) < recipe.epochs and len(history) - best_epoch(history) < recipe.patience:
+    while len(history) < recipe.epochs and _epochs_without_gain(history) < recipe.patience:
         done, steps = 0, []
         advance(0)
         for terms in trainer.epoch(len(history) + 1):
@@ -101,8 +101,13 @@ def fit(
 
 
 def best_epoch(history: History) -> int:
-    """The first of the best, counted from 1; 0 before there are any."""
-    return max(range(1, len(history) + 1), key=lambda epoch: history[epoch - 1]["dev_f1"], default=0)
+    """Counted from 1. A tie goes to the later, since a small dev split can be all right long before a model is."""
+    return max(range(len(history), 0, -1), key=lambda epoch: history[epoch - 1]["dev_f1"])
+
+
+def _epochs_without_gain(history: History) -> int:
+    scores = [row["dev_f1"] for row in history]
+    return len(scores) - 1 - scores.index(max(scores)) if scores else 0
 
 
 def _best_model(draft: Draft, history: History) -> Path:
