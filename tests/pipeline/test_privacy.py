@@ -71,6 +71,9 @@ def test_the_files_that_do_are_for_the_owner_and_the_group_alone(ward, tmp_path)
     assert {"base.jsonl", "predictions.json", f"{ward.result.run_id}.txt"} <= {file.name for file in found}
     assert {stat.S_IMODE(file.stat().st_mode) for file in (*found, *workspace.rglob("*.parquet"))} == {0o660}
     assert stat.S_IMODE((workspace / "stages").stat().st_mode) == 0o770
+    assert all(
+        path.stat().st_mode & stat.S_IWGRP for path in (workspace / "mlflow/mlflow.db", *workspace.glob("locks/*"))
+    )
 
 
 def test_a_vocabulary_that_was_learned_from_the_text_is_exported_only_if_asked_for(ward, tmp_path):

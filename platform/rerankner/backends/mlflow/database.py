@@ -94,6 +94,7 @@ def _create(database: Path) -> None:
     """Under another name, since MLflow cannot open a database whose tables it was stopped from finishing."""
     database.parent.mkdir(exist_ok=True)
     with replacing(database) as draft:
+        draft.touch()  # SQLite would keep the group from writing, whatever the umask
         MlflowClient(uri_of(draft)).search_registered_models(max_results=1)
 
 
