@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tarfile
 from contextlib import closing
+from dataclasses import fields
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -66,10 +67,11 @@ def test_a_model_answers_as_it_did_by_its_name_and_by_its_folder(stored, cli):
 
 
 def test_so_does_the_server(stored):
+    limits = Limits(**{each.name: 9999 for each in fields(Limits)})
     for name, then in stored.predict.items():
         model = rerankner.load(stored.folder / "exports" / name)
         with closing(Scheduler(model, max_requests=1, max_characters=9999)) as scheduler:
-            client = TestClient(create_app(scheduler, Limits(*[9999] * 5), None), base_url="http://localhost")
+            client = TestClient(create_app(scheduler, limits, None), base_url="http://localhost")
             answer = client.post("/predict", json={"documents": stored.texts, "nbest": 2}).json()
         assert as_then(answer["documents"], then) == then
 
