@@ -60,10 +60,7 @@ def loss_and_gradient(network: PointerNetwork, examples: Sequence[Example]) -> t
 
 def errors(cpu: PointerNetwork, other: PointerNetwork, examples: Sequence[Example]) -> dict[str, float]:
     """A near tie may put another reading in the beam, so it is the readings' scores that are compared."""
-    beams = [
-        [each for each in beam if not each.cut_short]
-        for beam in beam_search(other, examples, BEAMS, with_evidence=True)
-    ]
+    beams = [[each for each in beam if not each.cut_short] for beam, _ in beam_search(other, examples, BEAMS)]
     finished = [(example, beam) for example, beam in zip(examples, beams, strict=True) if beam]
     with torch.no_grad():
         forced = [log_likelihoods(cpu, [e], [[each.symbols for each in beam]])[0] for e, beam in finished]
@@ -83,7 +80,7 @@ def speeds(network: PointerNetwork, preset: str, splits: Splits, count: int) -> 
         return lambda: list(Trainer(network, examples, objective, recipe, seed=0).epoch(1))
 
     work = {"training": training(mle_objective), "calibration": training(calibration)}
-    work["beam search"] = lambda: beam_search(network.eval(), examples, BEAMS, with_evidence=True)
+    work["beam search"] = lambda: beam_search(network.eval(), examples, BEAMS)
     found = {}
     for name, each in work.items():
         each()

@@ -2,7 +2,7 @@
 
     python benchmarks/light_install.py MODEL CORPUS
 
-MODEL is a folder. The time is compared with the first release's, on the same network without its scorer.
+MODEL is a folder.
 """
 
 import statistics
@@ -10,26 +10,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
-from rerankner.tasks.decoding import Decoder
-
-from rerankner.model.trained import TrainedModel
-
-ROOT, RELEASE = Path(__file__).parents[1].resolve(), "c19346f"
+ROOT = Path(__file__).parents[1].resolve()
 
 
 def output(*command: object, cwd: Path | None = None) -> bytes:
     return subprocess.check_output([*map(str, command)], cwd=cwd)
-
-
-def as_released(folder: Path, scratch: Path) -> None:
-    subprocess.run(["tar", "-x", "-C", scratch], input=output("git", "archive", RELEASE, cwd=ROOT), check=True)
-    output(sys.executable, "-m", "compileall", "-q", scratch / "platform")
-    model = TrainedModel.load(folder)
-    model.network.scorer = None
-    replace(model, task=replace(model.task, gaps=True, familiar=None), decoder=Decoder()).save(scratch / "released")
 
 
 def main(model: str, corpus: str) -> None:
@@ -47,10 +34,8 @@ def main(model: str, corpus: str) -> None:
         )
         print(f"The same bytes as --runtime int8, for {len(ours.splitlines())} documents: {ours == int8}")
 
-        as_released(folder, scratch)
         note.write_text("Pain in the left arm and leg.")
         commands = {
-            "the first release": ("env", f"PYTHONPATH={scratch / 'platform'}", *full, "predict", "./released", note),
             "torch": (*full, "predict", folder, note),
             "--runtime int8": (*full, "predict", folder, note, "--runtime=int8"),
             "portable, in the light install": (light, "predict", portable, note),

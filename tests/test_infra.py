@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -77,3 +78,9 @@ def test_systemd_accepts_the_units(tmp_path):
     units = [shutil.copy(unit, tmp_path / unit.name.replace("@", "@notes")) for unit in (INFRA / "systemd").iterdir()]
     done = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_every_benchmark_can_be_imported():
+    names = [path.stem for path in (ROOT / "benchmarks").glob("*.py")]
+    assert names
+    subprocess.run([sys.executable, "-c", f"import {', '.join(names)}"], cwd=ROOT / "benchmarks", check=True)

@@ -15,7 +15,7 @@ from rerankner.network.grammar import Entity, Example, to_symbols
 from rerankner.network.modules.backbone import load_backbone
 from rerankner.network.modules.scorer import ScorerShape
 from rerankner.network.modules.small import SmallPointer
-from rerankner.network.span_logits import evidence
+from rerankner.network.span_logits import span_logits
 from rerankner.scoring.logistic import sigmoid
 from rerankner.training.loop import Trainer
 
@@ -74,7 +74,7 @@ class SpanClassifier(Classifier):
 
     def decode(self, network: SmallPointer, states: Tensor, examples: Sequence[Example]) -> Iterator[dict]:
         for grid in network.scorer(states, examples).numpy():
-            said = evidence(grid, len(network.labels), ())
+            said = span_logits(grid, len(network.labels), ())
             yield {entity: float(sigmoid(each.mention)) for entity, each in said.items()}
 
 
