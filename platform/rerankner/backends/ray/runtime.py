@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -90,8 +90,6 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
         # Ray's sockets go in here, and a socket's path may not pass 107 bytes.
         tempfile.TemporaryDirectory(prefix="ray-", dir=_short_temp_folder(), ignore_cleanup_errors=True) as folder,
     ):
-        import ray
-
         from rerankner.backends.ray.devices import usable_gpus
 
         try:
@@ -114,7 +112,7 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
         finally:
             with signals_held():
                 started = _processes_of(folder)
-                ray.shutdown()
+                _shutdown()
                 for process in started:  # one that is still importing would not notice for seconds
                     with suppress(psutil.Error):
                         process.kill()
@@ -151,7 +149,7 @@ def _remote_ray() -> Iterator[None]:
     try:
         yield
     finally:
-        ray.shutdown()
+        _shutdown()
 
 
 def _init(**options: Any) -> None:
@@ -163,6 +161,14 @@ def _init(**options: Any) -> None:
         mock.patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
     ):
         ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+
+
+def _shutdown() -> None:
+    """Ray holds back news that repeats, and prints it now."""
+    import ray
+
+    with redirect_stdout(sys.stderr):
+        ray.shutdown()
 
 
 def _news_on_stderr() -> AbstractContextManager[object]:
