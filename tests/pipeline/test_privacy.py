@@ -85,6 +85,14 @@ def test_a_vocabulary_that_was_learned_from_the_text_is_exported_only_if_asked_f
     assert not [file for file in telling(tmp_path / "ws") if file.stat().st_mode & stat.S_IRWXO]
 
 
+def test_so_is_a_lexicon_which_a_job_keeps_only_if_asked_to(ward, tmp_path):
+    workspace = shutil.copytree(ward.workspace, tmp_path / "ws")
+    model = run_under(0o022, ward.job, workspace, **{"model.lexicon": True}).model
+    with pytest.raises(rerankner.InputError, match=r"has a lexicon.*--with-training-text"):
+        export(model, tmp_path / "out", workspace)
+    assert {stat.S_IMODE(file.stat().st_mode) for file in workspace.rglob("lexicon.safetensors")} == {0o640}
+
+
 def test_clean_removes_what_a_killed_process_left_but_not_what_a_live_one_is_using(ward, tmp_path, cli):
     workspace = Workspace.at(shutil.copytree(ward.workspace, tmp_path / "ws"))
     with Tracker(workspace).job("tiny", "killed", "killed", {}) as run:

@@ -60,8 +60,7 @@ class TrainedModel(Predictor):
         self.policy = fitted.policy
         return fitted
 
-    def add_lexicon(self, train: Sequence[Example]) -> None:
-        lexicon = Lexicon.learn(train, len(self.task.labels))
+    def use_lexicon(self, lexicon: Lexicon) -> None:
         self.policy = replace(self.policy, combiner=replace(self.policy.combiner, lexicon=lexicon))
 
     def save(self, folder: Path) -> None:

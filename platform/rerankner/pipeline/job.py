@@ -242,7 +242,7 @@ def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run,
     model, choice = f"{checked.job.name}/{version}", selected(outcome.arms)
     announce("register", ran, model)
     parent.log_metrics(metrics(outcome.arms, outcome.evaluated, choice))
-    parent.log_metrics(dict(zip(("dev_f1_low", "dev_f1_high"), outcome.arms[choice].interval, strict=True)))
+    parent.log_metrics(outcome.arms[choice].metrics, prefix="dev_")
     parent.set_tags(selected=choice, model=model)
     every_arm: dict[str, Any] = dict.fromkeys(("base", *ARMS))
     return JobResult(

@@ -12,6 +12,7 @@ from rerankner.backends.workspace.inputs import INLINE
 from rerankner.model.trained import TrainedModel
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.reports.reliability import plot_reliability
+from rerankner.rerank.lexicon import Lexicon
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.significance import f1_interval, paired_interval
 from rerankner.training.fit import Scored
@@ -30,6 +31,10 @@ class Arm(Scored):
     decoder: str
     f1_by_decoder: dict[str, float]
     gain: tuple[float, float] | None = None  # the 95% interval of its dev F1 over the preferred arm's, if there is one
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.dev | {"f1_low": self.interval[0], "f1_high": self.interval[1]}
 
 
 Arms = dict[str, Arm]
@@ -58,12 +63,12 @@ class Select(Stage[Arms]):
     def _select(self, report: Report, draft: Draft) -> Arms:
         task, dev, folder, advance = self.train.task, self.dev.read(), draft.path, counter(report)
         mentions, arms, judged, tallies = sum(len(each.mentions or ()) for each in dev), {}, {}, {}
+        lexicon = Lexicon.learn(self.train.read(), len(task.labels)) if self.lexicon else Lexicon()
         for name, part in self.models.items():
             with part.open() as source:
                 link_folder(source, folder / name)
             model = TrainedModel.load(folder / name)
-            if self.lexicon:
-                model.add_lexicon(self.train.read())
+            model.use_lexicon(lexicon)
             fitted = model.fit_policy(dev, advance)
             replace(model, policy=replace(model.policy, recalls=fitted.recalls())).describe(folder / name)
             judged[name], tallies[name] = judge(dev, fitted.answers), task.tallies(dev, fitted.answers)
@@ -82,7 +87,7 @@ class Select(Stage[Arms]):
     def record(self, stored: Stored[Arms], run: "Run") -> str:
         arm = stored.summary[choice := selected(stored.summary)]
         run.log_params({"arm": choice, "decoder": arm.decoder})
-        run.log_metrics(arm.dev | dict(zip(("f1_low", "f1_high"), arm.interval, strict=True)), prefix="dev_")
+        run.log_metrics(arm.metrics, prefix="dev_")
         run.log_metrics({name.replace(" ", "_"): f1 for name, f1 in arm.f1_by_decoder.items()}, prefix="dev_f1_by_")
         run.log_file(stored.part(PLOT))
         line = f"{choice}, decoded by {arm.decoder}"
