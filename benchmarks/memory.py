@@ -42,7 +42,7 @@ def main(preset: str, words: int) -> None:
     fixed = 4 * count + 12 * learning
     print(f"{count / 1e6:.0f}M weights, with their gradients and AdamW's two moments: {fixed / 1e9:.2f} GB")
     print(f"A sentence of {words} subwords and {len(target)} symbols: {activations(network, example) / 1e6:.0f} MB")
-    network.checkpoint_encoder()
+    network.prepare_to_train(checkpointing=True)
     print(f"With train.checkpointing: {activations(network, example) / 1e6:.0f} MB")
 
 

@@ -73,8 +73,8 @@ class SpanClassifier(Classifier):
         return network.scorer.loss(states, examples)
 
     def decode(self, network: SmallPointer, states: Tensor, examples: Sequence[Example]) -> Iterator[dict]:
-        for grid in network.scorer(states, examples).numpy():
-            said = span_logits(grid, len(network.labels), ())
+        for grid in network.scorer.grids(states, examples).split([len(example.words) for example in examples]):
+            said = span_logits(grid.numpy(), len(network.labels), ())
             yield {entity: float(sigmoid(each.mention)) for entity, each in said.items()}
 
 

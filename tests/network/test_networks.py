@@ -59,13 +59,12 @@ def test_every_word_has_subwords_of_its_own(make_network, backbone):
     network = make_network("small", backbone)
     sentences = [["\u200b", "</s>", "[SEP]", "q7" * 200, "rash"], ["knee", "pain"] * 50]
     batch = network.batch([*map(example, sentences)])
-    ids = batch.ids.flatten().tolist()
-    for words, firsts, lasts in zip(sentences, batch.first.tolist(), batch.last.tolist(), strict=True):
-        read = [ids[first : last + 1] for first, last in zip(firsts, lasts, strict=True)][: len(words)]
-        assert read == [network.subwords.of_word(word) for word in words]
-        assert all(read)
-    assert batch.ids.shape[1] <= 64
-    assert ids.count(network.tokenizer.sep_token_id) == len(batch.ids)
+    ids = batch.ids.tolist()
+    read = [ids[first : last + 1] for first, last in zip(batch.first, batch.last, strict=True)]
+    assert read == [network.subwords.of_word(word) for words in sentences for word in words]
+    assert all(read)
+    assert batch.mask.shape[1] <= 64
+    assert ids.count(network.tokenizer.sep_token_id) == len(batch.mask)
 
 
 def test_an_uncased_encoder_is_told_the_case(make_network):
@@ -110,8 +109,8 @@ def test_the_encoder_sees_the_nearest_neighbours_and_points_only_at_the_sentence
 ):
     network, neighbours = make_network(), Neighbours(tuple(before.split()), tuple(after.split()), room)
     batch = network.batch([Example("", ("pain",), EntityGrammar(2, 1, 9), neighbours=neighbours)])
-    tokens = network.tokenizer.convert_ids_to_tokens(batch.ids[0].tolist())
-    assert (tokens[1:-1], [tokens[at] for at in batch.first[0]]) == (shown.split(), ["pain"])
+    tokens = network.tokenizer.convert_ids_to_tokens(batch.ids.tolist())
+    assert (tokens[1:-1], [tokens[at] for at in batch.first]) == (shown.split(), ["pain"])
 
 
 def test_typesetting_does_not_reach_the_tokenizer(make_network):

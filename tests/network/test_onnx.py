@@ -1,4 +1,6 @@
-"""The graphs against the torch modules that they restate."""
+"""The graphs against the torch modules that they are exported from, on other shapes than they were traced on."""
+
+import copy
 
 import numpy as np
 import pytest
@@ -9,12 +11,12 @@ from hypothesis import strategies as st
 
 from rerankner.network.grammar import Example, Neighbours
 from rerankner.network.modules.backbone import find_backbone, load_backbone
+from rerankner.network.modules.bert import FAMILY, ROBERTAS
 from rerankner.network.modules.scorer import ScorerShape
 from rerankner.network.modules.small import SmallPointer
-from rerankner.network.onnx.conversion import to_graphs
-from rerankner.network.onnx.encoder import FAMILY, ROBERTAS
-from rerankner.network.onnx.linears import quantise_encoder
+from rerankner.network.onnx.export import export_graphs, quantise_encoder
 from rerankner.network.onnx.network import OnnxNetwork, read_vocabulary
+from rerankner.network.onnx.weights import with_weights
 from rerankner.network.prefixes import root
 from rerankner.network.search import beam_search
 from rerankner.tasks.coreference.grammar import ChainGrammar
@@ -50,9 +52,10 @@ def twins(request, backbones, tmp_path_factory):
             parameter += 0.1 * torch.randn_like(parameter)
     tokenizer.save_pretrained(folder := tmp_path_factory.mktemp("tokenizer"))
     weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+    exported = export_graphs(network)
 
     def on_onnx(int8):
-        graphs = to_graphs(weights, config.to_dict(), int8=int8)
+        graphs = with_weights(exported, weights, int8=int8)
         return OnnxNetwork(graphs, config.to_dict(), read_vocabulary(folder), labels)
 
     return network.eval(), on_onnx(False), on_onnx(True), example
@@ -75,6 +78,13 @@ def test_in_float32_they_score_any_tree_of_prefixes_and_any_span_alike(twins, se
             allowed = [each for each in np.argwhere(log_probs[number, : len(row)] > -np.inf).tolist() if each[1]]
             chosen = rng.sample(allowed, min(len(allowed), rng.randint(1, 3)))
             rows[number] = [row[at].extend(symbol, cached + at, ours.first_pointer) for at, symbol in chosen]
+
+
+def test_the_packed_encoder_is_transformers_own(twins):
+    ours, _, _, example = twins
+    examples = [example(tuple(text.split())) for text in ("no rash", "Hip and knee pain " * 20, "pain")]
+    (theirs := copy.copy(ours)).bert = None
+    torch.testing.assert_close(ours.start(examples).inputs, theirs.start(examples).inputs, atol=1e-4, rtol=0)
 
 
 def test_int8_is_near_and_does_not_depend_on_the_batch(twins):

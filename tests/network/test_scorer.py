@@ -22,9 +22,7 @@ EXAMPLES = [example("hip and knee pain", HIP_PAIN, KNEE_PAIN, KNEE), example("no
 
 
 def grids(network, examples):
-    with torch.no_grad():
-        memory = network.encode(network.batch(examples))
-        return network.scorer(network.word_states(memory), examples).numpy()
+    return network.grids(network.start(examples), examples)
 
 
 @pytest.fixture
@@ -33,18 +31,19 @@ def network(network):
     return network.eval()
 
 
-def test_a_sentence_scores_the_same_alone_and_padded(network):
-    [alone], together = grids(network, EXAMPLES[:1]), grids(network, EXAMPLES)[0]
-    np.testing.assert_allclose(together[:4], alone, atol=1e-5)
-    assert np.isfinite(together[..., 0]).sum(1).tolist() == [3, 3, 2, 1, 0, 0, 0, 0]
+def test_a_sentence_scores_the_same_alone_and_among_others(network):
+    together = grids(network, EXAMPLES)
+    for each, grid in zip(EXAMPLES, together, strict=True):
+        np.testing.assert_allclose(grid, grids(network, [each])[0], atol=1e-5)
+    assert np.isfinite(together[0][..., 0]).sum(1).tolist() == [3, 3, 2, 1]
 
 
 def test_the_loss_by_hand(network):
     """The channels are A, B, a fragment of A, a fragment of B, and a gap."""
-    logits = torch.from_numpy(grids(network, EXAMPLES))
+    logits = torch.from_numpy(np.concatenate(grids(network, EXAMPLES)))
     wanted = torch.zeros_like(logits, dtype=torch.bool)
     for start, extra, channel in [(2, 1, 0), (2, 0, 1), (0, 0, 2), (3, 0, 2), (1, 1, 4)]:
-        wanted[0, start, extra, channel] = True
+        wanted[start, extra, channel] = True
     terms = mle_objective(network, EXAMPLES)
     torch.testing.assert_close(terms["loss_scorer"], -logsigmoid(torch.where(wanted, logits, -logits)).sum() / 2)
     assert terms["loss"] == terms["loss_mle"] + terms["loss_scorer"]

@@ -59,8 +59,8 @@ def test_whole_words_are_masked_and_nothing_else(network):
     words = ["Xyzzy", "pain", "hiccoughs"] * 100
     batch, mask = network.batch([replace(EXAMPLES[0], words=each) for each in (words, ["pain"])]), network.mask_id
     torch.manual_seed(0)
-    before, after = batch.ids.flatten(), mask_words(batch, 0.3, mask).ids.flatten()
-    spans = [slice(a, b + 1) for a, b in zip(batch.first[batch.word_mask], batch.last[batch.word_mask], strict=True)]
+    before, after = batch.ids, mask_words(batch, 0.3, mask).ids
+    spans = [slice(a, b + 1) for a, b in zip(batch.first, batch.last, strict=True)]
     hidden = [span for span in spans if (after[span] == mask).all()]
     assert 0.2 < len(hidden) / len(spans) < 0.4
     assert (before != after).sum() == sum(span.stop - span.start for span in hidden)
@@ -70,7 +70,7 @@ def test_the_adversary_pushes_each_sentence_uphill_and_both_halves_have_a_gradie
     batch = network.batch(EXAMPLES)
     embedded = torch.full_like(network.embed(batch), 2 / 32**0.5)  # each of length 2
     weight, slope = torch.ones((), requires_grad=True), torch.zeros_like(embedded)
-    slope[0, 1, :2], slope[1, 2, 0] = torch.tensor([3.0, 4]), -1
+    slope[1, :2], slope[batch.mask[0].sum() + 2, 0] = torch.tensor([3.0, 4]), -1
     terms = with_adversary(lambda each: {"loss": weight * (7 + (each.shift * slope).sum())}, batch, embedded, 0.5)
     terms["loss"].backward()
     pushed = 7 + 0.5 * 2 * (5 + 1)

@@ -24,7 +24,8 @@ FILE = "model.json"
 FORMAT_VERSION = 4
 
 _Threshold = Annotated[float, Field(ge=0, le=1)] | None
-BACKBONE, WEIGHTS, COUNTS, _EMBEDDINGS = "backbone", "weights.safetensors", "lexicon.safetensors", "embeddings.onnx"
+BACKBONE, GRAPHS = "backbone", "graphs"
+WEIGHTS, COUNTS, _EMBEDDINGS = "weights.safetensors", "lexicon.safetensors", "embeddings.onnx"
 
 
 class StoredScorer(Strict):

@@ -4,13 +4,17 @@ What each way imports takes from a second to ten, and a light install has only w
 """
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, get_args
+
+from safetensors.numpy import load_file
 
 from rerankner._errors import InputError, quote, suggest, trying_to
 from rerankner.model.folder import (
     BACKBONE,
     COUNTS,
+    GRAPHS,
     WEIGHTS,
     Description,
     add_checksums,
@@ -20,11 +24,10 @@ from rerankner.model.folder import (
     read_description,
 )
 from rerankner.model.predictor import Predictor
+from rerankner.network.subwords import TOKENIZER_FILES
 from rerankner.tasks import task_from_spec
 
 Runtime = Literal["torch", "int8"]
-
-_CONFIG = "config.json"
 
 
 def runtime_for(folder: Path, asked: str | None) -> Runtime:
@@ -50,63 +53,68 @@ def load_int8(folder: Path) -> Predictor:
     from rerankner.network.onnx.network import OnnxNetwork, read_vocabulary
 
     with opened(folder) as description:
-        if description.portable or _can_be_portable(description, folder):
+        if graphs := _int8_graphs(description, folder):
             task, vocabulary = task_from_spec(description.task), read_vocabulary(folder / BACKBONE)
-            network = OnnxNetwork(_graphs(description, folder), backbone_config(folder), vocabulary, task.labels)
+            network = OnnxNetwork(graphs, backbone_config(folder), vocabulary, task.labels)
             return Predictor(network, task, description.beams, load_policy(description, folder))
     from rerankner.model.trained import TrainedModel
-    from rerankner.network.onnx.linears import quantise_encoder
+    from rerankner.network.onnx.export import quantise_encoder
 
     quantise_encoder((model := TrainedModel.load(folder)).network)
     return model
 
 
 def save_portable(source: Path, target: Path) -> None:
-    from rerankner.network.onnx.network import TOKENIZER_FILES
-
     with opened(source) as description:
-        if not (description.portable or _can_be_portable(description, source)):
-            from rerankner.network.onnx.encoder import FAMILY
+        if not (graphs := _int8_graphs(description, source)):
+            from rerankner.network.modules.bert import FAMILY
 
             raise InputError(
                 f"This model, on a {backbone_config(source)['model_type']} backbone, cannot be made portable. "
                 f"That needs the compact or base preset, a tokenizer.json, and one of: {', '.join(sorted(FAMILY))}. "
                 "Export it without --portable, and run it with --runtime int8."
             )
-        graphs = _graphs(description, source)
-    (target / BACKBONE).mkdir(parents=True)
-    for name, graph in graphs.items():
-        (target / f"{name}.onnx").write_bytes(graph)
-    for name in (COUNTS, *(f"{BACKBONE}/{each}" for each in (_CONFIG, *TOKENIZER_FILES))):
+    _write_graphs(graphs, target)
+    (target / BACKBONE).mkdir()
+    for name in (COUNTS, *(f"{BACKBONE}/{each}" for each in ("config.json", *TOKENIZER_FILES))):
         if (source / name).exists():
             shutil.copyfile(source / name, target / name)
     description.model_copy(update={"portable": True}).write(target)
     add_checksums(target)
 
 
-def _can_be_portable(description: Description, folder: Path) -> bool:
-    from rerankner.network.onnx import encoder
-    from rerankner.network.onnx.network import TOKENIZER_FILES
-
-    has_tokenizer = all((folder / BACKBONE / name).exists() for name in TOKENIZER_FILES)
-    return description.network == "small" and has_tokenizer and encoder.is_known(backbone_config(folder))
+def add_graphs(folder: Path) -> None:
+    """With them, a model loads in int8 with no torch, and so in a quarter of the time."""
+    _write_graphs(_exported(folder), folder / GRAPHS)
+    add_checksums(folder)
 
 
-def _graphs(description: Description, folder: Path) -> dict[str, bytes]:
+def _int8_graphs(description: Description, folder: Path) -> dict[str, bytes]:
+    """None, for a network that only torch can run."""
     if description.portable:
         from rerankner.network.onnx.network import half_layers
 
-        names = [
-            "embeddings",
-            *half_layers(backbone_config(folder)),
-            "words",
-            "step",
-            *["scorer"] * bool(description.scorer),
-        ]
+        names = ["embeddings", *half_layers(backbone_config(folder)), "words", "step"]
+        names += ["scorer"] * bool(description.scorer)
         names += ["references"] * task_from_spec(description.task).traits.has_cues
         return {name: (folder / f"{name}.onnx").read_bytes() for name in names}
-    from safetensors.numpy import load_file
+    from rerankner.network.onnx.weights import with_weights
 
-    from rerankner.network.onnx.conversion import to_graphs
+    graphs = {path.stem: path.read_bytes() for path in (folder / GRAPHS).glob("[!.]*.onnx")} or _exported(folder)
+    return graphs and with_weights(graphs, load_file(folder / WEIGHTS))
 
-    return to_graphs(load_file(folder / WEIGHTS), backbone_config(folder))
+
+def _exported(folder: Path) -> dict[str, bytes]:
+    from rerankner.model.trained import TrainedModel
+    from rerankner.network.modules.small import SmallPointer
+    from rerankner.network.onnx.export import export_graphs
+
+    network = TrainedModel.load(folder).network
+    has_tokenizer = all((folder / BACKBONE / name).exists() for name in TOKENIZER_FILES)
+    return export_graphs(network) if isinstance(network, SmallPointer) and network.bert and has_tokenizer else {}
+
+
+def _write_graphs(graphs: Mapping[str, bytes], folder: Path) -> None:
+    for name, graph in graphs.items():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.onnx").write_bytes(graph)

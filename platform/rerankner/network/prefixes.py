@@ -5,13 +5,13 @@ scores the gold and the candidates in one pass, each shared prefix once. Beam se
 and never has to copy or reorder what it has cached.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rerankner.network.grammar import END, Cue, Grammar, Symbols
+from rerankner.network.grammar import END, Grammar, Symbols
 
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -39,26 +39,33 @@ def root(grammar: Grammar) -> Prefix:
     return Prefix(grammar, grammar.start())
 
 
-class CueArrays(NamedTuple):
-    role: Integers  # [node], like the next two
-    first: Integers
+class ReferenceArrays(NamedTuple):
+    """The nodes whose next symbol refers back, laid out as if there were no others."""
+
+    nodes: Integers
+    shape: tuple[int, int]
+    place: Integers
+    sentence: Integers
+    first: Integers  # the pointers at the ends of the mention that refers
     last: Integers
-    referring: Integers  # the nodes that have aliases
-    refers: Flags  # [sentence, place]: those nodes alone, each row's moved to its front
-    aliases: Integers  # [referring node, word]
+    aliases: Integers  # [node, word]
+    allowed: Flags
 
 
 class NodeArrays(NamedTuple):
     """Prefixes, as any network takes them."""
 
-    place: Integers  # [node], like the next four: in the flattened rows
+    shape: tuple[int, int]  # the sentences, and the places in each one's row
+    place: Integers  # [node], like the next six: in the flattened rows
     sentence: Integers
     symbol: Integers  # the last one, or END at the root
     depth: Integers
-    last_pointer: Integers
+    role: Integers  # this and the next two are the grammar's cue. With none, the anchor is the last pointer
+    anchor: Integers
+    last: Integers
     allowed: Flags  # [node, symbol]
     visible: Flags  # [sentence, place, cached place + place]
-    cues: CueArrays | None
+    references: ReferenceArrays | None = None
 
 
 def as_arrays(rows: Sequence[Sequence[Prefix]], cached: int, symbols: int, words: int) -> NodeArrays:
@@ -66,35 +73,34 @@ def as_arrays(rows: Sequence[Sequence[Prefix]], cached: int, symbols: int, words
     width = max(map(len, rows))
     fields: list[int] = []
     seen: list[int] = []
+    aliases: dict[int, Sequence[int]] = {}
     allowed = bytearray(sum(map(len, rows)) * symbols)
     ones, offset = b"\1" * symbols, 0
-    for sentence, row in enumerate(rows):
-        for place, (grammar, state, path, last_pointer, ancestors) in enumerate(row, start=sentence * width):
-            fields += (place, sentence, path[-1] if path else END, len(path), last_pointer)
-            seen += map((place * (cached + width)).__add__, ancestors)
+    for number, row in enumerate(rows):
+        for at, (grammar, state, path, last_pointer, ancestors) in enumerate(row, start=number * width):
+            cue = grammar.cue(state) or (0, last_pointer, END, None)
+            fields += (at, number, path[-1] if path else END, len(path), *cue[:3])
+            if cue[3] is not None:
+                aliases[offset // symbols] = cue[3]
+            seen += map((at * (cached + width)).__add__, ancestors)
             for span in grammar.allowed(state):
                 allowed[offset + span.start : offset + span.stop] = ones[: len(span)]
             offset += symbols
     visible = np.zeros((len(rows), width, cached + width), dtype=bool)
     visible[:, :, cached:] = np.eye(width, dtype=bool)  # padding too, since attending to nothing gives NaN
     visible.put(seen, True)
-    places, sentences, last, depths, pointers = np.array(fields, np.int64).reshape(-1, 5).T.copy()
+    place, sentence, symbol, depth, role, anchor, last = np.array(fields, np.int64).reshape(-1, 7).T.copy()
     flags = np.frombuffer(allowed, dtype=bool).reshape(-1, symbols)
-    return NodeArrays(places, sentences, last, depths, pointers, flags, visible, _cues(rows, words))
+    nodes = NodeArrays((len(rows), width), place, sentence, symbol, depth, role, anchor, last, flags, visible)
+    return nodes._replace(references=_references(nodes, aliases, words)) if aliases else nodes
 
 
-def _cues(rows: Sequence[Sequence[Prefix]], words: int) -> CueArrays | None:
-    cues: list[Cue] = []
-    refers = np.zeros((len(rows), max(map(len, rows))), dtype=bool)
-    for sentence, row in enumerate(rows):
-        for prefix in row:
-            if (cue := prefix.grammar.cue(prefix.state)) is None:
-                return None
-            cues.append(cue)
-        refers[sentence, : sum(cue.aliases is not None for cue in cues[len(cues) - len(row) :])] = True
-    given = {node: cue.aliases for node, cue in enumerate(cues) if cue.aliases is not None}
-    aliases = np.full((len(given), words), END, np.int64)
+def _references(nodes: NodeArrays, given: Mapping[int, Sequence[int]], words: int) -> ReferenceArrays:
+    referring, aliases = np.array([*given], np.int64), np.full((len(given), words), END, np.int64)
     for padded, each in zip(aliases, given.values(), strict=True):
         padded[: len(each)] = each
-    role, first, last = np.array([cue[:3] for cue in cues], np.int64).T.copy()
-    return CueArrays(role, first, last, np.array([*given], np.int64), refers[:, : refers.sum(1).max()], aliases)
+    sentence, first, last = (each[referring] for each in (nodes.sentence, nodes.anchor, nodes.last))
+    counts = np.bincount(sentence, minlength=nodes.shape[0])
+    place = np.flatnonzero(np.arange(counts.max()) < counts[:, None])
+    shape = (len(counts), int(counts.max()))
+    return ReferenceArrays(referring, shape, place, sentence, first, last, aliases, nodes.allowed[referring])

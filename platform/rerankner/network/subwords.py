@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rerankner.corpus.text.words import plain
 from rerankner.network.grammar import Example, Neighbours
 
+TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")  # all that is needed with no transformers
 _MAX_WORD_SUBWORDS = 32  # of a longer word (a hash, a gene sequence) the encoder reads the two ends
 _KNOWN_WORDS = 1 << 16
 _CASES = 5
@@ -32,6 +33,16 @@ class Piece(NamedTuple):
     shapes: list[int]  # for each subword: its word's letter case, and whether it starts the word
     first: list[int]  # the position of each word's first subword, but for the words of the context
     last: list[int]
+
+
+def joined(pieces: Iterable[Piece]) -> Piece:
+    whole = Piece([], [], [], [])
+    for piece in pieces:
+        whole.first.extend(len(whole.ids) + position for position in piece.first)
+        whole.last.extend(len(whole.ids) + position for position in piece.last)
+        whole.ids.extend(piece.ids)
+        whole.shapes.extend(piece.shapes)
+    return whole
 
 
 class Subwords:

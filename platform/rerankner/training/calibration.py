@@ -22,11 +22,11 @@ Beams = list[Sequence[Candidate]]
 
 def mask_words(batch: Batch, share: float, mask_id: int) -> Batch:
     """A hidden word keeps its number of subwords and its letter case."""
-    hidden = (torch.rand(batch.first.shape).to(batch.ids.device) < share) & batch.word_mask
-    edges = batch.ids.new_zeros(batch.ids.numel() + 1)
+    hidden = torch.rand(len(batch.first)).to(batch.ids.device) < share
+    edges = batch.ids.new_zeros(len(batch.ids) + 1)
     edges[batch.first[hidden]] += 1
     edges[batch.last[hidden] + 1] -= 1
-    return replace(batch, ids=batch.ids.masked_fill(edges.cumsum(0)[:-1].view_as(batch.ids) > 0, mask_id))
+    return replace(batch, ids=batch.ids.masked_fill(edges.cumsum(0)[:-1] > 0, mask_id))
 
 
 def with_adversary(terms_of: Callable[[Batch], Terms], batch: Batch, embedded: Tensor, size: float) -> Terms:
@@ -38,8 +38,9 @@ def with_adversary(terms_of: Callable[[Batch], Terms], batch: Batch, embedded: T
     plain = terms_of(replace(batch, shift=none))
     (plain["loss"] / 2).backward()
     assert none.grad is not None
-    uphill = normalize(none.grad.flatten(1)).view_as(none)
-    length = embedded.detach()[batch.mask].norm(dim=-1).mean()
+    by_piece = batch.pieces.unpack(none.grad)
+    uphill = batch.pieces.pack(normalize(by_piece.flatten(1)).view_as(by_piece))
+    length = embedded.detach().norm(dim=-1).mean()
     pushed = terms_of(replace(batch, shift=size * length * uphill))
     return {name: (plain[name].detach() + pushed[name]) / 2 for name in plain}
 

@@ -45,8 +45,7 @@ class Trainer:
         self.recipe, self.seed, self.passes = recipe, seed, passes  # over the examples, in each epoch
         self.steps_an_epoch = passes * math.ceil(len(examples) / recipe.batch_size)
         self._lengths = network.subwords.lengths(examples)
-        if recipe.checkpointing:
-            network.checkpoint_encoder()
+        network.prepare_to_train(recipe.checkpointing)
         new = set(network.new_parameters())
         self._learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.AdamW(

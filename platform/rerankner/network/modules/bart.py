@@ -5,12 +5,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, embedding
+from torch.nn.functional import embedding
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from rerankner.network.modules.kernels import Linear, dropout
 from rerankner.network.modules.layers import DecoderLayer
-from rerankner.network.modules.pointer import Memory, PointerNetwork
-from rerankner.network.modules.tensors import Batch, Nodes, Packing
+from rerankner.network.modules.pointer import Memory, PointerNetwork, products
+from rerankner.network.modules.tensors import Batch, Nodes, Packing, References
 
 _HEAD_DROPOUT = 0.3
 
@@ -27,7 +28,6 @@ class BartPointer(PointerNetwork):
         config = backbone.config
         width = config.d_model
         decoder = backbone.get_decoder()
-        self.encoder = backbone.get_encoder()
         self.positions: Any = decoder.embed_positions
         self.input_norm: Any = decoder.layernorm_embedding
         self.layers: Any = nn.ModuleList(
@@ -44,9 +44,7 @@ class BartPointer(PointerNetwork):
             for _ in range(config.decoder_layers)
         )
         self.layers.load_state_dict(decoder.layers.state_dict(), assign=True)
-        self.key_mlp = nn.Sequential(
-            nn.Linear(width, width), nn.Dropout(_HEAD_DROPOUT), nn.ReLU(), nn.Linear(width, width)
-        )
+        self.key_mlp = nn.Sequential(Linear(width, width), nn.Dropout(_HEAD_DROPOUT), nn.ReLU(), Linear(width, width))
         names = [self._subwords_of_name(label) for label in labels]
         self.label_embeddings = nn.Parameter(torch.stack([self._table[ids].mean(0) for ids in names]).detach())
 
@@ -65,33 +63,34 @@ class BartPointer(PointerNetwork):
         return memory.keys
 
     def _encode(self, batch: Batch) -> Memory:
-        states = self._encoder_states(self.embed(batch), batch.mask)
+        states = self._encoder_states(self.embed(batch), batch)
         words, subwords = Packing.of(batch.word_mask), Packing.of(batch.subword_mask)
-        first = words.pack(batch.first)  # a word is its first subword
-        tokens = embedding(batch.ids.flatten()[first], self._table)
+        first = batch.first  # a word is its first subword
+        tokens = embedding(batch.ids[first], self._table)
         start = self._table[self.backbone_config.bos_token_id]
-        fixed = torch.cat([start[None], self.label_embeddings]).expand(len(batch.first), -1, -1)
-        source = states[subwords.pack(batch.subwords)]
+        fixed = torch.cat([start[None], self.label_embeddings]).expand(len(batch.word_mask), -1, -1)
         return Memory(
             inputs=torch.cat([fixed, words.unpack(tokens)], dim=1) * self.encoder.embed_tokens.embed_scale,
             keys=words.unpack((self.key_mlp(states[first]) + dropout(tokens, _HEAD_DROPOUT, self.training)) / 2),
-            word_mask=batch.word_mask,
             source_mask=batch.subword_mask,
-            layers=[layer.start(source, subwords) for layer in self.layers],
+            layers=[layer.start(states, subwords) for layer in self.layers],
         )
 
     def decoder_states(self, memory: Memory, nodes: Nodes) -> Tensor:
         # An output longer than the position table goes on with the table's last row.
         rows = (nodes.depth + self.positions.offset).clamp(max=self.positions.num_embeddings - 1)
-        states: Tensor = self.input_norm(memory.input_for(nodes, nodes.symbol) + embedding(rows, self.positions.weight))
+        inputs = memory.input_for(nodes.sentence, nodes.symbol)
+        states: Tensor = self.input_norm(inputs + embedding(rows, self.positions.weight))
         states = dropout(states, self.backbone_config.dropout, self.training)
         for layer, cache in zip(self.layers, memory.layers, strict=True):
             states = layer(states, cache, nodes, memory.source_mask)
         return states
 
-    def _logits(self, memory: Memory, nodes: Nodes) -> Tensor:
-        states = self.decoder_states(memory, nodes)
+    def _logits(self, memory: Memory, nodes: Nodes | References, states: Tensor) -> Tensor:
         end = self._table[self.backbone_config.eos_token_id]
         fixed = dropout(torch.cat([end[None], self.label_embeddings]), _HEAD_DROPOUT, self.training)
         with torch.autocast(states.device.type, enabled=False):  # these products are too large for bfloat16's 8 bits
-            return torch.cat([states.float() @ fixed.T, memory.pointer_logits(states.float(), nodes)], dim=-1)
+            return torch.cat([states.float() @ fixed.T, products(states, memory.keys, nodes.packing)], dim=-1)
+
+    def _reference_logits(self, memory: Memory, references: References, states: Tensor) -> Tensor:
+        return self._logits(memory, references, states)

@@ -3,40 +3,28 @@
 Its parts are named as in transformers' BART, whose weights it loads as they are.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, pad, scaled_dot_product_attention
 from transformers.activations import ACT2FN
 
+from rerankner.network.modules.kernels import Linear, attention, dropout, in_float32, joint_linear
 from rerankner.network.modules.tensors import Nodes, Packing
 
-_SPARE_NODES = 32
+KeysAndValues = Sequence[Tensor]  # each [sentence, head, position, width]
 
 
 @dataclass
 class LayerCache:
-    """Keys and values, each [2, sentence, head, position, width]. A sentence's beams share them."""
+    """A sentence's beams share it."""
 
-    source: Tensor
-    nodes: Tensor | None = None  # with room to spare after the first `filled` positions
-    filled: int = 0
-
-    def extend(self, new: Tensor) -> Tensor:
-        """Those of all the nodes so far."""
-        start, self.filled = self.filled, self.filled + new.shape[3]
-        if self.nodes is None:
-            self.nodes = new
-            return new
-        if self.filled > self.nodes.shape[3]:
-            self.nodes = pad(self.nodes, (0, 0, 0, self.filled + _SPARE_NODES - self.nodes.shape[3]))
-        self.nodes[:, :, :, start : self.filled] = new
-        return self.nodes[:, :, :, : self.filled]
+    source: KeysAndValues
+    nodes: KeysAndValues
 
     def select(self, sentences: Tensor) -> "LayerCache":
-        nodes = None if self.nodes is None else self.nodes.index_select(1, sentences)
-        return LayerCache(self.source.index_select(1, sentences), nodes, self.filled)
+        return LayerCache([each[sentences] for each in self.source], [each[sentences] for each in self.nodes])
 
 
 class Attention(nn.Module):
@@ -44,26 +32,22 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.heads, self.dropout = heads, dropout
-        self.q_proj, self.k_proj, self.v_proj, self.out_proj = (nn.Linear(width, width) for _ in range(4))
+        self.head_shape, self.dropout = (heads, width // heads), dropout
+        self.q_proj, self.k_proj, self.v_proj, self.out_proj = (Linear(width, width) for _ in range(4))
 
-    def keys_and_values(self, states: Tensor, packing: Packing) -> Tensor:
-        return torch.stack([self._by_head(self.k_proj(states), packing), self._by_head(self.v_proj(states), packing)])
+    def keys_and_values(self, states: Tensor, packing: Packing) -> KeysAndValues:
+        return [self._by_head(each, packing) for each in joint_linear(states, self.k_proj, self.v_proj)]
 
-    def forward(self, states: Tensor, packing: Packing, keys_and_values: Tensor, visible: Tensor) -> Tensor:
-        keys, values = keys_and_values
-        mixed = scaled_dot_product_attention(
-            self._by_head(self.q_proj(states), packing),
-            keys,
-            values,
-            attn_mask=visible[:, None],
-            dropout_p=self.dropout if self.training else 0.0,
-        )
-        output: Tensor = self.out_proj(packing.pack(mixed.transpose(1, 2).flatten(2)))
+    def forward(self, states: Tensor, packing: Packing, keys_and_values: KeysAndValues, visible: Tensor) -> Tensor:
+        queries, (keys, values) = self._by_head(self.q_proj(states), packing), keys_and_values
+        with in_float32():
+            mixed = attention(queries, keys, values, visible[:, None], self.dropout * self.training)
+        output: Tensor = self.out_proj(packing.pack(mixed.transpose(1, 2)).flatten(1))
         return output
 
     def _by_head(self, states: Tensor, packing: Packing) -> Tensor:
-        return packing.unpack(states.view(len(states), self.heads, -1)).transpose(1, 2)
+        states = states.float() if states.is_cpu else states
+        return packing.unpack(states.reshape(-1, *self.head_shape)).transpose(1, 2).contiguous()
 
 
 class DecoderLayer(nn.Module):
@@ -85,19 +69,21 @@ class DecoderLayer(nn.Module):
         self.self_attn_layer_norm = nn.LayerNorm(width)
         self.encoder_attn = Attention(width, heads, attention_dropout)
         self.encoder_attn_layer_norm = nn.LayerNorm(width)
-        self.fc1, self.fc2 = nn.Linear(width, inner_width), nn.Linear(inner_width, width)
+        self.fc1, self.fc2 = Linear(width, inner_width), Linear(inner_width, width)
         self.activation = ACT2FN[activation]
         self.final_layer_norm = nn.LayerNorm(width)
 
     def start(self, source: Tensor, packing: Packing) -> LayerCache:
-        return LayerCache(self.encoder_attn.keys_and_values(source, packing))
+        keys_and_values = self.encoder_attn.keys_and_values(source, packing)
+        return LayerCache(keys_and_values, nodes=[each[:, :, :0] for each in keys_and_values])
 
     def forward(self, states: Tensor, cache: LayerCache, nodes: Nodes, source_mask: Tensor) -> Tensor:
         """Transforms the new nodes' states, [node, width], and adds their keys and values to the cache."""
 
         def attend_to_ancestors(x: Tensor) -> Tensor:
-            so_far = cache.extend(self.self_attn.keys_and_values(x, nodes.packing))
-            return self.self_attn.forward(x, nodes.packing, so_far, nodes.visible)
+            new = self.self_attn.keys_and_values(x, nodes.packing)
+            cache.nodes = [torch.cat(pair, dim=2) for pair in zip(cache.nodes, new, strict=True)]
+            return self.self_attn.forward(x, nodes.packing, cache.nodes, nodes.visible)
 
         def attend_to_source(x: Tensor) -> Tensor:
             return self.encoder_attn.forward(x, nodes.packing, cache.source, source_mask[:, None])

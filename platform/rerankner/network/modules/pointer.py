@@ -1,7 +1,7 @@
 """What the two pointer networks have in common: encode once, then extend a tree of prefixes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -11,19 +11,23 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import pad
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rerankner._errors import InputError
 from rerankner.network.grammar import Example, first_pointer
 from rerankner.network.modules.backbone import vocabulary_of
+from rerankner.network.modules.bert import Bert
+from rerankner.network.modules.kernels import Linear, bfloat16_is_faster
 from rerankner.network.modules.layers import LayerCache
 from rerankner.network.modules.scorer import MentionScorer, ScorerShape
-from rerankner.network.modules.tensors import Batch, Nodes, encode_trimmed
+from rerankner.network.modules.tensors import Batch, Nodes, Packing, References
 from rerankner.network.prefixes import Prefix, as_arrays
 from rerankner.network.subwords import Subwords
 
 # Not cuDNN's, which plans again for each new shape. Beam search makes many.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_WIDE_ENOUGH_FOR_HALF = 256  # a narrower encoder's products are too small a part of its work
 
 
 @dataclass
@@ -32,39 +36,42 @@ class Memory:
 
     inputs: Tensor  # [sentence, symbol, width]: what is fed back after each symbol, and END at the root
     keys: Tensor  # [sentence, word, width]: what a pointer's logit is computed against
-    word_mask: Tensor  # [sentence, word]
     source_mask: Tensor  # [sentence, source position]
     layers: list[LayerCache]
-    features: Tensor | None = None  # [sentence, word, feature]: for steps that refer back
+    features: Sequence[Tensor] = ()  # each [sentence, word, feature]: for steps that refer back
 
     @property
     def cached(self) -> int:
         """How many nodes of each sentence have been decoded."""
-        return self.layers[0].filled
+        return self.layers[0].nodes[0].shape[2]
 
-    def input_for(self, nodes: Nodes, symbols: Tensor) -> Tensor:
-        return self.inputs.flatten(0, 1).index_select(0, nodes.sentence * self.inputs.shape[1] + symbols)
-
-    def pointer_logits(self, queries: Tensor, nodes: Nodes) -> Tensor:
-        """[node, word]"""
-        return nodes.packing.pack(nodes.packing.unpack(queries) @ self.keys.to(queries.dtype).mT)
+    def input_for(self, sentences: Tensor, symbols: Tensor) -> Tensor:
+        return entries(self.inputs, sentences, symbols)
 
     def select(self, sentences: Sequence[int]) -> "Memory":
         rows = torch.tensor(sentences, dtype=torch.long, device=self.inputs.device)
-        layers = [layer.select(rows) for layer in self.layers]
-        features = None if self.features is None else self.features[rows]
-        return Memory(
-            self.inputs[rows], self.keys[rows], self.word_mask[rows], self.source_mask[rows], layers, features
-        )
+        layers, features = [layer.select(rows) for layer in self.layers], [each[rows] for each in self.features]
+        return Memory(self.inputs[rows], self.keys[rows], self.source_mask[rows], layers, features)
+
+
+def entries(table: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    return table.flatten(0, 1).index_select(0, rows * table.shape[1] + columns)
+
+
+def products(queries: Tensor, keys: Tensor, packing: Packing) -> Tensor:
+    """[node, word]: of each node's query with the keys of its sentence's words. They need more than 8 bits."""
+    with torch.autocast(queries.device.type, enabled=False):
+        return packing.pack(packing.unpack(queries.float()) @ keys.float().transpose(1, 2))
 
 
 class PointerNetwork(nn.Module, ABC):
     """`start`, `step` and `grids` make it a `search.Network`."""
 
     encoder: Any
+    bert: Bert | None  # runs the encoder, if it is of that family
     scorer: MentionScorer | None
     subwords_a_batch = 4096
-    positions_a_pass = 512  # of the encoder. Fewer would leave a CPU's matrix products short of their speed
+    positions_a_pass = 512  # of any other encoder. Fewer would leave a CPU's matrix products short of their speed
 
     def __init__(
         self,
@@ -80,6 +87,12 @@ class PointerNetwork(nn.Module, ABC):
         self.tokenizer = tokenizer
         self.subwords = Subwords(vocabulary_of(tokenizer), getattr(backbone.config, "max_position_embeddings", None))
         self.scorer = None
+        self.encoder = backbone.get_encoder() if backbone.config.is_encoder_decoder else backbone
+        self.bert = Bert(self.encoder) if Bert.fits(backbone.config) else None
+        self._checkpointing = self._half_on_cpu = False
+        for module in self.encoder.modules():
+            if type(module) is nn.Linear:
+                module.__class__ = Linear
 
     def add_scorer(self, shape: ScorerShape) -> None:
         self.scorer = MentionScorer(self.backbone_config.hidden_size, len(self.labels), shape).to(self.device)
@@ -89,7 +102,13 @@ class PointerNetwork(nn.Module, ABC):
         if precision != "auto":
             self.backbone_config.update({"precision": precision})
 
-    def checkpoint_encoder(self) -> None:
+    def prepare_to_train(self, checkpointing: bool) -> None:
+        """From now on, a precision of `auto` is bfloat16 on a CPU that is faster in it. That is not saved."""
+        is_wide = self.backbone_config.hidden_size >= _WIDE_ENOUGH_FOR_HALF
+        self._half_on_cpu = self.bert is not None and is_wide and bfloat16_is_faster()
+        self._checkpointing = checkpointing
+        if self.bert or not checkpointing:
+            return
         if not self.encoder.supports_gradient_checkpointing:
             raise InputError(f"A {self.backbone_config.model_type} backbone cannot train with train.checkpointing.")
         # transformers renamed it during version 5.
@@ -107,10 +126,10 @@ class PointerNetwork(nn.Module, ABC):
 
     def batch(self, examples: Sequence[Example]) -> Batch:
         self.subwords.lengths(examples)  # which tokenises all their new words at once
-        return Batch.of([*map(self.subwords.pieces, examples)], self.tokenizer.pad_token_id or 0, self.device)
+        return Batch.of([*map(self.subwords.pieces, examples)], self.device)
 
     def embed(self, batch: Batch) -> Tensor:
-        """[piece, position, width]"""
+        """[subword, width]"""
         embedded: Tensor = self.encoder.get_input_embeddings()(batch.ids)
         return embedded if batch.shift is None else embedded + batch.shift
 
@@ -120,12 +139,26 @@ class PointerNetwork(nn.Module, ABC):
 
     def next_log_probs(self, memory: Memory, rows: Sequence[Sequence[Prefix]]) -> Tensor:
         """[sentence, prefix, symbol]: minus infinity where forbidden, and 0 as padding. Caches the prefixes."""
-        nodes = Nodes.of(as_arrays(rows, memory.cached, memory.inputs.shape[1], memory.keys.shape[1]), self.device)
+        arrays = as_arrays(rows, memory.cached, memory.inputs.shape[1], memory.keys.shape[1])
+        nodes = Nodes.of(arrays, self.device)
         with self._arithmetic():
-            logits = self._logits(memory, nodes).float()
-        if (cues := nodes.cues) and len(cues.referring):
-            logits = logits.index_copy(0, cues.referring, pool_aliases(logits[cues.referring], cues.aliases))
-        return nodes.packing.unpack(logits.masked_fill(~nodes.allowed, -torch.inf).log_softmax(-1))
+            log_probs, states = self.step_log_probs(memory, nodes)
+            if arrays.references:
+                referring = torch.from_numpy(arrays.references.nodes).to(self.device)
+                references = References.of(arrays.references, self.device)
+                log_probs = log_probs.index_copy(
+                    0, referring, self.reference_log_probs(memory, references, states[referring])
+                )
+        return nodes.packing.unpack(log_probs)
+
+    def step_log_probs(self, memory: Memory, nodes: Nodes) -> tuple[Tensor, Tensor]:
+        """[node, symbol], and the decoder's states. Those of a node that refers back still have to be replaced."""
+        states = self.decoder_states(memory, nodes)
+        return _among_allowed(self._logits(memory, nodes, states), nodes.allowed), states
+
+    def reference_log_probs(self, memory: Memory, references: References, states: Tensor) -> Tensor:
+        logits = self._reference_logits(memory, references, states).float()
+        return _among_allowed(pool_aliases(logits, references.aliases, self.first_pointer), references.allowed)
 
     @torch.inference_mode()
     def start(self, examples: Sequence[Example]) -> Memory:
@@ -139,21 +172,25 @@ class PointerNetwork(nn.Module, ABC):
     def grids(self, memory: Memory, examples: Sequence[Example]) -> list[NDArray[np.float32]] | None:
         if self.scorer is None:
             return None
-        padded = self.scorer(self.word_states(memory), examples).cpu().numpy()
-        return [grid[: len(example.words)] for grid, example in zip(padded, examples, strict=True)]
+        with self._arithmetic():
+            packed = self.scorer.grids(self.word_states(memory), examples).cpu().numpy()
+        return np.split(packed, np.cumsum([len(example.words) for example in examples[:-1]], dtype=int))
 
-    def _encoder_states(self, embedded: Tensor, mask: Tensor) -> Tensor:
-        """[piece and position, width]"""
+    def _encoder_states(self, embedded: Tensor, batch: Batch) -> Tensor:
+        """[subword, width]"""
+        if self.bert:
+            return self.bert(embedded, batch, self._checkpointing and self.training)
 
-        def encoder(embedded: Tensor, mask: Tensor) -> Any:
-            return self.encoder(inputs_embeds=embedded, attention_mask=mask).last_hidden_state
+        def encode(padded: Tensor, mask: Tensor) -> Any:
+            return self.encoder(inputs_embeds=padded, attention_mask=mask).last_hidden_state
 
-        return encode_trimmed(encoder, embedded, mask, self.positions_a_pass).flatten(0, 1)
+        pieces = batch.pieces
+        return pieces.pack(_encode_trimmed(encode, pieces.unpack(embedded), batch.mask, self.positions_a_pass))
 
     @contextmanager
     def _arithmetic(self) -> Iterator[None]:
         on_gpu, precision = self.device.type == "cuda", getattr(self.backbone_config, "precision", "auto")
-        has_half = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        has_half = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else self._half_on_cpu
         is_half = has_half if precision == "auto" else precision == "bfloat16"
         with (
             torch.autocast(self.device.type, dtype=torch.bfloat16, enabled=is_half),
@@ -173,17 +210,43 @@ class PointerNetwork(nn.Module, ABC):
     def _encode(self, batch: Batch) -> Memory: ...
 
     @abstractmethod
-    def _logits(self, memory: Memory, nodes: Nodes) -> Tensor:
+    def decoder_states(self, memory: Memory, nodes: Nodes) -> Tensor:
+        """[node, width]"""
+
+    @abstractmethod
+    def _logits(self, memory: Memory, nodes: Nodes, states: Tensor) -> Tensor:
         """[node, symbol]"""
 
+    @abstractmethod
+    def _reference_logits(self, memory: Memory, references: References, states: Tensor) -> Tensor:
+        """[referring node, symbol]: for a label, which refers to nothing, and for each word."""
 
-def pool_aliases(logits: Tensor, aliases: Tensor) -> Tensor:
-    """Each pointer gets the log of the summed exponentials of the words that count towards it. END's is spoilt."""
-    fixed = torch.arange(logits.shape[1] - aliases.shape[1], device=logits.device)
-    targets = torch.cat([fixed.expand(len(logits), -1), aliases], dim=1)
-    peaks = logits.detach().scatter_reduce(1, targets, logits.detach(), "amax", include_self=False)
-    sums = torch.zeros_like(logits).scatter_add(1, targets, (logits - peaks.gather(1, targets)).exp())
-    return peaks + sums.clamp(min=0.5).log()  # a sum is at least 1, or else of nothing
+
+def _among_allowed(logits: Tensor, allowed: Tensor) -> Tensor:
+    return torch.where(allowed, logits.float(), -torch.inf).log_softmax(1)
+
+
+def pool_aliases(logits: Tensor, aliases: Tensor, first_pointer: int) -> Tensor:
+    """Each pointer gets the log of the summed exponentials of the words that count towards it."""
+    words, lowest = logits[:, first_pointer:], torch.full_like(logits, torch.finfo(logits.dtype).min)
+    peaks = lowest.scatter_reduce(1, aliases, words.detach(), "amax")
+    sums = torch.zeros_like(logits).scatter_add(1, aliases, (words - peaks.gather(1, aliases)).exp())
+    pooled = peaks + sums.clamp(min=0.5).log()  # a sum is at least 1, or else of nothing
+    return torch.cat([logits[:, :first_pointer], pooled[:, first_pointer:]], dim=1)
+
+
+def _encode_trimmed(encode: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, mask: Tensor, positions: int) -> Tensor:
+    """Runs an encoder that cannot be packed on a few rows of like length at a time, each cut to its longest."""
+    if not inputs.is_cpu:  # a GPU loses more by small passes than by padding
+        return encode(inputs, mask)
+    lengths, order = mask.sum(1).sort(descending=True, stable=True)
+    parts, start = [], 0
+    while start < len(order):
+        longest = int(lengths[start])
+        rows = order[start : start + max(1, positions // longest)]
+        parts.append(pad(encode(inputs[rows, :longest], mask[rows, :longest]), (0, 0, 0, mask.shape[1] - longest)))
+        start += len(rows)
+    return torch.cat(parts)[order.argsort()]
 
 
 def best_device() -> torch.device:

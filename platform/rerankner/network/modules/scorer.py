@@ -11,9 +11,11 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, dropout, gelu, pad
+from torch.nn.functional import binary_cross_entropy_with_logits, gelu, pad
 
 from rerankner.network.grammar import Entity, Example, first_pointer
+from rerankner.network.modules.kernels import Linear, dropout, in_float32
+from rerankner.network.modules.tensors import Packing
 from rerankner.network.span_logits import MAX_WIDTH
 
 _HIDDEN, _DROPOUT = 192, 0.1
@@ -40,40 +42,50 @@ class MentionScorer(nn.Module):
     def __init__(self, state_width: int, labels: int, shape: ScorerShape) -> None:
         super().__init__()
         self.labels, self.shape = labels, shape
-        self.parts = nn.Linear(state_width, 7 * _HIDDEN)
+        self.parts = Linear(state_width, 7 * _HIDDEN)
         self.widths = nn.Parameter(torch.zeros(shape.width, _HIDDEN))
         self.output = nn.Linear(_HIDDEN, 2 * labels + 1 if shape.gaps else labels)
         nn.init.constant_(self.output.bias, _PRIOR)
 
-    def forward(self, states: Tensor, examples: Sequence[Example]) -> Tensor:
-        """Logits, [sentence, start, width, channel], and minus infinity where no span is. `states` are the words'."""
-        places = torch.arange(states.shape[1], device=states.device)
-        opening, words = places.new_tensor([(len(e.grammar.given), len(e.words)) for e in examples]).T[..., None]
-        parts = self.parts(dropout(states, _DROPOUT, self.training)).float() * (places < words)[..., None]
-        first, last, before, after, left, right, inside = parts.chunk(7, dim=-1)
-        first = first + pad(before, (0, 0, 1, 0))[:, :-1]
-        last = last + pad(after, (0, 0, 0, 1))[:, 1:]
+    def forward(self, states: Tensor, room: Tensor, may_start: Tensor) -> Tensor:
+        """Logits, [start, width, channel], and minus infinity where no span is.
 
-        logits, total = [], torch.zeros_like(inside)
-        for extra in range(min(self.shape.width, len(places))):  # one width at a time fits a CPU's cache
-            starts = len(places) - extra
-            total = total[:, :starts] + inside[:, extra:]
-            hidden = (first[:, :starts] + last[:, extra:]).add_(total, alpha=1 / (extra + 1)).add_(self.widths[extra])
-            hidden = gelu(hidden.addcmul_(left[:, :starts], right[:, extra:]))
-            logits.append(pad(self.output(hidden).float(), (0, 0, 0, extra)))
-        grids = pad(torch.stack(logits, dim=2), (0, 0, 0, self.shape.width - len(logits)))
-        ends = places[:, None] + torch.arange(self.shape.width, device=states.device)
-        exists = (places >= opening)[..., None] & (ends < words[..., None])
-        return grids.masked_fill(~exists[..., None], -torch.inf)
+        The arguments have a row for each word of some sentences, end to end. A word's `room` is how many words of its
+        sentence come after it.
+        """
+        parts = self.parts(dropout(states, _DROPOUT, self.training)).float()
+        first, last, before, after, left, right, inside = parts.split(_HIDDEN, dim=1)
+        goes_on, width = (room > 0)[:, None], self.shape.width
+        first = first + pad(before * goes_on, (0, 0, 1, 0))[:-1]
+        last = last + pad(after, (0, 0, 0, 1))[1:] * goes_on
+        last, right, inside = (pad(each, (0, 0, 0, width)) for each in (last, right, inside))
+
+        logits, total = [], torch.zeros_like(first)
+        for extra in range(width):  # one width at a time fits a CPU's cache
+            ends = slice(extra, extra - width)
+            total = total + inside[ends]
+            hidden = (first + last[ends]).add_(total, alpha=1 / (extra + 1)).add_(self.widths[extra])
+            with in_float32():
+                logits.append(self.output(gelu(hidden.addcmul(left, right[ends]))).float())
+        exists = may_start[:, None] & (torch.arange(width, device=room.device) <= room[:, None])
+        return torch.where(exists[:, :, None], torch.stack(logits, dim=1), -torch.inf)
+
+    def grids(self, states: Tensor, examples: Sequence[Example]) -> Tensor:
+        """Those of the examples, end to end. `states` are their words', [sentence, word, width]."""
+        places = torch.arange(states.shape[1], device=states.device)
+        given, words = places.new_tensor([(len(e.grammar.given), len(e.words)) for e in examples]).T[..., None]
+        packing = Packing.of(places < words)
+        return self.forward(*map(packing.pack, (states, words - 1 - places, places >= given)))
 
     def loss(self, states: Tensor, examples: Sequence[Example]) -> Tensor:
         """Summed over a sentence's spans, as the likelihood is over its symbols, and averaged over sentences."""
-        logits = self(states, examples)
-        wanted = np.zeros(logits.shape, dtype=np.float32)
-        for sentence, example in enumerate(examples):
+        logits = self.grids(states, examples)
+        wanted, before = np.zeros(logits.shape, dtype=np.float32), 0
+        for example in examples:
             for start, extra, channel in self._marks(example.grammar.entities(example.target)):
                 if extra < self.shape.width:
-                    wanted[sentence, start, extra, channel] = 1
+                    wanted[before + start, extra, channel] = 1
+            before += len(example.words)
         exists, targets = logits != -torch.inf, torch.from_numpy(wanted).to(logits.device)
         return binary_cross_entropy_with_logits(logits[exists], targets[exists], reduction="sum") / len(examples)
 

@@ -1,25 +1,31 @@
 """Any pretrained encoder, with a new one-layer decoder that works on the encoder's states."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, logsigmoid, normalize
+from torch.nn.functional import normalize, softplus
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rerankner.network.grammar import ROLES
 from rerankner.network.modules.backbone import is_pretrained
+from rerankner.network.modules.kernels import Linear, dropout
 from rerankner.network.modules.layers import DecoderLayer
-from rerankner.network.modules.pointer import Memory, PointerNetwork
-from rerankner.network.modules.tensors import Batch, Cues, Nodes, Packing
-from rerankner.network.priors import FRESH, LIKENESS, POINTER
+from rerankner.network.modules.pointer import Memory, PointerNetwork, entries, products
+from rerankner.network.modules.tensors import Batch, Nodes, Packing, References
 from rerankner.network.subwords import SHAPES
 
 _DROPOUT = 0.1
 _MAX_OFFSET = 12
 _DISTANCES = 40  # four to each doubling
 _WIDTH = 128
+
+# Added to the logits, so that the decoder starts with sensible habits. Trained weights rely on them.
+_POINTER = -2.0  # at first a word is taken about one time in eight, so that later words can be reached
+_LIKENESS = 3.0  # at first, what the same word again adds to an antecedent's logit, from each end of a mention
+_FRESH = 3 * _LIKENESS  # and what starting a new chain has against that
 
 
 class SmallPointer(PointerNetwork):
@@ -31,22 +37,21 @@ class SmallPointer(PointerNetwork):
         has_cues: bool = False,
     ) -> None:
         super().__init__(backbone, tokenizer, labels)
-        self.encoder = backbone.get_encoder() if backbone.config.is_encoder_decoder else backbone
         width = backbone.config.hidden_size
         table: Any = self.encoder.get_input_embeddings().requires_grad_(not is_pretrained(backbone))
         self.shapes = None
         if self.subwords.ignores_case:
             self.shapes = nn.Embedding.from_pretrained(torch.zeros(SHAPES, table.embedding_dim), freeze=False)
-        self.word = nn.Linear(2 * width, width)
+        self.word = Linear(2 * width, width)
         self.word_norm = nn.LayerNorm(width)
         self.fixed_inputs = nn.Parameter(torch.randn(self.first_pointer, width))
-        self.last_word = nn.Linear(width, width)
+        self.last_word = Linear(width, width)
         heads = backbone.config.num_attention_heads
         self.layer = DecoderLayer(width, heads, 2 * width, norm_first=True, dropout=_DROPOUT)
         self.output_norm = nn.LayerNorm(width)
-        self.query, self.key = nn.Linear(width, width), nn.Linear(width, width)
-        self.offset_bias = nn.Linear(width, 2 * _MAX_OFFSET + 1)
-        self.fixed_logits = nn.Linear(width, self.first_pointer)
+        self.query, self.key = Linear(width, width), Linear(width, width)
+        self.offset_bias = Linear(width, 2 * _MAX_OFFSET + 1)
+        self.fixed_logits = Linear(width, self.first_pointer)
         self.cues = CueReader(width) if has_cues else None
 
     def new_parameters(self) -> list[nn.Parameter]:
@@ -56,43 +61,47 @@ class SmallPointer(PointerNetwork):
         return memory.inputs[:, self.first_pointer :]
 
     def _encode(self, batch: Batch) -> Memory:
-        embedded = plain = self.embed(batch)
-        if self.shapes is not None:
-            embedded = embedded + self.shapes(batch.shapes)
-        states = self._encoder_states(embedded, batch.mask)
-        packing = Packing.of(batch.word_mask)
-        first, last = (states.index_select(0, packing.pack(end)) for end in (batch.first, batch.last))
-        words = self.word_norm(first + self.word(dropout(torch.cat([first, last], dim=-1), _DROPOUT, self.training)))
-        features = None
-        if self.cues:
-            opening, closing = (plain.flatten(0, 1)[packing.pack(end)] for end in (batch.first, batch.last))
-            features = packing.unpack(self.cues.describe(words, opening + closing))
+        plain = self.embed(batch)
+        states = self._encoder_states(self.with_case(plain, batch.shapes), batch)
+        return self.read_words(states, plain, batch.first, batch.last, Packing.of(batch.word_mask), batch.word_mask)
+
+    def with_case(self, embedded: Tensor, shapes: Tensor) -> Tensor:
+        return embedded if self.shapes is None else embedded + self.shapes(shapes)
+
+    def read_words(
+        self, states: Tensor, plain: Tensor, first: Tensor, last: Tensor, packing: Packing, word_mask: Tensor
+    ) -> Memory:
+        """From the subwords' states and their own embeddings. `first` and `last` are each word's subwords."""
+        ends = [states.index_select(0, end) for end in (first, last)]
+        words = self.word_norm(ends[0] + self.word(dropout(torch.cat(ends, dim=1), _DROPOUT, self.training)))
+        features = self.cues.describe(words, plain[first] + plain[last]) if self.cues else ()
         return Memory(
-            inputs=torch.cat([self.fixed_inputs.expand(len(batch.first), -1, -1), packing.unpack(words)], dim=1),
-            keys=packing.unpack(self.key(words) * words.shape[-1] ** -0.5),
-            word_mask=batch.word_mask,
-            source_mask=batch.word_mask,
+            inputs=torch.cat([self.fixed_inputs.expand(packing.shape[0], -1, -1), packing.unpack(words)], dim=1),
+            keys=packing.unpack(self.key(words).float() * self.key.in_features**-0.5),
+            source_mask=word_mask,
             layers=[self.layer.start(words, packing)],
-            features=features,
+            features=[*map(packing.unpack, features)],
         )
 
-    def _logits(self, memory: Memory, nodes: Nodes) -> Tensor:
-        reader, cues = self.cues, nodes.cues
-        anchor = cues.first if cues else nodes.last_pointer
-        states = memory.input_for(nodes, nodes.symbol) + self.last_word(memory.input_for(nodes, anchor))
-        if reader and cues:
-            states = states + reader.input_for(memory, nodes, cues)
-        states = self.output_norm(self.layer(states, memory.layers[0], nodes, memory.source_mask))
+    def decoder_states(self, memory: Memory, nodes: Nodes) -> Tensor:
+        input_for = partial(memory.input_for, nodes.sentence)
+        states = input_for(nodes.symbol) + self.last_word(input_for(nodes.anchor))
+        if self.cues:
+            states = states + self.cues.roles(nodes.role) + self.cues.span_end(input_for(nodes.last))
+        normed: Tensor = self.output_norm(self.layer(states, memory.layers[0], nodes, memory.source_mask))
+        return normed
 
-        last_word = (anchor - self.first_pointer).clamp(min=-1)
+    def _logits(self, memory: Memory, nodes: Nodes, states: Tensor) -> Tensor:
+        last_word = (nodes.anchor - self.first_pointer).clamp(min=-1)
         offsets = torch.arange(memory.keys.shape[1], device=states.device) - last_word[:, None]
         bias = self.offset_bias(states).gather(1, offsets.clamp(-_MAX_OFFSET, _MAX_OFFSET) + _MAX_OFFSET)
-        pointers = memory.pointer_logits(self.query(states), nodes) + bias
-        logits = first_taken(self.fixed_logits(states).float(), pointers.float() + POINTER, nodes.allowed)
-        if reader and cues and len(cues.referring):  # an antecedent is the best word, and not the leftmost good one
-            references = reader.references(states, memory, nodes, cues, self.first_pointer)
-            logits = logits.index_copy(0, cues.referring, references)
-        return logits
+        pointers = products(self.query(states), memory.keys, nodes.packing) + bias + _POINTER
+        return first_taken(self.fixed_logits(states).float(), pointers, nodes.allowed)
+
+    def _reference_logits(self, memory: Memory, references: References, states: Tensor) -> Tensor:
+        """An antecedent is the best word, and not the leftmost good one."""
+        assert self.cues
+        return self.cues.references(memory, references, states, self.first_pointer)
 
 
 def first_taken(fixed: Tensor, pointers: Tensor, allowed: Tensor) -> Tensor:
@@ -102,9 +111,9 @@ def first_taken(fixed: Tensor, pointers: Tensor, allowed: Tensor) -> Tensor:
     learn to prefer it to equally good words further on; here each word only says whether it is good.
     END and the labels share the probability that no word is taken.
     """
-    fixed_allowed, pointer_allowed = allowed.split([fixed.shape[-1], pointers.shape[-1]], dim=-1)
-    passed = (logsigmoid(-pointers) * pointer_allowed).cumsum(-1)
-    fixed = fixed.masked_fill(~fixed_allowed, torch.finfo(fixed.dtype).min).log_softmax(-1)
+    first_pointer = int(fixed.shape[-1])
+    passed = torch.where(allowed[..., first_pointer:], -softplus(pointers), 0.0).cumsum(-1)
+    fixed = torch.where(allowed[..., :first_pointer], fixed, torch.finfo(fixed.dtype).min).log_softmax(-1)
     # passed includes the word's own refusal, and sigmoid(x) / sigmoid(-x) = exp(x).
     return torch.cat([fixed + passed[..., -1:], pointers + passed], dim=-1)
 
@@ -113,47 +122,37 @@ class CueReader(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.roles = nn.Embedding(ROLES, width)
-        self.span_end = nn.Linear(width, width)
-        self.focus = nn.Sequential(nn.Linear(3 * width, width), nn.GELU(), nn.LayerNorm(width))
-        self.keys, self.queries = nn.Linear(width, 2 * _WIDTH), nn.Linear(width, 2 * _WIDTH)
-        self.gates, self.distances, self.fresh = (nn.Linear(width, size) for size in (4, _DISTANCES, 1))
+        self.span_end = Linear(width, width)
+        self.focus = nn.Sequential(Linear(3 * width, width), nn.GELU(), nn.LayerNorm(width))
+        self.keys, self.queries = Linear(width, 2 * _WIDTH), Linear(width, 2 * _WIDTH)
+        self.gates, self.distances, self.fresh = (Linear(width, size) for size in (4, _DISTANCES, 1))
+        # A table, since ONNX has no exact logarithm to base 2.
+        buckets = 4 * torch.arange(1, 2 ** (_DISTANCES // 4) + 1).log2()
+        self._buckets = buckets.long().clamp(max=_DISTANCES - 1)
 
-    def describe(self, states: Tensor, embeddings: Tensor) -> Tensor:
-        """[word, feature]: two learned keys, then the word's meaning in its context and on its own."""
-        return torch.cat([self.keys(states), normalize(states, dim=-1), normalize(embeddings, dim=-1)], dim=-1)
+    def describe(self, states: Tensor, embeddings: Tensor) -> Sequence[Tensor]:
+        """Each is [word, feature]: two learned keys, then the word's meaning in its context and on its own."""
+        return *self.keys(states).split(_WIDTH, dim=1), normalize(states, dim=1), normalize(embeddings, dim=1)
 
-    def input_for(self, memory: Memory, nodes: Nodes, cues: Cues) -> Tensor:
-        added: Tensor = self.roles(cues.role) + self.span_end(memory.input_for(nodes, cues.last))
-        return added
+    def references(self, memory: Memory, references: References, states: Tensor, first_pointer: int) -> Tensor:
+        sentence, aliases, packing = references.sentence, references.aliases, references.packing
+        ends = (references.first, references.last)
+        focus = self.focus(torch.cat([states, *(memory.input_for(sentence, end) for end in ends)], dim=1))
+        first, last = (end - first_pointer for end in ends)
 
-    def references(self, states: Tensor, memory: Memory, nodes: Nodes, cues: Cues, first_pointer: int) -> Tensor:
-        """[referring node, symbol]: logits for a label, which refers to nothing, and for each word."""
-        assert memory.features is not None
-        rows, packing, words = cues.referring, cues.packing, memory.features.shape[1]
-        sentence, first, last = (each[rows] for each in (nodes.sentence, cues.first, cues.last))
-        ends = [memory.inputs[sentence, first], memory.inputs[sentence, last]]
-        focus = self.focus(torch.cat([states[rows], *ends], dim=-1))
+        word_keys, chain_keys, *meanings = memory.features
+        word_query, chain_query = (self.queries(focus) * _WIDTH**-0.5).split(_WIDTH, dim=1)
+        pointers, gates = products(word_query, word_keys, packing), _LIKENESS * (1 + self.gates(focus))
+        for gate, meaning in zip(gates.split(2, dim=1), meanings, strict=True):
+            query = gate[:, :1] * entries(meaning, sentence, first) + gate[:, 1:] * entries(meaning, sentence, last)
+            pointers = pointers + products(query, meaning, packing)
 
-        width = states.shape[-1]
-        sizes = [_WIDTH, _WIDTH, width, memory.features.shape[-1] - 2 * _WIDTH - width]
-        word_key, chain_key, *meanings = memory.features.split(sizes, dim=-1)
-        word_query, chain_query = (self.queries(focus) * _WIDTH**-0.5).chunk(2, dim=-1)
-        gates = (LIKENESS * (1 + self.gates(focus))).unflatten(1, (2, 2))
-        alike = [
-            gate[:, :1] * meaning[sentence, first - first_pointer]
-            + gate[:, 1:] * meaning[sentence, last - first_pointer]
-            for gate, meaning in zip(gates.unbind(1), meanings, strict=True)
-        ]
-        by_word, votes, *likeness = (
-            packing.pack(packing.unpack(query) @ key.to(query.dtype).mT).float()
-            for query, key in zip((word_query, chain_query, *alike), (word_key, chain_key, *meanings), strict=True)
-        )
         # One good word can only speak for a chain. The mean of its words' votes can speak against it, as "she" to "he".
-        sums = votes.new_zeros(len(rows), first_pointer + words)
-        by_chain = sums.scatter_reduce(1, cues.aliases, votes, "mean", include_self=False).gather(1, cues.aliases)
+        votes, zeros = products(chain_query, chain_keys, packing), torch.zeros_like(references.allowed).float()
+        sums, sizes = (zeros.scatter_add(1, aliases, each) for each in (votes, torch.ones_like(votes)))
+        pointers = pointers + sums.gather(1, aliases) / sizes.gather(1, aliases)
 
-        back = (first - first_pointer)[:, None] - torch.arange(words, device=states.device)
-        buckets = (4 * back.clamp(min=0).add(1).log2()).long().clamp(max=_DISTANCES - 1)
-        pointers = by_word + by_chain + sum(likeness) + self.distances(focus).gather(1, buckets)
-        fresh = self.fresh(focus).float() + FRESH
-        return torch.cat([fresh.expand(-1, first_pointer), pointers], dim=-1)
+        back = first[:, None] - torch.arange(aliases.shape[1], device=states.device)
+        buckets = self._buckets.to(states.device)[back.clamp(0, len(self._buckets) - 1)]
+        pointers = pointers + self.distances(focus).gather(1, buckets)
+        return torch.cat([(self.fresh(focus).float() + _FRESH).repeat(1, first_pointer), pointers], dim=1)

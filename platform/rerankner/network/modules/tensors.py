@@ -1,16 +1,14 @@
 """The networks' inputs as tensors: a batch of sentences, and the prefixes that are to be extended."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import pad
 
-from rerankner.network.prefixes import NodeArrays
-from rerankner.network.subwords import Piece
+from rerankner.network.prefixes import NodeArrays, ReferenceArrays
+from rerankner.network.subwords import Piece, joined
 
 
 @dataclass(frozen=True)
@@ -32,74 +30,52 @@ class Packing:
         return padded.index_copy_(0, self.index, packed).view(*self.shape, *packed.shape[1:])
 
 
-def encode_trimmed(encoder: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, mask: Tensor, positions: int) -> Tensor:
-    """Runs an encoder that cannot be packed on a few rows of like length at a time, each cut to its longest."""
-    if inputs.device.type != "cpu":  # a GPU loses more by small passes than by padding
-        return encoder(inputs, mask)
-    lengths, order = mask.sum(1).sort(descending=True, stable=True)
-    parts, start = [], 0
-    while start < len(order):
-        longest = int(lengths[start])
-        rows = order[start : start + max(1, positions // longest)]
-        parts.append(pad(encoder(inputs[rows, :longest], mask[rows, :longest]), (0, 0, 0, mask.shape[1] - longest)))
-        start += len(rows)
-    return torch.cat(parts)[order.argsort()]
-
-
 @dataclass(frozen=True)
 class Batch:
-    ids: Tensor  # [piece, position]
-    shapes: Tensor  # [piece, position]
+    """The pieces of all its sentences, end to end."""
+
+    ids: Tensor  # [subword], special tokens included
+    shapes: Tensor  # [subword]
     mask: Tensor  # [piece, position]
-    subwords: Tensor  # [sentence, subword]: indices into the flattened pieces, special tokens included
     subword_mask: Tensor  # [sentence, subword]
-    first: Tensor  # [sentence, word]: the flattened index of the word's first subword
-    last: Tensor  # [sentence, word]
     word_mask: Tensor  # [sentence, word]
-    shift: Tensor | None = None  # [piece, position, width]: added to the embeddings
+    first: Tensor  # [word]: its first subword
+    last: Tensor  # [word]
+    shift: Tensor | None = None  # [subword, width]: added to the embeddings
 
     @classmethod
-    def of(cls, sentences: Sequence[Sequence[Piece]], padding: int, device: torch.device) -> Self:
-        pieces = [(sentence, piece) for sentence, each in enumerate(sentences) for piece in each]
-        ids = [piece.ids for _, piece in pieces]
-        width = max(map(len, ids))
-        subwords, first, last = ([list[int]() for _ in sentences] for _ in range(3))
-        for row, (sentence, piece) in enumerate(pieces):
-            start = row * width
-            subwords[sentence] += range(start, start + len(piece.ids))
-            first[sentence] += (start + position for position in piece.first)
-            last[sentence] += (start + position for position in piece.last)
+    def of(cls, sentences: Sequence[Sequence[Piece]], device: torch.device) -> Self:
+        pieces = [piece for sentence in sentences for piece in sentence]
+
+        def mask(lengths: list[int]) -> Tensor:
+            return torch.arange(max(lengths), device=device) < torch.tensor(lengths, device=device)[:, None]
+
         return cls(
-            ids=_pad(ids, device, padding),
-            shapes=_pad([piece.shapes for _, piece in pieces], device),
-            mask=_mask(ids, device),
-            subwords=_pad(subwords, device),
-            subword_mask=_mask(subwords, device),
-            first=_pad(first, device),
-            last=_pad(last, device),
-            word_mask=_mask(first, device),
+            mask=mask([len(piece.ids) for piece in pieces]),
+            subword_mask=mask([sum(len(piece.ids) for piece in sentence) for sentence in sentences]),
+            word_mask=mask([sum(len(piece.first) for piece in sentence) for sentence in sentences]),
+            **{name: torch.tensor(values, device=device) for name, values in joined(pieces)._asdict().items()},
         )
 
-
-def _pad(rows: Sequence[list[int]], device: torch.device, value: int = 0) -> Tensor:
-    width = max(map(len, rows))
-    return torch.tensor([row + [value] * (width - len(row)) for row in rows], device=device)
-
-
-def _mask(rows: Sequence[list[int]], device: torch.device) -> Tensor:
-    return _pad([[1] * len(row) for row in rows], device).bool()
+    @property
+    def pieces(self) -> Packing:
+        return Packing.of(self.mask)
 
 
 @dataclass(frozen=True)
-class Cues:
-    """As in `CueArrays`."""
+class References:
+    """As in `ReferenceArrays`."""
 
-    role: Tensor
+    packing: Packing
+    sentence: Tensor
     first: Tensor
     last: Tensor
-    referring: Tensor
     aliases: Tensor
-    packing: Packing  # of the referring nodes
+    allowed: Tensor
+
+    @classmethod
+    def of(cls, arrays: ReferenceArrays, device: torch.device) -> Self:
+        return cls(**_on_device(arrays._asdict(), cls, device))
 
 
 @dataclass(frozen=True)
@@ -110,20 +86,17 @@ class Nodes:
     sentence: Tensor
     symbol: Tensor
     depth: Tensor
-    last_pointer: Tensor
+    anchor: Tensor
+    role: Tensor
+    last: Tensor
     allowed: Tensor
     visible: Tensor
-    cues: Cues | None
 
     @classmethod
-    def of(cls, nodes: NodeArrays, device: torch.device) -> Self:
-        def moved(*arrays: NDArray[Any]) -> list[Tensor]:
-            return [torch.from_numpy(array).to(device) for array in arrays]
+    def of(cls, arrays: NodeArrays, device: torch.device) -> Self:
+        return cls(**_on_device(arrays._asdict(), cls, device))
 
-        cues = None
-        if nodes.cues:
-            role, first, last, referring, refers, aliases = moved(*nodes.cues)
-            cues = Cues(role, first, last, referring, aliases, Packing.of(refers))
-        place, sentence, symbol, depth, last_pointer, allowed, visible = moved(*nodes[:-1])
-        packing = Packing(place, (len(visible), visible.shape[1]))
-        return cls(packing, sentence, symbol, depth, last_pointer, allowed, visible, cues)
+
+def _on_device(arrays: dict[str, Any], kind: type, device: torch.device) -> dict[str, Any]:
+    tensors = {each.name: torch.from_numpy(arrays[each.name]).to(device) for each in fields(kind)[1:]}
+    return tensors | {"packing": Packing(torch.from_numpy(arrays["place"]).to(device), arrays["shape"])}

@@ -1,1 +1,1 @@
-"""The networks on ONNX Runtime, with their large matrix products in int8. Only `linears` needs torch."""
+"""The networks on ONNX Runtime, with their large matrix products in int8. Only `export` needs torch."""

@@ -1,10 +1,11 @@
 """The small network as the search sees it, run from its graphs."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,14 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from rerankner.network.grammar import Example, first_pointer
-from rerankner.network.prefixes import Prefix, as_arrays
-from rerankner.network.subwords import Piece, Subwords, Vocabulary
+from rerankner.network.prefixes import NodeArrays, Prefix, ReferenceArrays, as_arrays
+from rerankner.network.subwords import TOKENIZER_FILES, Piece, Subwords, Vocabulary, joined
 
 Array = NDArray[Any]
 Config = Mapping[str, Any]  # the backbone's
 
 # What the `words` graph gives. The last four are only for steps that refer back.
-_OF_WORDS = ("inputs", "keys", "source_keys", "source_values", "word_keys", "chain_keys", "in_context", "alone")
-TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
+OF_WORDS = ("inputs", "keys", "source_keys", "source_values", "word_keys", "chain_keys", "in_context", "alone")
 
 
 class Session:
@@ -71,7 +71,7 @@ class OnnxNetwork:
         sentences = [*map(self.subwords.pieces, examples)]
         encoded = iter(self._encode([piece for pieces in sentences for piece in pieces]))
         by_sentence = [self._run["words"](_joined(pieces, [*islice(encoded, len(pieces))])) for pieces in sentences]
-        arrays = dict(zip(_OF_WORDS, map(_stacked, zip(*by_sentence, strict=True)), strict=False))
+        arrays = dict(zip(OF_WORDS, map(_stacked, zip(*by_sentence, strict=True)), strict=False))
         words = np.array([len(example.words) for example in examples])
         arrays["word_mask"] = np.arange(words.max()) < words[:, None]
         arrays["node_keys"] = arrays["node_values"] = arrays["source_keys"][:, :, :0]
@@ -89,20 +89,14 @@ class OnnxNetwork:
     def step(self, memory: Memory, rows: Sequence[Sequence[Prefix]]) -> Array:
         arrays = memory.arrays
         nodes = as_arrays(rows, memory.cached, arrays["inputs"].shape[1], arrays["keys"].shape[1])
-        shape, cues = nodes.visible.shape[:2], nodes.cues
-        about = {"anchor": cues.first, "role": cues.role, "last": cues.last} if cues else {"anchor": nodes.last_pointer}
-        given = arrays | nodes._asdict() | about | _layout(nodes.place, shape)
+        given = arrays | nodes._asdict() | {"node": _nodes_by_place(nodes)}
         log_probs, states, arrays["node_keys"], arrays["node_values"] = self._run["step"](given)
-        if cues and len(referring := cues.referring):
-            of_nodes = {"states": states, "allowed": nodes.allowed, "sentence": nodes.sentence}
-            given = {
-                name: array[referring] for name, array in (of_nodes | {"first": cues.first, "last": cues.last}).items()
-            }
-            given |= _layout(np.flatnonzero(cues.refers), cues.refers.shape) | {"aliases": cues.aliases}
-            [log_probs[referring]] = self._run["references"](arrays | given)
-        padded = np.zeros((shape[0] * shape[1], log_probs.shape[1]), np.float32)
+        if references := nodes.references:
+            given = references._asdict() | {"node": _nodes_by_place(references), "states": states[references.nodes]}
+            [log_probs[references.nodes]] = self._run["references"](arrays | given)
+        padded = np.zeros((math.prod(nodes.shape), log_probs.shape[1]), np.float32)
         padded[nodes.place] = log_probs
-        return padded.reshape(*shape, -1)
+        return padded.reshape(*nodes.shape, -1)
 
     def grids(self, memory: Memory, examples: Sequence[Example]) -> list[Array] | None:
         if (scorer := self._run.get("scorer")) is None:
@@ -120,22 +114,18 @@ def half_layers(config: Config) -> list[str]:
 
 
 def _joined(pieces: Sequence[Piece], encoded: Sequence[dict[str, Array]]) -> dict[str, Array]:
-    placed = [*zip(accumulate((len(piece.ids) for piece in pieces), initial=0), pieces, strict=False)]
-    return {name: np.concatenate([each[name] for each in encoded]) for name in encoded[0]} | {
-        "first": _integers([start + position for start, piece in placed for position in piece.first]),
-        "last": _integers([start + position for start, piece in placed for position in piece.last]),
-    }
+    whole, arrays = joined(pieces), {name: np.concatenate([each[name] for each in encoded]) for name in encoded[0]}
+    return arrays | {"first": _integers(whole.first), "last": _integers(whole.last)}
 
 
 def _integers(values: Any) -> Array:
     return np.array(values, np.int64)
 
 
-def _layout(places: Array, shape: tuple[int, ...]) -> dict[str, Array]:
-    """Each node's place in the rows, and each place's node."""
-    nodes = np.zeros(shape, np.int64)
-    nodes.put(places, np.arange(len(places)))
-    return {"place": places, "node": nodes}
+def _nodes_by_place(nodes: NodeArrays | ReferenceArrays) -> Array:
+    numbers = np.zeros(nodes.shape, np.int64)
+    numbers.put(nodes.place, np.arange(len(nodes.place)))
+    return numbers
 
 
 def _stacked(arrays: Sequence[Array]) -> Array:
