@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from dataclasses import MISSING, fields
 from pathlib import Path
 
@@ -29,8 +30,12 @@ OF_A_PRESET = [field.name for field in fields(Recipe) if field.default is MISSIN
 EVERY_SECTION = Job.model_validate({"name": "any", "data": {"train": "any"}, "schedule": Schedule(cron="@daily")})
 
 
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
 def prose(page):
-    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.MULTILINE | re.DOTALL)
+    return re.sub(r"^```.*?^```", "", text_of(page), flags=re.MULTILINE | re.DOTALL)
 
 
 def sections(page):
@@ -122,6 +127,17 @@ def test_the_reference_has_every_command_with_its_options():
     assert set(described) == set(real)
     assert not {name: missing for name in real if (missing := real[name] - described[name])}
     assert not set().union(*described.values()) - set().union(*real.values(), ["--help"])
+
+
+def test_every_example_of_a_command_parses():
+    blocks = re.findall(r"^```(?:sh|console)\n(.*?)^```", "".join(map(text_of, PAGES)), flags=re.MULTILINE | re.DOTALL)
+    examples = re.findall(r"^(?:\$ |\w+=\S+ )?rerankner (.*)", "".join(blocks).replace("\\\n", ""), flags=re.MULTILINE)
+    assert examples
+    for example in examples:
+        command, words = get_command(app), shlex.split(example, comments=True)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        command.make_context(example, words)
 
 
 def anchors(page):
