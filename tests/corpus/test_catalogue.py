@@ -10,8 +10,7 @@ import pytest
 
 from rerankner.config.job import Data
 from rerankner.config.job_file import read_jobs
-from rerankner.corpus.catalogue.copies import MissingCorpusError, differences, find_copy
-from rerankner.corpus.catalogue.entries import CATALOGUE, Counts, Download, Entry
+from rerankner.corpus.catalogue import CATALOGUE, Counts, Download, Entry, MissingCorpusError, differences, find_copy
 from rerankner.corpus.reading.source import Notes
 from rerankner.pipeline.gathering import gather
 

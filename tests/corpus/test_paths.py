@@ -8,13 +8,13 @@ import pytest
 
 from rerankner import Document, InputError
 from rerankner._errors import RerankNERError
-from rerankner.corpus.catalogue.copies import folder_of
+from rerankner.corpus.catalogue import folder_of
 from rerankner.corpus.document import TokenisedSentence, document_of_words
 from rerankner.corpus.reading.files import open_location, read_file, read_whole
 from rerankner.corpus.reading.overwrites import refuse_overwrite
-from rerankner.corpus.reading.selection import with_ids
+from rerankner.corpus.reading.read import with_ids
 from rerankner.corpus.reading.source import Notes
-from rerankner.corpus.writing.write import write_corpus
+from rerankner.corpus.writing import write_corpus
 
 LINE = b'{"text": "a", "mentions": []}\n'
 

@@ -9,7 +9,7 @@ from rerankner import Document, InputError
 from rerankner.corpus.chains import LABEL, chains
 from rerankner.corpus.document import mention_in
 from rerankner.corpus.reading.source import Notes
-from rerankner.corpus.writing.write import write_corpus
+from rerankner.corpus.writing import write_corpus
 
 TEXT = "😀 hip\r\nand knee pain, she said; it eased"
 

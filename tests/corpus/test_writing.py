@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rerankner import Document, InputError
 from rerankner.corpus.document import TokenisedSentence, document_of_words, mention_in
 from rerankner.corpus.reading.source import Notes
-from rerankner.corpus.writing.write import write_corpus
+from rerankner.corpus.writing import write_corpus
 
 LABELS = st.sampled_from(["A", "B-2", "cell_type", "É", "NP"])
 WORDS = st.sampled_from(

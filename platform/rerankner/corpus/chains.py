@@ -7,7 +7,7 @@ from dataclasses import replace
 from operator import attrgetter
 
 from rerankner._errors import InputError
-from rerankner.corpus.document import Document, Mention, mention_in
+from rerankner.corpus.document import Document, Mention, mention_of_words
 
 LABEL = "Mention"  # coreference has no types
 
@@ -25,11 +25,7 @@ def chains(mentions: Iterable[Mention]) -> list[list[Mention]]:
 
 def chained(document: Document, first: int, last: int, cluster: str | int) -> Mention:
     """The mention from one of the document's tokens to another."""
-    assert document.tokens
-    start, end = document.tokens[first][0], document.tokens[last][1]
-    if (text := document.text[start:end]) != text.strip():
-        return replace(mention_in(document.text, [(start, end)], LABEL), cluster=cluster)
-    return Mention(spans=((start, end),), label=LABEL, text=text, cluster=cluster)
+    return mention_of_words(document.text, document.tokens or (), range(first, last + 1), LABEL, cluster=cluster)
 
 
 def title(mention: Mention) -> str:

@@ -50,8 +50,11 @@ class Document:
     _origin: str | None = field(default=None, compare=False, repr=False)  # its file and line, for messages
 
 
-def mention_in(text: str, spans: Iterable[Span], label: str) -> Mention:
-    """The mention in its one normal form: fragments trimmed, sorted, and merged across white space."""
+def mention_in(text: str, spans: Iterable[Span], label: str, **details: Any) -> Mention:
+    """The mention in its one normal form: fragments trimmed, sorted, and merged across white space.
+
+    Every reader's mentions are built here. `details` are its other fields, such as `cluster`.
+    """
     merged: list[Span] = []
     for start, end in sorted(spans):
         fragment = text[start:end]
@@ -62,22 +65,20 @@ def mention_in(text: str, spans: Iterable[Span], label: str) -> Mention:
             merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
         else:
             merged.append((start, end))
-    return Mention(spans=tuple(merged), label=label, text=" ".join(text[start:end] for start, end in merged))
+    quoted = " ".join(text[start:end] for start, end in merged)
+    return Mention(spans=tuple(merged), label=label, text=quoted, **details)
 
 
-def mention_of_words(text: str, words: Sequence[Span], indices: Iterable[int], label: str) -> Mention:
-    if isinstance(indices, range) and indices and indices.step == 1:
-        first, last = words[indices[0]], words[indices[-1]]
-        span = first if first is last else (first[0], last[1])
-        if (fragment := text[span[0] : span[1]]) and fragment == fragment.strip():
-            return Mention(spans=(span,), label=label, text=fragment)
+def mention_of_words(text: str, words: Sequence[Span], indices: Iterable[int], label: str, **details: Any) -> Mention:
+    if isinstance(indices, range) and indices and indices.step == 1:  # however long, it takes no time
+        return mention_in(text, [(words[indices[0]][0], words[indices[-1]][1])], label, **details)
     spans: list[Span] = []
     previous = None
     for index in sorted(set(indices)):
         start, end = words[index]
         spans.append((spans.pop()[0] if previous == index - 1 else start, end))
         previous = index
-    return mention_in(text, spans, label)
+    return mention_in(text, spans, label, **details)
 
 
 class TokenisedSentence(NamedTuple):
@@ -89,11 +90,11 @@ class TokenisedSentence(NamedTuple):
 def document_of_words(
     sentences: Iterable[TokenisedSentence],
     id: str | int | None,
-    count_characters: Callable[[int], None] = lambda characters: None,
+    counted: Callable[[Mention], Mention] = lambda mention: mention,
 ) -> Document:
     """A document for a corpus that has no text of its own: a space between words, a line a sentence.
 
-    `spend` is told the length of each mention as it is made.
+    `counted` is shown each mention as it is made, and may refuse it.
     """
     lines: list[str] = []
     tokens: list[Span] = []
@@ -117,14 +118,11 @@ def document_of_words(
         for indices, label in mentions or ():
             found.append((spans, indices, label))
     text = "\n".join(lines)
-    made = []
-    for within, indices, label in found:
-        made.append(mention := mention_of_words(text, within, indices, label))
-        count_characters(len(mention.text))
+    made = tuple(counted(mention_of_words(text, within, indices, label)) for within, indices, label in found)
     return Document(
         text=text,
         id=id,
-        mentions=tuple(made) if annotated else None,
+        mentions=made if annotated else None,
         tokens=spans if len(bounds) == 1 else tuple(tokens),
         sentences=tuple(bounds),
     )

@@ -9,7 +9,7 @@ from rerankner import InputError
 from rerankner.corpus.chains import chained, chains
 from rerankner.corpus.document import TokenisedSentence, document_of_words
 from rerankner.corpus.reading.source import Notes
-from rerankner.corpus.writing.write import write_corpus
+from rerankner.corpus.writing import write_corpus
 
 COLUMNS = """\
 #begin document (bc/show_0001); part 002

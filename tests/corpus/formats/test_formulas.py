@@ -10,7 +10,7 @@ from rerankner.corpus.chains import LABEL
 from rerankner.corpus.document import OURS, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.jsonl import to_json
 from rerankner.corpus.reading.source import Notes
-from rerankner.corpus.writing.write import write_corpus
+from rerankner.corpus.writing import write_corpus
 
 
 def written(path, documents, format):

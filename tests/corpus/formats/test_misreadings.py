@@ -2,14 +2,12 @@
 
 import json
 import random
-import struct
+import sys
 import zlib
 
-import msgpack
 import pytest
 
 from rerankner import InputError
-from rerankner.corpus.formats.docbin import _hash
 
 WORDS = "Ada Renwick met Bo at Tarnwick College .".split()
 GOLD = "B-PER I-PER O B-PER O B-ORG I-ORG O".split()
@@ -137,19 +135,21 @@ def test_doccanos_own_key_overrules_what_was_imported_and_other_rivals_are_refus
     assert found(read(rivals, mentions_key="annotations")[0]) == [("X", "left")]
 
 
-def docbin(roles, group=None):
-    """Ada left, with these values of ENT_IOB."""
-    rows = [(_hash(word), role, _hash("PER") * (role == 3)) for word, role in zip(["Ada", "left"], roles, strict=True)]
-    groups = [msgpack.packb({"name": group, "spans": [struct.pack(">QQQllll", 0, 0, _hash("PER"), 1, 2, 4, 8)]})]
-    stored = {"attrs": [65, 77, 78], "tokens": b"".join(struct.pack("=3Q", *row) for row in rows), "spaces": b"\1\0"}
-    stored |= {"lengths": struct.pack("=i", 2), "strings": ["Ada", "left", "PER"]}
-    return zlib.compress(msgpack.packb(stored | {"span_groups": [msgpack.packb(groups if group else [])]}))
+def docbin(tags, group=None):
+    """Ada left, with these tags. A group holds the second word."""
+    from spacy.tokens import Doc, DocBin, Span
+    from spacy.vocab import Vocab
+
+    doc = Doc(Vocab(), words=["Ada", "left"], spaces=[True, False], ents=tags)
+    if group:
+        doc.spans[group] = [Span(doc, 1, 2, "PER")]
+    return DocBin(docs=[doc]).to_bytes()
 
 
 @pytest.mark.parametrize(
     "content",
     [
-        docbin([3, 0]),
+        lambda: docbin(["B-PER", None]),
         "Ada U-PER\nleft -\n. -\n",
         "Ada B-PER\nleft -\n. O\n",
         lines({"tokens": ["Ada", "left"], "ner": ["U-PER", "-"]}),
@@ -159,6 +159,7 @@ def docbin(roles, group=None):
     ids=["docbin", "BILUO", "IOB", "JSON", "null", "pairs"],
 )
 def test_words_of_unknown_status_are_not_negatives(read, content):
+    content = content() if callable(content) else content  # spaCy is slow to import
     with pytest.raises(InputError, match=r"status is unknown.*`missing_annotations`"):
         read(content)
     assert read(content, missing_annotations="skip")[0] == []
@@ -167,5 +168,26 @@ def test_words_of_unknown_status_are_not_negatives(read, content):
 
 
 def test_spacys_incorrect_spans_are_not_mentions(read):
-    assert found(read(docbin([3, 2], "incorrect_spans"))[0]) == [("PER", "Ada")]
-    assert found(read(docbin([0, 0], "sc"))[0]) == [("PER", "left")]
+    assert found(read(docbin(["B-PER", "O"], "incorrect_spans"))[0]) == [("PER", "Ada")]
+    assert found(read(docbin([None, None], "sc"))[0]) == [("PER", "left")]
+
+
+def test_a_docbin_without_spacy_says_how_to_install_it(read, monkeypatch):
+    content = docbin(["B-PER", "O"])
+    monkeypatch.setitem(sys.modules, "spacy.tokens", None)
+    with pytest.raises(InputError, match=r"needs spaCy.*pip install 'spacy"):
+        read(content)
+
+
+def test_a_damaged_docbin_is_refused(read):
+    whole = docbin(["B-PER", "O"], "sc")
+    packed = zlib.decompress(whole)
+    far_span = packed.replace(b"\0\0\0\1\0\0\0\2\0\0\0\4", b"\0\0\0\1\x7f\0\0\2\0\0\0\4")
+    for content in (whole[:-20], *map(zlib.compress, (packed[:-9], packed.replace(b"left", b"lift"), far_span))):
+        with pytest.raises(InputError, match="is not a valid DocBin"):
+            read(content)
+
+
+def test_a_title_above_a_table_of_lists_is_counted_once(read):
+    _, warnings = read("Export of May\ntokens,tags\n\"['Ada', 'left']\",\"['B-PER', 'O']\"\n")
+    assert warnings == ["Rows above the headings, passed over: 1 (first: corpus, line 1)"]

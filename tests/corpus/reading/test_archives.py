@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from rerankner import InputError
-from rerankner.corpus.reading import archives
+from rerankner.corpus.reading import files
 
 MEMBERS = {
     "v2/text/a.txt": "Knee pain",
@@ -67,17 +67,17 @@ def test_links_are_never_followed(read_at, tmp_path):
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_UNPACKED", 20), ("MAX_MEMBERS", 3)])
 def test_the_limits_hold(read_at, path, monkeypatch, limit, value):
-    monkeypatch.setattr(archives, limit, value)
+    monkeypatch.setattr(files, limit, value)
     with pytest.raises(InputError, match="over the limit"):
         read_at(pack(path, MEMBERS))
 
 
 def test_a_stated_size_is_refused_before_any_of_it_is_read(read_at, tmp_path):
     header = tarfile.TarInfo("huge.tsv")
-    header.size = archives.MAX_UNPACKED + 1
+    header.size = files.MAX_UNPACKED + 1
     (tmp_path / "a.tar").write_bytes(header.tobuf())
     with (tmp_path / "sparse.tsv").open("wb") as file:
-        file.truncate(archives.MAX_UNPACKED + 1)
+        file.truncate(files.MAX_UNPACKED + 1)
     for name in ("a.tar", "sparse.tsv"):
         with pytest.raises(InputError, match="over the limit"):
             read_at(tmp_path / name)

@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 
 from rerankner import InputError
 from rerankner.corpus.formats.jsonl import to_line
-from rerankner.corpus.reading import streams
-from rerankner.corpus.reading.inputs import read_input
+from rerankner.corpus.reading.inputs import peek, read_input, text_lines
 from rerankner.corpus.reading.source import HEAD_BYTES, Notes, Source
 
 CAFE = [{"id": "007", "text": 'Café, "NA"\r\nnext', "ward": "NA"}, {"id": "b", "text": "", "ward": ""}]
@@ -69,7 +68,7 @@ def test_a_file_is_read_only_as_far_as_it_is_used(write, name, monkeypatch):
         "a.parquet": parquet([{"text": text} for text in [*texts, None]]),
         "a.txt": "\n".join([*texts, " " * HEAD_BYTES, "\0"]),
     }[name]
-    monkeypatch.setattr("rerankner.corpus.reading.files.MAX_BYTES", 1000)  # the limit on what is read whole
+    monkeypatch.setattr("rerankner.corpus.reading.limits.MAX_BYTES", 1000)  # the limit on what is read whole
     documents = read_input(str(write({name: content}) / name), Notes(), format="lines" if name == "a.txt" else None)
     assert [next(documents).text for _ in texts] == texts
     with pytest.raises(InputError, match=r"(line|row) 3000[12]|NUL"):
@@ -88,11 +87,11 @@ def test_streamed_lines_are_the_whole_files_text_or_both_are_refused(pieces):
             return None
 
     def checked(head, file):
-        head.check_text(1, text := "".join(streams.text_lines(head, file)))
+        head.check_text(1, text := "".join(text_lines(head, file)))
         return text
 
     data = b"".join(piece if isinstance(piece, bytes) else piece.encode() for piece in pieces)
-    streamed = outcome(lambda: checked(*streams.peek("a", io.BytesIO(data), Notes())))
+    streamed = outcome(lambda: checked(*peek("a", io.BytesIO(data), Notes())))
     whole = outcome(lambda: Source("a", data).text)
     assert streamed == whole
 

@@ -57,11 +57,11 @@ def test_the_columns_that_conll2012_drops_are_not_counted(monkeypatch, read):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "value", "message"),
-    [(limits, "MAX_ITEMS", 50, "50 items"), (limits, "MAX_FILES", 19, "19 files"), (files, "MAX_BYTES", 100, "MiB")],
+    ("limit", "value", "message"),
+    [("MAX_ITEMS", 50, "50 items"), ("MAX_FILES", 19, "19 files"), ("MAX_BYTES", 100, "MiB")],
 )
-def test_the_limits_are_on_all_the_files_together(monkeypatch, write, read_at, module, limit, value, message):
-    monkeypatch.setattr(module, limit, value)
+def test_the_limits_are_on_all_the_files_together(monkeypatch, write, read_at, limit, value, message):
+    monkeypatch.setattr(limits, limit, value)
     folder = write({f"d/{number}.tsv": ROW for number in range(20)})
     with zipfile.ZipFile(folder / "d.zip", "w") as archive:
         for number in range(20):
@@ -79,13 +79,13 @@ def test_annotations_count_when_only_their_text_is_named(monkeypatch, write, rea
 
 
 def test_files_that_are_passed_over_count_for_nothing(monkeypatch, write, read_at):
-    monkeypatch.setattr(files, "MAX_BYTES", 100)
+    monkeypatch.setattr(limits, "MAX_BYTES", 100)
     corpus, [warning] = read_at(write({"a.tsv": ROW, "guide.pdf": "x" * 200, "old.zip": "x" * 200}))
     assert (len(corpus.documents), "passed over: 2" in warning) == (1, True)
 
 
 def test_a_pipe_is_held_to_the_limit(monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 100)
+    monkeypatch.setattr(limits, "MAX_BYTES", 100)
 
     def through_a_pipe(data):
         reading, writing = os.pipe()
@@ -101,7 +101,7 @@ def test_a_pipe_is_held_to_the_limit(monkeypatch):
 
 def test_parquet_is_measured_unpacked(monkeypatch, read):
     monkeypatch.setattr(limits, "MAX_ITEMS", 1000)
-    monkeypatch.setattr(files, "MAX_BYTES", 50_000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 50_000)
     with pytest.raises(InputError, match="1,000 items"):
         read(parquet(text=["a"] * 300), annotated=False)
     with pytest.raises(InputError, match="unpacked, is over the limit"):
@@ -152,7 +152,7 @@ def test_lines_are_the_same_wherever_a_block_ends(monkeypatch, text):
 
 
 def test_a_device_that_never_ends_is_held_to_the_limit(monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 100)
+    monkeypatch.setattr(limits, "MAX_BYTES", 100)
     with pytest.raises(InputError, match="over the limit"):
         files.read_file(Path("/dev/zero"))
 
@@ -170,7 +170,7 @@ def test_packed_formats_are_held_to_the_limits(monkeypatch, read_at, case):
 
 
 def test_packed_formats_are_measured_unpacked(monkeypatch, write, read_at):
-    monkeypatch.setattr(files, "MAX_BYTES", 50_000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 50_000)
     with zipfile.ZipFile(book := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/workbook.xml", " " * 60_000)
     rows = pa.table({"text": ["a" * 1000] * 100})
@@ -194,3 +194,9 @@ def test_a_cell_far_out_in_a_sheet_counts_for_all_before_it(write, read_at):
     book.save(file := io.BytesIO())
     with pytest.raises(InputError, match="25,000,000 items"):
         read_at(write({"a.xlsx": file.getvalue()}))
+
+
+def test_spacy_is_not_given_a_file_that_unpacks_too_far(monkeypatch, read):
+    monkeypatch.setattr(limits, "MAX_BYTES", 50_000)
+    with pytest.raises(InputError, match="unpacked, is over the limit"):
+        read(zlib.compress(bytes(60_000)), format="docbin")

@@ -69,7 +69,7 @@ def test_in_tsv_with_no_quoting_a_quotation_mark_is_text(write):
 
 
 def test_an_open_quotation_mark_is_followed_only_so_far(write, monkeypatch):
-    monkeypatch.setattr("rerankner.corpus.reading.tables.quoting.MAX_ROW", 20)
+    monkeypatch.setattr("rerankner.corpus.reading.tables.MAX_ROW", 20)
     documents, [bad] = outcome(write({"a.csv": 'text\n"Ow\n' + "Fine\n" * 9 + 'at 5"\n'}) / "a.csv", rejects=True)
     assert (len(documents), bad.content) == (10, '"Ow\n')
 

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from rerankner import Document
 from rerankner.corpus.document import mention_in
-from rerankner.corpus.text.joins import learn_joins
 from rerankner.corpus.text.segmentation import Segmenter, segment
-from rerankner.corpus.text.words import plain
+from rerankner.corpus.text.words import learn_joins, plain
 
 AWKWARD = st.lists(
     st.sampled_from(["It hurt. ", "\r\n", "\n\n", "e\u0301", "\u200b", "👩‍⚕️", "痛。", " \u0301", "\x1c", '"'])

@@ -1,1 +1,1 @@
-"""One module a format, or a family of formats that differ only in their names for things."""
+"""The readers: a module for each format, or for a family of formats that lay out their annotations alike."""

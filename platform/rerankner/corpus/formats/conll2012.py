@@ -15,12 +15,11 @@ from rerankner._errors import quote
 from rerankner.corpus.chains import chained
 from rerankner.corpus.document import OURS, Document, Mention, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format
-from rerankner.corpus.formats.formulas import table_lines
-from rerankner.corpus.reading.decoding import marked_encoding
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.source import Source
+from rerankner.corpus.reading.source import Source, marked_encoding
+from rerankner.corpus.reading.tables import table_lines
 
-LAYERS = {"pos": 4, "parse": 5, "speakers": 9}
+KEPT_COLUMNS = {"pos": 4, "parse": 5, "speakers": 9}
 
 _WORD, _ENTITIES, _COLUMNS = 3, 10, 12
 _LONGEST_LINE = 1_000_000  # since the limit on items counts this format's lines, and not its cells
@@ -45,7 +44,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
             TokenisedSentence(_words(source, sentence), _entities(source, sentence) if has_entities else [])
             for sentence in sentences
         )
-        document = replace(document_of_words(words, id, source.count_characters), _origin=source.place(line))
+        document = replace(document_of_words(words, id, source.counted), _origin=source.place(line))
         if options.layer == "coreference" and options.annotated:
             document = replace(document, mentions=_chains(source, document, rows), extra=_layers(rows))
         elif options.layer is None and document.mentions and any(cells[-1] not in _BLANK for _, cells in rows):
@@ -123,13 +122,11 @@ def _entities(source: Source, rows: Sequence[_Row]) -> list[tuple[Sequence[int],
     opened: list[tuple[int, str]] = []
     for index, (line, cells) in enumerate(rows):
         if len(cells) < _COLUMNS or not cells[_WORD]:
-            raise source.error(
-                line, f"expected {_COLUMNS} or more columns with the word fourth, but found {quote([*cells])}."
-            )
+            raise source.unexpected(line, f"{_COLUMNS} or more columns with the word fourth", [*cells])
         if (cell := cells[_ENTITIES]) in _BLANK:
             continue
         if not (brackets := _BRACKETS.fullmatch(cell)):
-            raise source.error(line, f"expected *, (LABEL*, *) or (LABEL) in column 11, but found {quote(cell)}.")
+            raise source.unexpected(line, "*, (LABEL*, *) or (LABEL) in column 11", cell)
         opened += [(index, label) for label in brackets[1].split("(")[1:]]
         for _ in brackets[2]:
             if not opened:
@@ -165,12 +162,7 @@ def _chains(source: Source, document: Document, rows: Sequence[_Row]) -> tuple[M
         start, id = min(left)
         raise source.error(rows[start][0], f"({id} is never closed in the document {document.id}.")
     clusters = {id: int(id) if re.fullmatch("0|[1-9][0-9]{0,17}", id) else id for id in spans}
-    mentions = []
-    for id in spans:
-        for first, last in spans[id]:
-            mentions.append(mention := chained(document, first, last, clusters[id]))
-            source.count_characters(len(mention.text))
-    return tuple(mentions)
+    return tuple(source.counted(chained(document, *span, clusters[id])) for id in spans for span in spans[id])
 
 
 @lru_cache(maxsize=4096)
@@ -186,7 +178,7 @@ def _layers(rows: Sequence[_Row]) -> dict[str, object]:
     table = [cells for _, cells in rows]
     if min(map(len, table), default=0) < _COLUMNS:
         return {}
-    columns = {name: itemgetter(place) for name, place in LAYERS.items()}
+    columns = {name: itemgetter(place) for name, place in KEPT_COLUMNS.items()}
     filled = {name: [*map(cell, table)] for name, cell in columns.items() if not _BLANK.issuperset(map(cell, table))}
     return {OURS: filled} if filled else {}
 

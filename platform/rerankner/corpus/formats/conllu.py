@@ -13,7 +13,7 @@ from rerankner.corpus.formats.format import Format
 from rerankner.corpus.formats.tags import layer_mentions
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
-from rerankner.corpus.reading.tables.delimited import tab_splitter
+from rerankner.corpus.reading.tables import tab_splitter
 
 _ID = re.compile(r"[0-9]+([-.][0-9]+)?")  # of a word, or else of a range of words or an empty node
 _ENTITY = re.compile(r"(?:^|\|)Entity=([^|]*[()][^|]*)")
@@ -49,9 +49,9 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
         found = layer_mentions(source, part.tags, part.lines, bounds, options)
         sentences = [TokenisedSentence(part.words[a:b], each) for (a, b), each in zip(bounds, found, strict=True)]
         if not part.brackets and part.id is None:
-            yield from (document_of_words([sentence], None, source.count_characters) for sentence in sentences)
+            yield from (document_of_words([sentence], None, source.counted) for sentence in sentences)
             continue
-        document = document_of_words(sentences, part.id or source.stem, source.count_characters)
+        document = document_of_words(sentences, part.id or source.stem, source.counted)
         if part.brackets:
             document = replace(document, mentions=tuple(_chains(source, part, document, options)))
         yield replace(document, _origin=source.place(part.line))
@@ -84,6 +84,7 @@ def _parts(source: Source) -> Iterator[_Part]:
 
 
 def _chains(source: Source, part: _Part, document: Document, options: ReadOptions) -> Iterator[Mention]:
+    tokens = document.tokens or ()
     opened: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
     fragments: dict[str, list[int]] = defaultdict(list)
     for line, first, stop, brackets in part.brackets:
@@ -106,10 +107,8 @@ def _chains(source: Source, part: _Part, document: Document, options: ReadOption
                 words = fragments.pop(id)
             source.note(line, "Mentions of words that are not in the text (zeros), left out", not words)
             if words:
-                label = label if options.layer == "entities" else LABEL
-                mention = mention_of_words(document.text, document.tokens or (), words, label)
-                source.count_characters(len(mention.text))
-                yield replace(mention, cluster=None if options.layer == "entities" else id)
+                label, cluster = (label, None) if options.layer == "entities" else (LABEL, id)
+                yield source.counted(mention_of_words(document.text, tokens, words, label, cluster=cluster))
     if left := [(starts[0][0], id) for id, starts in opened.items() if starts] + [(part.line, id) for id in fragments]:
         raise source.error(min(left)[0], f"a mention of {min(left)[1]} is never closed in the document {document.id}.")
 

@@ -1,5 +1,6 @@
 """What a reader is."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +9,7 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
 
+NOT_MODELLED = "Relations, events and attributes (such as negation), which are not modelled"
 UNREAD_COREFERENCE = "Documents whose entities are read and whose coreference is not (see `layer`)"
 
 
@@ -20,3 +22,7 @@ class Format:
     has_two_layers: bool = False  # entities and coreference, of which `layer` chooses one
     # An annotation tool exports a text once for each person who answered, or even for each member of the project.
     copies: Literal["one", "each answer", "each member"] = "one"
+
+
+def starts_with(pattern: str) -> Callable[[Source], bool]:
+    return lambda source: re.match(pattern, source.head, re.DOTALL) is not None

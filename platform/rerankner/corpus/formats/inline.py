@@ -11,19 +11,17 @@ from functools import partial
 from itertools import chain, groupby
 from sys import intern
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
-from rerankner._errors import InputError, quote
+from rerankner._errors import InputError
 from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
 from rerankner.corpus.formats.format import Format
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.source import Source
+from rerankner.corpus.reading.source import Source, once_a_source
 
 _MENTION = r"[0-9]{1,6},[0-9]{1,6}(?:,[0-9]{1,6},[0-9]{1,6})* [^\s|]+"
 _MENTIONS = re.compile(rf"{_MENTION}(?:\|{_MENTION})*")
 _INDEX_BYTES = 40  # of a number in a list
 _DOCUMENT = re.compile(r"Document: (\S+)")
-_PROVEN: WeakKeyDictionary[Source, str] = WeakKeyDictionary()  # three formats ask, and it takes a pass over the file
 
 
 class _Block(NamedTuple):
@@ -48,11 +46,8 @@ def _blocks(source: Source, tagged: bool) -> Iterator[_Block]:
     document = None
     for filled, group in groupby(numbered, key=lambda pair: bool(pair[1])):
         lines = list(group) if filled else []
-        if (
-            lines
-            and (heading := _DOCUMENT.fullmatch(lines[0][1]))
-            and not (lines[1:] and _MENTIONS.fullmatch(lines[1][1]))
-        ):
+        heading = _DOCUMENT.fullmatch(lines[0][1]) if lines else None
+        if heading and not (lines[1:] and _MENTIONS.fullmatch(lines[1][1])):
             document, lines = heading[1], lines[1:]
         if not lines:
             continue
@@ -61,7 +56,7 @@ def _blocks(source: Source, tagged: bool) -> Iterator[_Block]:
             raise source.error(lines[0][0] + 1, "expected a line of part-of-speech tags under the words.")
         number, mentions = rest[0] if rest else (lines[-1][0] + 1, "")
         if mentions and not _MENTIONS.fullmatch(mentions):
-            raise source.error(number, f"expected mentions such as '0,1 PER|4,6 ORG', but found {quote(mentions)}.")
+            raise source.unexpected(number, "mentions such as '0,1 PER|4,6 ORG'", mentions)
         if rest[1:]:
             raise source.error(rest[1][0], "expected a blank line after a sentence's mentions.")
         parsed = []
@@ -82,23 +77,22 @@ def _read(source: Source, options: ReadOptions, *, inclusive: bool, tagged: bool
             if len(fragments) > 1:
                 source.count_characters(_INDEX_BYTES * sum(map(len, fragments)))
             mentions.append((fragments[0] if len(fragments) == 1 else [*chain(*fragments)], intern(label)))
-        document = document_of_words([TokenisedSentence(block.words, mentions)], None, source.count_characters)
+        document = document_of_words([TokenisedSentence(block.words, mentions)], None, source.counted)
         yield replace(document, extra={"document": block.document}) if block.document else document
 
 
+@once_a_source
 def _proven(source: Source) -> str | None:
     """Only an inclusive end can equal its start, and only an exclusive one the sentence's length."""
     if _lines_above_mentions(source) != 1:
         return None
-    if source not in _PROVEN:
-        ends = {
-            "dai" if start == end else "shibuya" if end == len(block.words) else "either"
-            for block in _blocks(source, False)
-            for pairs, _ in block.mentions
-            for start, end in pairs
-        }
-        _PROVEN[source] = next((name for name in ("dai", "shibuya") if name in ends), "either")
-    return _PROVEN[source]
+    ends = {
+        "dai" if start == end else "shibuya" if end == len(block.words) else "either"
+        for block in _blocks(source, False)
+        for pairs, _ in block.mentions
+        for start, end in pairs
+    }
+    return next((name for name in ("dai", "shibuya") if name in ends), "either")
 
 
 def _refuse(source: Source, options: ReadOptions) -> Iterator[Document]:

@@ -3,18 +3,17 @@
 import base64
 import json
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 from rerankner._errors import quote
 from rerankner.corpus.document import OURS, Document, Mention, Span
 from rerankner.corpus.formats.format import Format
+from rerankner.corpus.reading.annotations import Annotation, place_mentions
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.records import Record, first_record, records
-from rerankner.corpus.reading.source import Source, Where, text_problem
-from rerankner.corpus.text.offsets import Annotation, place_mentions
+from rerankner.corpus.reading.records import Record, holds_records, is_span, records
+from rerankner.corpus.reading.source import Source, Where
 
 _CONTROL = re.compile("[\x7f-\x9f]")  # JSON allows them bare, but they drive a terminal
 
@@ -28,9 +27,7 @@ def to_document(source: Source, where: Where, fields: Record, options: ReadOptio
     key = options.text_field
     if key not in fields:
         raise source.error(where, f"there is no {key!r} key; the keys are {quote(list(fields))}.")
-    text = fields[key]
-    if problem := text_problem(text):
-        raise source.error(where, f"{key!r} {problem}.")
+    text = source.string(where, fields[key], repr(key))
     if fields.pop("text", text) != text:
         raise source.error(where, f"the text is to come from {key!r}, which would overwrite 'text'. Rename that key.")
     id, mentions = fields.pop("id", None), fields.pop("mentions", None)
@@ -65,20 +62,17 @@ def _mentions(source: Source, where: Where, given: object, text: str, options: R
         if not (entry.get("cluster") is None or type(entry["cluster"]) in (str, int)):
             raise source.error(where, f"'cluster' must be a string or an integer, but is {quote(entry['cluster'])}.")
         quoted = entry["text"] if isinstance(entry.get("text"), str) else None
-        annotations.append(Annotation(where, entry["label"], _spans(source, where, entry["spans"], "spans"), quoted))
-    mentions = []
-    for mention, entry in zip(place_mentions(source, text, annotations, options), given, strict=True):
-        if "confidence" in entry or "cluster" in entry:
-            mention = replace(mention, confidence=entry.get("confidence"), cluster=entry.get("cluster"))
-        mentions.append(mention)
-    return tuple(mentions)
+        details = {key: entry[key] for key in ("confidence", "cluster") if key in entry}
+        spans = _spans(source, where, entry["spans"], "spans")
+        annotations.append(Annotation(where, entry["label"], spans, quoted, details))
+    return place_mentions(source, text, annotations, options)
 
 
 def _spans(source: Source, where: Where, value: object, key: str) -> tuple[Span, ...]:
     if not isinstance(value, list):
         raise source.error(where, f"{key!r} must be a list of [start, end] pairs, but is {quote(value)}.")
     for span in value:
-        if not (isinstance(span, list) and len(span) == 2 and type(span[0]) is type(span[1]) is int):
+        if not is_span(span):
             raise source.error(where, f"{key!r} must hold [start, end] pairs of integers, but holds {quote(span)}.")
     return tuple(map(tuple, value))
 
@@ -98,23 +92,17 @@ def _segments(source: Source, where: Where, value: object, key: str, text: str) 
 
 
 def to_record(document: Document) -> dict[str, Any]:
-    record = {
-        **_present(id=document.id, text=document.text),
-        **_present(tokens=_listed(document.tokens), sentences=_listed(document.sentences)),
-        **document.extra,
-        **_present(mentions=None if document.mentions is None else _mention_records(document.mentions)),
-    }
+    tokens, sentences = _listed(document.tokens), _listed(document.sentences)
+    record = {**_present(id=document.id, text=document.text, tokens=tokens, sentences=sentences), **document.extra}
+    if document.mentions is not None:
+        record["mentions"] = [*map(mention_record, document.mentions)]
     if document.readings is not None:
         readings = [
-            {"sentence": list(r.sentence), "probability": r.probability, "mentions": _mention_records(r.mentions)}
+            {"sentence": list(r.sentence), "probability": r.probability, "mentions": [*map(mention_record, r.mentions)]}
             for r in document.readings
         ]
         record[OURS] = {**record.get(OURS, {}), "readings": readings}
     return record
-
-
-def _mention_records(mentions: Iterable[Mention]) -> list[Record]:
-    return [*map(mention_record, mentions)]
 
 
 def mention_record(m: Mention) -> Record:
@@ -149,4 +137,4 @@ def to_line(document: Document) -> bytes:
     return to_json(to_record(document)) + b"\n"
 
 
-DOCUMENTS = Format("documents", lambda source: first_record(source) is not None, read)
+DOCUMENTS = Format("documents", holds_records, read)

@@ -1,19 +1,20 @@
-"""A text on each line, with its mentions marked inside it. Marks may nest.
-
-`[Ada](PER)`, Rasa's `[Ada]{"entity": "PER"}`, `<PER>Ada</PER>`, MUC's `<ENAMEX TYPE="PER">Ada</ENAMEX>`, and
-OpenNLP's `<START:PER> Ada <END>`.
-"""
+"""Texts with their mentions marked inside them: by brackets or tags on a line, in GENIA's XML, and in OntoNotes'."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 from rerankner._errors import quote
-from rerankner.corpus.document import Document, mention_in
-from rerankner.corpus.formats.format import Format
+from rerankner.corpus.chains import chained
+from rerankner.corpus.document import OURS, Document, TokenisedSentence, document_of_words, mention_in
+from rerankner.corpus.formats.format import Format, starts_with
 from rerankner.corpus.formats.word_columns import looks_tagged
+from rerankner.corpus.reading.markup import Node, has_root, parse_xml
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
-from rerankner.corpus.reading.tables.delimited import corpus_records, find_heading
+from rerankner.corpus.reading.tables import corpus_records, find_heading
 
 _LABEL = r"[^\W\d_][\w .&-]{0,80}+"
 # Rasa puts a mention's normal form after a colon. A link's address is no label.
@@ -31,17 +32,29 @@ _HAS_ELEMENTS = re.compile(r"<(?:START:|[A-Z])[^<>\n]*+>[^<>\n]++(?:<END>|</[A-Z
 _TEXT = re.compile("texts?|sentences?|utterances?")
 _RASA = re.compile(r"(?:## |- )(intent|synonym|regex|lookup):")
 
+_GENIA_LABELS = ("DNA", "RNA", "protein", "cell_line", "cell_type")
 
-def recognises(source: Source) -> bool:
+_COREF_START = r"(<DOC\b[^>]*>\s*)?<TEXT PARTNO|<DOC\b[^>]*>\s*<TEXT>.*<COREF "
+_COREF_TAG = re.compile(r"(</?(?:DOC|TEXT|COREF)\b[^<>]*>)")
+_ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
+_TRACE = re.compile(r"\*(?:[A-Za-z?]+\*)?(?:[-=][0-9]+)*")
+
+
+def _has_marks(source: Source) -> bool:
     has_marks = _HAS_BRACKETS.search(source.head) or _HAS_ELEMENTS.search(source.head)
     rows = (line.split() for line in source.head_lines if line.strip())
     return bool(has_marks) and not source.head.startswith("<?xml") and not looks_tagged([*rows])
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[Document]:
+def _read_lines(source: Source, options: ReadOptions) -> Iterator[Document]:
+    """A text on each line, with its mentions marked inside it. Marks may nest.
+
+    `[Ada](PER)`, Rasa's `[Ada]{"entity": "PER"}`, `<PER>Ada</PER>`, MUC's `<ENAMEX TYPE="PER">Ada</ENAMEX>`, and
+    OpenNLP's `<START:PER> Ada <END>`.
+    """
     marks = _ELEMENTS if _HAS_ELEMENTS.search(source.head) and not _HAS_BRACKETS.search(source.head) else _BRACKETS
     for number, line in _texts(source):
-        yield _document(source, number, line, marks)
+        yield _unmarked(source, number, line, marks)
 
 
 def _texts(source: Source) -> Iterator[tuple[int, str]]:
@@ -60,7 +73,7 @@ def _texts(source: Source) -> Iterator[tuple[int, str]]:
             yield number, line.strip()
 
 
-def _document(source: Source, number: int, line: str, marks: re.Pattern[str]) -> Document:
+def _unmarked(source: Source, number: int, line: str, marks: re.Pattern[str]) -> Document:
     opened: list[re.Match[str]] = []
     pairs = []
     for mark in marks.finditer(line):
@@ -92,4 +105,123 @@ def _document(source: Source, number: int, line: str, marks: re.Pattern[str]) ->
     return Document(text=text, mentions=tuple(mentions))
 
 
-MARKED_TEXT = Format("marked-text", recognises, read)
+def _read_genia(source: Source, options: ReadOptions) -> Iterator[Document]:
+    """GENIA's term XML, reduced as the nested NER literature does: five labels, and no coordinations.
+
+    Words are split at white space and at every term's edge. That tells a model where terms can begin and end, so
+    scores on GENIA overstate accuracy on raw text.
+    A document for each sentence, as the published splits cut through articles.
+    """
+    for article in parse_xml(source).every("article"):
+        name = article.findtext("articleinfo/bibliomisc", "")
+        for node in article.every(".//sentence"):
+            if (sentence := _genia_sentence(source, node)).words:
+                yield replace(document_of_words([sentence], None, source.counted), extra={"article": name})
+
+
+def _genia_sentence(source: Source, sentence: Node) -> TokenisedSentence:
+    words: list[str] = []
+    labels: dict[range, str] = {}
+
+    def visit(node: Element) -> None:
+        start = len(words)
+        words.extend((node.text or "").split())
+        for child in node:
+            visit(child)
+            words.extend((child.tail or "").split())
+        if (kind := node.get("sem")) is None or start == len(words):
+            return
+        span = range(start, len(words))
+        label = next((label for label in _GENIA_LABELS if kind.startswith(f"G#{label}")), None)
+        if label is None:
+            source.note(sentence.line, "GENIA's coordinations, and terms outside its five usual labels, left out")
+        elif span not in labels or label == "protein":  # one label a span: protein, or else the inner one
+            labels[span] = label
+
+    visit(sentence)
+    return TokenisedSentence(words, list(labels.items()))
+
+
+class _Link(NamedTuple):
+    line: int
+    attributes: dict[str, str]
+    start: int
+    stop: int = 0
+
+
+@dataclass
+class _Part:
+    id: str
+    line: int
+    sentences: list[list[str]] = field(default_factory=list)
+    words: int = 0
+    opened: list[_Link] = field(default_factory=list)
+    closed: list[_Link] = field(default_factory=list)
+
+
+def _read_coref(source: Source, options: ReadOptions) -> Iterator[Document]:
+    """OntoNotes' `.coref` files: a tokenised sentence a line, with nested `<COREF>` tags, in `<TEXT>` parts.
+
+    They look like XML, but `&` and `<` may stand bare in them.
+    """
+    name, part = source.file_name.removesuffix(".coref"), None
+    for number, line in source.lines():
+        sentence: list[str] = []
+        for piece in filter(str.strip, _COREF_TAG.split(line)):
+            tag = piece.split()[0].strip("<>") if _COREF_TAG.fullmatch(piece) else None
+            attributes = dict(_ATTRIBUTE.findall(piece)) if tag else {}
+            if part is None:
+                if tag == "DOC":
+                    name = attributes.get("DOCNO", name).partition("@")[0]
+                elif tag == "TEXT":
+                    part = _Part(f"{name}:{attributes.get('PARTNO', '000')}", number)
+                elif tag != "/DOC":
+                    raise source.error(number, f"expected <TEXT> before {quote(piece)}.")
+            elif tag is None:
+                words = [word for word in piece.split() if not _TRACE.fullmatch(word)]
+                source.note(number, "Treebank traces, such as *PRO*, left out", len(piece.split()) - len(words))
+                if words and not sentence:
+                    part.sentences.append(sentence)
+                sentence += words
+                part.words += len(words)
+            elif tag == "COREF":
+                if attributes.get("TYPE") not in ("IDENT", "APPOS") or "ID" not in attributes:
+                    raise source.unexpected(number, "an ID, and IDENT or APPOS as TYPE", piece)
+                part.opened.append(_Link(number, attributes, part.words))
+            elif tag == "/COREF":
+                if not part.opened:
+                    raise source.error(number, f"this </COREF> closes no mention in the document {part.id}.")
+                part.closed.append(part.opened.pop()._replace(stop=part.words))
+            elif tag == "/TEXT":
+                yield _coref_document(source, part)
+                part, sentence = None, []
+            else:
+                raise source.error(number, f"expected </TEXT> to end the document {part.id} before {quote(piece)}.")
+    if part:
+        raise source.error(part.line, f"the document {part.id}, which begins here, has no </TEXT>.")
+
+
+def _coref_document(source: Source, part: _Part) -> Document:
+    if part.opened:
+        raise source.error(part.opened[0].line, f"a <COREF> is never closed in the document {part.id}.")
+    document = document_of_words([TokenisedSentence(words, []) for words in part.sentences], part.id)
+    mentions, appositions = [], []
+    for line, attributes, start, stop in sorted(part.closed, key=lambda link: link.start):
+        if start == stop:
+            source.note(line, "Mentions that are only a trace, left out")
+            continue
+        if attributes.keys() & {"S_OFF", "E_OFF"}:
+            source.note(line, "Mentions of part of a token, widened to all of it as in CoNLL's files")
+        mention = source.counted(chained(document, start, stop - 1, attributes["ID"]))
+        if attributes["TYPE"] == "IDENT":
+            mentions.append(mention)
+        else:
+            spans = [list(span) for span in mention.spans]
+            appositions.append({"id": attributes["ID"], "role": attributes.get("SUBTYPE"), "spans": spans})
+    extra = {OURS: {"appositions": appositions}} if appositions else {}
+    return replace(document, mentions=tuple(mentions), extra=extra, _origin=source.place(part.line))
+
+
+MARKED_TEXT = Format("marked-text", _has_marks, _read_lines)
+GENIA = Format("genia", has_root("set"), _read_genia)
+ONTONOTES_COREF = Format("ontonotes-coref", starts_with(_COREF_START), _read_coref)

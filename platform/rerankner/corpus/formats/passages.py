@@ -1,14 +1,118 @@
-"""A text that comes as passages at stated offsets."""
+"""Articles that come as passages, with offsets into all of them together: PubTator, BioC and BigBio."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from rerankner.corpus.reading.source import Source, Where
+from rerankner.corpus.document import Document, Span
+from rerankner.corpus.formats.format import NOT_MODELLED, UNREAD_COREFERENCE, Format, starts_with
+from rerankner.corpus.reading.annotations import Annotation, place_mentions, quotations_fit
+from rerankner.corpus.reading.markup import Node, has_root, parse_xml
+from rerankner.corpus.reading.options import ReadOptions
+from rerankner.corpus.reading.records import Record, has_keys, is_span, list_under, record_id, records
+from rerankner.corpus.reading.source import Source, Where, text_problem
+
+_PASSAGE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.DOTALL)
+_RELATION = re.compile(r"[^\W\d_]{2}")  # its type stands where a mention has its start
 
 _MAX_GAP = 10_000
 
 
-def text_of_passages(source: Source, passages: Iterable[tuple[Where, int, str]]) -> str:
-    """A gap between two is filled with a line end and spaces."""
+class _Article(NamedTuple):
+    id: str
+    passages: list[str]
+    annotations: list[Annotation]
+
+
+def _read_pubtator(source: Source, options: ReadOptions) -> Iterator[Document]:
+    """PubTator: `id|t|title`, `id|a|abstract`, then a line for each mention, with offsets into the two together."""
+    articles: list[_Article] = []
+    for number, line in source.lines():
+        if not line.strip():
+            continue
+        passage, cells = _PASSAGE.match(line), line.rstrip().split("\t")
+        if passage and passage[2] == "t":
+            articles.append(_Article(passage[1].strip(), [], []))
+        if not articles or (passage[1] if passage else cells[0]).strip() != articles[-1].id:
+            raise source.unexpected(number, "a title line (ID|t|...) or that title's ID", line)
+        if passage:
+            articles[-1].passages.append(passage[3])
+        elif len(cells) >= 4 and _RELATION.match(cells[1]):
+            source.note(number, NOT_MODELLED)
+        elif len(cells) >= 5:
+            span = source.span(number, cells[1], cells[2])
+            articles[-1].annotations.append(Annotation(number, cells[4], [span], cells[3]))
+        else:
+            raise source.unexpected(number, "ID, start, end, text and label, parted by tabs", line)
+    for article in articles:
+        # Spaces at the end of a title are counted by some files, and were added by an editor to others.
+        text, trimmed = "\n".join(article.passages), "\n".join(map(str.rstrip, article.passages))
+        if not quotations_fit(text, article.annotations) and quotations_fit(trimmed, article.annotations):
+            text = trimmed
+        yield Document(text=text, id=article.id, mentions=place_mentions(source, text, article.annotations, options))
+
+
+def _read_bioc(source: Source, options: ReadOptions) -> Iterator[Document]:
+    """BioC XML: passages at stated offsets, and annotations with one `location` for each fragment."""
+    for document in parse_xml(source).every("document"):
+        passages = (
+            (node.line, source.integer(node.line, node.findtext("offset"), "an offset"), node.findtext("text", ""))
+            for node in document.every(".//*[offset][text]")  # passages, or the sentences in them
+        )
+        text = _text_of(source, passages)
+        for relation in document.every(".//relation"):
+            source.note(relation.line, NOT_MODELLED)
+        annotations = [_bioc_annotation(source, node) for node in document.every(".//annotation")]
+        mentions = place_mentions(source, text, annotations, options)
+        yield Document(text=text, id=document.findtext("id"), mentions=mentions)
+
+
+def _bioc_annotation(source: Source, node: Node) -> Annotation:
+    spans = []
+    for location in node.every("location"):
+        start = source.integer(location.line, location.get("offset"), "an offset")
+        spans.append((start, start + source.integer(location.line, location.get("length"), "a length")))
+    if (label := node.findtext("infon[@key='type']")) is None:
+        raise source.error(node.line, 'expected the label in <infon key="type">.')
+    return Annotation(node.line, label, spans, node.findtext("text"))
+
+
+def _read_bigbio(source: Source, options: ReadOptions) -> Iterator[Document]:
+    """BigBio's `kb` schema: passages and entities, each with a list of texts and of their offsets in the document."""
+    for where, record in records(source):
+        given = source.value(where, record, "passages", list)
+        passages = [part for each in given for part in _bigbio_parts(source, where, each)]
+        text = _text_of(source, ((where, span[0], content) for span, content in sorted(passages)))
+        entities = source.value(where, record, "entities", list) if options.annotated else []
+        chains = _bigbio_chains(source, where, record) if options.layer == "coreference" else {}
+        annotations = []
+        for entity in entities:
+            parts = _bigbio_parts(source, where, entity)
+            label, quoted = source.value(where, entity, "type", str), " ".join(content for _, content in parts)
+            details = {"cluster": chains.get(str(entity.get("id")))}
+            annotations.append(Annotation(where, label, [span for span, _ in parts], quoted, details))
+        mentions = place_mentions(source, text, annotations, options)
+        if options.layer is None and record.get("coreferences"):
+            source.note(where, UNREAD_COREFERENCE)
+        source.note(where, NOT_MODELLED, len(list_under(record, "relations") + list_under(record, "events")))
+        yield Document(text=text, id=record_id(record, "document_id", "id"), mentions=mentions)
+
+
+def _bigbio_parts(source: Source, where: Where, entry: object) -> list[tuple[Span, str]]:
+    offsets, texts = (source.value(where, entry, key, list) for key in ("offsets", "text"))
+    if not all(map(is_span, offsets)) or len(offsets) != len(texts) or any(map(text_problem, texts)):
+        raise source.unexpected(where, "a [start, end] pair for each text", entry)
+    return [((start, end), text) for (start, end), text in zip(offsets, texts, strict=True)]
+
+
+def _bigbio_chains(source: Source, where: Where, record: Record) -> dict[str, int]:
+    """By the entities' ids."""
+    chains = enumerate(source.value(where, record, "coreferences", list))
+    return {str(id): number for number, chain in chains for id in source.value(where, chain, "entity_ids", list)}
+
+
+def _text_of(source: Source, passages: Iterable[tuple[Where, int, str]]) -> str:
+    """Each is at its stated offset. A gap between two is filled with a line end and spaces."""
     parts: list[str] = []
     length = 0
     for where, offset, content in passages:
@@ -18,3 +122,8 @@ def text_of_passages(source: Source, passages: Iterable[tuple[Where, int, str]])
         parts += ["\n".ljust(offset - length) if offset > length else "", content]
         length = offset + len(content)
     return "".join(parts)
+
+
+PUBTATOR = Format("pubtator", starts_with(r"[^|\s]+\|t\|"), _read_pubtator)
+BIOC = Format("bioc", has_root("collection"), _read_bioc)
+BIGBIO = Format("bigbio", has_keys("passages", "entities"), _read_bigbio)

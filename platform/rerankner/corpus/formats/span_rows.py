@@ -7,15 +7,14 @@ from pathlib import PurePosixPath
 
 from rerankner.corpus.document import Document, Span
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.formats.review import is_thrown_out
+from rerankner.corpus.formats.review import is_thrown_out, merged
 from rerankner.corpus.formats.tags import are_tags
 from rerankner.corpus.formats.word_columns import values_by_column
-from rerankner.corpus.reading.annotators import merged
+from rerankner.corpus.reading.annotations import Annotation, place_mentions, quotations_fit, with_crlf_counted
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.records import first_record, records
-from rerankner.corpus.reading.source import Source, Where, text_problem
-from rerankner.corpus.reading.tables.delimited import Heading, corpus_records, find_heading, first_rows
-from rerankner.corpus.text.offsets import Annotation, place_mentions, quotations_fit, with_crlf_counted
+from rerankner.corpus.reading.records import first_record, holds_records, records
+from rerankner.corpus.reading.source import Source, Where
+from rerankner.corpus.reading.tables import Heading, corpus_records, find_heading, first_rows
 
 _OF = "(span|char|character|entity|ent|mention|offset|off|pos|position|idx|index)*"
 _START = re.compile(f"{_OF}(start|begin){_OF}|off0")
@@ -33,8 +32,9 @@ def _heading(source: Source) -> Heading | None:
     def fits(each: Heading) -> object:
         return each.columns(_START) and each.columns(_END) and _named(each, *_LABELS)
 
-    if (first := first_record(source)) is None:
+    if not holds_records(source):
         return find_heading(source, fits)
+    first = first_record(source)
     is_flat = not any(isinstance(value, list) for value in first.values())
     return heading if is_flat and fits(heading := Heading.of([*first])) else None
 
@@ -45,8 +45,7 @@ def _rows(source: Source, heading: Heading) -> Iterator[tuple[Where, dict[str, s
         return
     for where, record in records(source):
         row = {name: "" if record.get(name) is None else str(record[name]) for name in heading.names}
-        if problem := text_problem("".join(row.values())):
-            raise source.error(where, f"the record {problem}.")
+        source.string(where, "".join(row.values()), "the record")
         yield where, row
 
 
@@ -68,7 +67,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
     start, end, label = (_named(heading, *patterns)[0] for patterns in ([_START], [_END], _LABELS))
     rows = list(_rows(source, heading))
     spans = {
-        line: (_offset(source, line, row[start], "a start"), _offset(source, line, row[end], "an end"))
+        line: source.span(line, _offset(row[start]), _offset(row[end]))
         for line, row in rows
         if (row[start] + row[end] + row[label]).strip()  # or else its text has no mentions
     }
@@ -86,9 +85,8 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
         key = given if given[1] or given[0] not in ("", key[0]) else key  # they may be filled in only once
         annotations = found[key][row.get(annotator)]
         if line in spans and not is_thrown_out(source, line, row):
-            annotations.append(
-                Annotation(line, row[label].strip(), [spans[line]], quotation and row[quotation].strip())
-            )
+            quoted = quotation and row[quotation].strip()
+            annotations.append(Annotation(line, row[label].strip(), [spans[line]], quoted))
 
     answers = [
         (number, id, text if whole else _text_beside(source, id), annotations)
@@ -123,8 +121,8 @@ def _text_columns(
     return whole, next((column for column in others if is_quotation(column) or is_part(column)), None)
 
 
-def _offset(source: Source, line: Where, cell: str, what: str) -> int:
-    return source.integer(line, cell.strip().removesuffix(".0"), what)  # pandas adds that to a column with gaps
+def _offset(cell: str) -> str:
+    return cell.strip().removesuffix(".0")  # pandas adds that to a column with gaps
 
 
 def _text_beside(source: Source, name: str) -> str:

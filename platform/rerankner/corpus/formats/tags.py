@@ -27,6 +27,12 @@ _OUTSIDE_MARKS = {"", "-", "_", "*", "o-", "n", "na", "n/a", "nan", "null"}
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 _UNNAMED = "Entity"  # the label for plain B and I
 
+# The labels of syntax, which corpora keep beside their entities and write in the same way.
+CHUNKS = {"ADJP", "ADVP", "CONJP", "INTJ", "LST", "NP", "PP", "PRT", "SBAR", "UCP", "VP", "NC", "PC", "VC"}
+_UNIVERSAL = "ADJ ADP ADV AUX CCONJ CONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB"
+_PENN = "CC CD DT IN JJ JJR JJS MD NN NNP NNPS NNS POS PRP PRP$ RB RP TO VB VBD VBG VBN VBP VBZ WDT WP WRB"
+_SYNTAX = CHUNKS | {*_UNIVERSAL.split(), *_PENN.split()}
+
 
 def is_tag(value: str) -> bool:
     """As tags are usually spelt."""
@@ -184,3 +190,8 @@ def _mentions(
     if repaired := unclosed + opened_inside:
         kind = "Tag sequences repaired (a mention with no opening or closing tag)"
         source.note(places[repaired[0]], kind, len(repaired))
+
+
+def are_syntax(labels: Counter[str]) -> bool:
+    """Whether most are parts of speech or chunks."""
+    return 2 * sum(labels[label] for label in _SYNTAX) > labels.total()

@@ -9,13 +9,12 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from rerankner._errors import quote
 from rerankner.corpus.chains import LABEL
 from rerankner.corpus.document import Document, Span, mention_in
-from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format
+from rerankner.corpus.formats.format import NOT_MODELLED, UNREAD_COREFERENCE, Format, starts_with
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.source import NOT_MODELLED, Source
-from rerankner.corpus.reading.tables.delimited import tab_splitter
+from rerankner.corpus.reading.source import Source
+from rerankner.corpus.reading.tables import tab_splitter
 
 _LAYER = re.compile(r'"?#T_(SP|CH|RL)=([^\t"]*)')
 _PLACE = re.compile(r"([0-9]+)-[0-9]+(\.[0-9]+)? ([0-9]{1,12})-([0-9]{1,12}) .+")
@@ -50,7 +49,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
     if options.layer is None and columns.chains and found:
         source.notes.add(UNREAD_COREFERENCE, source.name)
     source.count_characters(sum(end - start for (start, end), _, _ in found.values()))
-    mentions = [replace(mention_in(document.text, [span], label), cluster=c) for span, label, c in found.values()]
+    mentions = [mention_in(document.text, [span], label, cluster=chain) for span, label, chain in found.values()]
     yield replace(document, mentions=tuple(mention for mention in mentions if mention.spans))
 
 
@@ -84,7 +83,7 @@ def _tokens(source: Source, width: int) -> tuple[Document, list[_Row]]:
             continue
         if len(cells := split(content)) < width or not (place := _PLACE.fullmatch(" ".join(cells[:3]))):
             expected = f"{width} columns, as in '1-1<tab>0-3<tab>Ada<tab>PER'"
-            raise source.error(line, f"expected {expected}, but found {quote(content)}.")
+            raise source.unexpected(line, expected, content)
         sentence, start, end = place[1], int(place[3]), int(place[4])
         if place[2]:  # a part of the token above
             units = word.encode("utf-16-le")
@@ -126,8 +125,4 @@ def _document_name(source: Source) -> str:
     return folder.name if folder.parent.name in ("annotation", "curation") else source.stem
 
 
-def _recognises(source: Source) -> bool:
-    return source.head.lstrip('"').startswith("#FORMAT=WebAnno TSV 3")
-
-
-WEBANNO = Format("webanno", _recognises, read, has_two_layers=True, copies="each member")
+WEBANNO = Format("webanno", starts_with('"*#FORMAT=WebAnno TSV 3'), read, has_two_layers=True, copies="each member")

@@ -1,17 +1,16 @@
-"""Which columns of a table with a word a row hold the words, the tags and the sentences' numbers."""
+"""Which columns of a table with a word a row hold the words, the layers of tags and the sentences' numbers."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
-from rerankner.corpus.formats.layers import LAYERS, two_answers
-from rerankner.corpus.formats.tags import are_numbers, are_tags, is_tag
+from rerankner._errors import InputError
+from rerankner.corpus.formats.tags import CHUNKS, are_numbers, are_syntax, are_tags, is_tag
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
-from rerankner.corpus.syntax import CHUNKS, are_syntax
 
 MAX_COLUMNS = 1000
 TWO_FILES = "Or give the gold and the predictions as two files."
@@ -19,6 +18,12 @@ TWO_FILES = "Or give the gold and the predictions as two files."
 _Rows = Sequence[Sequence[str]]
 
 _NOT_GOLD = re.compile(r"pred|guess|model|system|auto|prev|next")
+
+_Mentions = Sequence[tuple[Sequence[int], str]]
+
+LAYERS = "layers of mentions"
+
+_NESTED_SHARE = 0.9
 
 
 class Columns(NamedTuple):
@@ -102,7 +107,7 @@ def _tag_columns(
     if options.columns_hold in ("gold", "predictions"):
         return sorted(answers[-2:], key=predicted.__contains__)
     if options.columns_hold == "one answer" and answers[1:]:
-        raise two_answers(source, *answers[-2:])
+        raise _two_answers(source, *answers[-2:])
 
     gold = [column for column in usual if column not in predicted]
     layers = [column for column in named if column in tagged] or gold or usual or [*tagged] or [*named] or numbered
@@ -184,3 +189,41 @@ def _is_a_layer(rows: _Rows, column: int, main: int, is_usual: bool) -> bool:
     same = sum(count for (own, other), count in pairs.items() if own == other != "O")
     agrees = 2 * same > sum(count for (_, other), count in pairs.items() if other != "O")
     return bool(beside) and not agrees and (is_usual or "O" not in beside)
+
+
+def _two_answers(source: Source, one: int, other: int) -> InputError:
+    one, other = sorted((one + 1, other + 1))
+    return InputError(
+        f"{source.name}: columns {one} and {other} look like two answers for the same words, such as the gold and a "
+        f"model's. Name the one to read in `tag_columns`, or [{one}, {other}] if both are layers of one answer. To "
+        "score one against the other, give `rerankner score` this file alone."
+    )
+
+
+def checked_layers(
+    source: Source, columns: Sequence[int], sentences: Iterable[Sequence[_Mentions | None]]
+) -> Iterator[Sequence[_Mentions | None]]:
+    """Passes on each sentence's mentions by column, and refuses the columns at the end if they are not layers.
+
+    Two layers have labels of their own, or else the later one's mentions nest with the earlier's and repeat none.
+    """
+    totals: Counter[int] = Counter()
+    nested: Counter[tuple[int, int]] = Counter()
+    labels: dict[int, set[str]] = defaultdict(set)
+    for layers in sentences:
+        found = [(column, mentions) for column, mentions in zip(columns, layers, strict=True) if mentions]
+        for column, mentions in found:
+            totals[column] += len(mentions)
+            labels[column].update(label for _, label in mentions)
+        for (one, first), (other, second) in pairwise(found):
+            nested[one, other] += _nested(first, second)
+        yield layers
+    for one, other in pairwise(column for column in columns if totals[column]):
+        if labels[one] & labels[other] and nested[one, other] < _NESTED_SHARE * totals[other]:
+            raise _two_answers(source, one, other)
+
+
+def _nested(earlier: _Mentions, later: _Mentions) -> int:
+    """How many of the later share a word with another mention."""
+    at = {index: mention for mention in earlier for index in mention[0]}
+    return sum(any(at.get(index, mention) != mention for index in mention[0]) for mention in later)

@@ -1,1 +1,1 @@
-"""From a location to documents: finding files, decoding them, and telling their format."""
+"""From a location to documents: finding and decoding files, telling their format, and placing their mentions."""

@@ -6,60 +6,43 @@ from collections.abc import Sequence
 
 from rerankner._errors import InputError, quote, suggest
 from rerankner.corpus.formats import (
-    ace,
-    bigbio,
-    bioc,
-    brat,
     columns,
     conll2012,
     conllu,
-    dataturks,
     docbin,
-    doccano,
-    document_json,
-    genia,
-    gliner,
-    hugging_face,
     inline,
     jsonl,
-    knowtator,
     label_studio,
     marked_text,
-    ontonotes_coref,
-    prodigy,
-    pubtator,
-    sentence_json,
-    share,
-    spacy_tuples,
+    passages,
+    span_lists,
     span_rows,
-    spreadsheet,
+    standoff,
     webanno,
+    word_json,
 )
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.reading.archives import ARCHIVES
+from rerankner.corpus.reading.files import ARCHIVES
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.records import first_keys
+from rerankner.corpus.reading.records import first_record
 from rerankner.corpus.reading.source import Source
 
 # The first that recognises a file reads it, so the less particular come last.
 _DETECTED = (
-    *(brat.BRAT, docbin.DOCBIN, webanno.WEBANNO),
-    *(ontonotes_coref.ONTONOTES_COREF, ace.ACE, bioc.BIOC, genia.GENIA, knowtator.KNOWTATOR),
-    *(sentence_json.W2NER, sentence_json.LOCATE_AND_LABEL, sentence_json.CNN_NESTED, hugging_face.HUGGING_FACE),
-    *(gliner.GLINER, bigbio.BIGBIO, document_json.BARTNER, document_json.DYGIE, document_json.E2E_COREF),
-    *(label_studio.LABEL_STUDIO, prodigy.PRODIGY, dataturks.DATATURKS, spacy_tuples.SPACY_TUPLES),
-    *(span_rows.SPAN_ROWS, doccano.DOCCANO, jsonl.DOCUMENTS),
-    *(conll2012.CONLL2012, conllu.CONLLU, pubtator.PUBTATOR, share.SHARE),
+    *(standoff.BRAT, docbin.DOCBIN, webanno.WEBANNO),
+    *(marked_text.ONTONOTES_COREF, standoff.ACE, passages.BIOC, marked_text.GENIA, standoff.KNOWTATOR),
+    *(word_json.W2NER, word_json.LOCATE_AND_LABEL, word_json.CNN_NESTED, word_json.HUGGING_FACE),
+    *(word_json.GLINER, passages.BIGBIO, word_json.BARTNER, word_json.DYGIE, word_json.E2E_COREF),
+    *(label_studio.LABEL_STUDIO, span_lists.PRODIGY, span_lists.DATATURKS, span_lists.SPACY_TUPLES),
+    *(span_rows.SPAN_ROWS, span_lists.DOCCANO, jsonl.DOCUMENTS),
+    *(conll2012.CONLL2012, conllu.CONLLU, passages.PUBTATOR, standoff.SHARE),
     *(inline.DAI, inline.SHIBUYA, inline.DAI_OR_SHIBUYA, inline.STATNLP),
-    *(spreadsheet.SPREADSHEET, marked_text.MARKED_TEXT, columns.COLUMNS),
+    *(columns.SPREADSHEET, marked_text.MARKED_TEXT, columns.COLUMNS),
 )
 FORMATS = {format.name: format for format in _DETECTED if format is not inline.DAI_OR_SHIBUYA}
 
-_TOKENISED = {
-    *(sentence_json.W2NER, sentence_json.LOCATE_AND_LABEL, sentence_json.CNN_NESTED, hugging_face.HUGGING_FACE),
-    *(document_json.BARTNER, document_json.DYGIE, document_json.E2E_COREF),
-}
-_OF_RECORDS = {*_TOKENISED, label_studio.LABEL_STUDIO, prodigy.PRODIGY, dataturks.DATATURKS, jsonl.DOCUMENTS}
+_TOKENISED = {"w2ner", "locate-and-label", "cnn-nested", "huggingface", "bartner", "dygie", "e2e-coref"}
+_OF_RECORDS = {*_TOKENISED, "label-studio", "prodigy", "dataturks", "documents"}
 _LOOKALIKES = {"dai", "shibuya", inline.DAI_OR_SHIBUYA.name}
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|copying|changelog|citation)(\.\w+)?|thumbs\.db|desktop\.ini|~\$.*"
@@ -87,25 +70,17 @@ def format_of(source: Source, options: ReadOptions) -> Format:
 
 def annotations_of(source: Source, options: ReadOptions) -> Source:
     """A text that is named on its own stands for the annotations beside it."""
-    if not (names := annotation_names(source.file_name)) or detect(source, options) not in (
-        None,
-        marked_text.MARKED_TEXT,
-    ):
+    names = standoff.annotation_names(source.file_name)
+    if not names or detect(source, options) not in (None, marked_text.MARKED_TEXT):
         return source
     found = source.find(names)
     return found if found and (not options.format or _named(options.format).text_suffixes) else source
 
 
-def annotation_names(text_name: str) -> list[str]:
-    stem, _, suffix = text_name.rpartition(".")
-    ends = (".ann", ".txt.knowtator.xml", ".apf.xml", ".pipe.txt")
-    return [stem + end for end in ends if suffix.lower() in ("txt", "sgm")]
-
-
 def choose_files(location: str, sources: Sequence[Source], options: ReadOptions) -> tuple[Format, list[Source]]:
     """The one format of a folder's files, and the files to read in it."""
     data = [source for source in sources if is_data(source.file_name)]
-    stems = {source.file_name.lower().removesuffix(".ann") for source in data if brat.BRAT.recognises(source)}
+    stems = {source.file_name.lower().removesuffix(".ann") for source in data if standoff.BRAT.recognises(source)}
     by_format: dict[Format | None, list[Source]] = defaultdict(list)
     for source in data:
         # What has annotations beside it is text, whatever it looks like.
@@ -141,12 +116,12 @@ def choose_files(location: str, sources: Sequence[Source], options: ReadOptions)
 
 def detect(source: Source, options: ReadOptions) -> Format | None:
     format = next((format for format in _DETECTED if format.recognises(source)), None)
-    if format in _OF_RECORDS and (doccano.is_own_export(source) or options.mentions_key):
-        format = doccano.DOCCANO  # whose other keys were imported, and may be any format's
-    if options.annotated or options.text_field not in (keys := first_keys(source)):
+    if format and format.name in _OF_RECORDS and (span_lists.is_doccano_export(source) or options.mentions_key):
+        format = span_lists.DOCCANO  # whose other keys were imported, and may be any format's
+    if options.annotated or options.text_field not in (keys := first_record(source).keys()):
         return format
     # Where only the text is wanted, a key such as `label` is the user's own and has to pass through.
-    has_words = format in _TOKENISED and not keys.isdisjoint(("tokens", "sentence", "sentences"))
+    has_words = format and format.name in _TOKENISED and not keys.isdisjoint(("tokens", "sentence", "sentences"))
     return format if has_words and options.text_field == "text" else jsonl.DOCUMENTS
 
 

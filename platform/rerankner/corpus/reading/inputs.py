@@ -5,33 +5,35 @@ import json
 import posixpath
 import re
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from rerankner._errors import InputError, quote, suggest
 from rerankner._files import user_path
 from rerankner._settings import validate
 from rerankner.corpus.document import Document
-from rerankner.corpus.formats import columns, jsonl, marked_text, spacy_tuples, span_rows, spreadsheet
+from rerankner.corpus.formats import columns, jsonl, marked_text, span_lists, span_rows
+from rerankner.corpus.formats.columns import are_words
 from rerankner.corpus.formats.tags import is_tag
-from rerankner.corpus.formats.word_rows import are_words
-from rerankner.corpus.reading import streams
+from rerankner.corpus.reading.columnar import columnar_rows, is_columnar, is_parquet
 from rerankner.corpus.reading.detection import FORMATS, detect, is_data
 from rerankner.corpus.reading.files import Files, open_file, open_location, read_whole, with_slashes
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.read import read_files, read_source
 from rerankner.corpus.reading.records import Record
-from rerankner.corpus.reading.source import Notes, Source, Where
-from rerankner.corpus.reading.tables import delimited
-from rerankner.corpus.reading.tables.columnar import columnar_rows, is_columnar, is_parquet
+from rerankner.corpus.reading.source import HEAD_BYTES, KEEP_BYTES, NOT_UTF8, Notes, Source, Where, decode
+from rerankner.corpus.reading.tables import Heading, find_heading, first_rows, table_records
 
 # Takes a file's head, and the file from its start.
 _Reader = Callable[[Source, IO[bytes], ReadOptions], Iterator[Document]]
 
-_LIKE_PROSE = (None, spreadsheet.SPREADSHEET, span_rows.SPAN_ROWS, marked_text.MARKED_TEXT, spacy_tuples.SPACY_TUPLES)
+_LIKE_PROSE = (None, columns.SPREADSHEET, span_rows.SPAN_ROWS, marked_text.MARKED_TEXT, span_lists.SPACY_TUPLES)
 _OPENING_TAG = re.compile(r"[BISU][-_][^\W\d_]\S*")
+
+_LONGEST_FIRST_LINE = 64 << 20
 
 
 def read_input(
@@ -62,7 +64,7 @@ def read_input(
     for path in files.selected:
         if alone or format in ("text", "lines") or is_data(path.name):
             with files.open(path) as file:
-                if reader := _reader(*streams.peek(files.name(path), file, Notes(notes.set_aside), encoding), options):
+                if reader := _reader(*peek(files.name(path), file, Notes(notes.set_aside), encoding), options):
                     readers[path] = reader
                 else:
                     unknown.append(files.name(path))
@@ -79,7 +81,7 @@ def read_input(
 
 
 def _from_pipe(name: str, pipe: IO[bytes], options: ReadOptions, notes: Notes) -> Iterator[Document]:
-    head, file = streams.peek(name, pipe, notes, options.encoding)
+    head, file = peek(name, pipe, notes, options.encoding)
     if is_parquet(head):  # its index is at its end
         file = io.BytesIO(file.read())
     yield from (_reader(head, file, options) or _json_lines)(head, file, options)
@@ -93,7 +95,7 @@ def _from_files(
     for path, reader in readers.items():
         name = str((path.with_suffix("") if path.suffix.lower() == ".txt" else path).relative_to(root))
         with files.open(path) as file:
-            for document in reader(*streams.peek(files.name(path), file, notes, options.encoding), options):
+            for document in reader(*peek(files.name(path), file, notes, options.encoding), options):
                 if reader is _text:
                     document = replace(document, id=name)
                 elif reader is _lines and not alone:
@@ -125,7 +127,7 @@ def _reader(head: Source, file: IO[bytes], options: ReadOptions) -> _Reader | No
         return _corpus
     if not head.head or suffix == ".jsonl":
         return _json_lines
-    if (format := detect(head, options)) is spreadsheet.SPREADSHEET and _has_text_column(head, options):
+    if (format := detect(head, options)) is columns.SPREADSHEET and _has_text_column(head, options):
         return _table
     return _corpus if format else _table if is_table else None
 
@@ -144,9 +146,9 @@ def _is_surely_a_corpus(head: Source, options: ReadOptions) -> bool:
     return 2 * last_cells.count("O") > len(last_cells)
 
 
-def _heading(head: Source, options: ReadOptions) -> delimited.Heading | None:
+def _heading(head: Source, options: ReadOptions) -> Heading | None:
     """The first row that names the text's column, in any letter case."""
-    return delimited.find_heading(head, lambda each: options.text_field.casefold() in map(str.casefold, each.names))
+    return find_heading(head, lambda each: options.text_field.casefold() in map(str.casefold, each.names))
 
 
 def _has_text_column(head: Source, options: ReadOptions) -> bool:
@@ -157,7 +159,7 @@ def _has_text_column(head: Source, options: ReadOptions) -> bool:
         return True
     if heading.names[-1] == "O" and len(heading.names) > 1:  # the word "text" with its tag, and no heading
         return False
-    rows = [row for row in delimited.first_rows(head, heading) if len(row) == len(heading.names)]
+    rows = [row for row in first_rows(head, heading) if len(row) == len(heading.names)]
     column = heading.plain_names.index("text")
     last_cells = [row[-1] for row in rows]
     are_tags = "O" in last_cells and any(map(_OPENING_TAG.fullmatch, last_cells))
@@ -179,17 +181,17 @@ def _text(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Docum
 
 
 def _lines(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
-    for number, line in enumerate(streams.text_lines(head, file), start=1):
+    for number, line in enumerate(text_lines(head, file), start=1):
         with head.record(number, line):
             head.check_text(number, line)
             yield Document(text=line.rstrip("\r\n"), id=number)
 
 
 def _json_lines(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
-    for number, line in enumerate(streams.text_lines(head, file), start=1):
+    for number, line in enumerate(text_lines(head, file), start=1):
         if line.strip():
             with head.record(number, line):
-                yield jsonl.to_document(head, number, streams.json_record(head, number, line), options)
+                yield jsonl.to_document(head, number, _json_record(head, number, line), options)
 
 
 def _parquet(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
@@ -207,7 +209,7 @@ def _table(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Docu
         options = options.model_copy(update={"text_field": alike})
     if "id" not in heading.names and options.text_field.lower() != "id":
         heading = heading._replace(names=["id" if name.lower() == "id" else name for name in heading.names])
-    return _of_records(head, delimited.table_records(head, streams.text_lines(head, file), heading), options)
+    return _of_records(head, table_records(head, text_lines(head, file), heading), options)
 
 
 def _of_records(head: Source, records: Iterable[tuple[Where, Record]], options: ReadOptions) -> Iterator[Document]:
@@ -221,3 +223,55 @@ def _corpus(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Doc
 
 
 _NAMED: dict[str, _Reader] = {"text": _text, "lines": _lines, "csv": _table}
+
+
+def peek(name: str, file: IO[bytes], notes: Notes, encoding: str | None = None) -> tuple[Source, IO[bytes]]:
+    """A file's head, which ends with a whole line, and the file from its start, even if it is a pipe."""
+    head = Source(name, file.read(HEAD_BYTES) + file.readline(_LONGEST_FIRST_LINE), notes, encoding=encoding)
+    if not file.seekable():
+        return head, io.BufferedReader(_Rewound(head.data, file))
+    file.seek(0)
+    return head, file
+
+
+class _Rewound(io.RawIOBase):
+    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
+        self._head, self._rest = io.BytesIO(head), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def text_lines(source: Source, file: IO[bytes]) -> Iterator[str]:
+    """With their ends. The reader of a record calls `Source.check_text`, so that a bad one can be set aside."""
+    if source.known_encoding:
+        yield from io.TextIOWrapper(file, source.known_encoding, KEEP_BYTES, newline="")
+        return
+    before, is_noted = 0, False
+    # A block at a time, since the head may be all ASCII and show no encoding.
+    while block := file.read(HEAD_BYTES) + file.readline():
+        text, stray = decode(block if before else block.removeprefix(BOM_UTF8))
+        if stray and not is_noted:
+            source.note(before + stray, NOT_UTF8)
+            is_noted = True
+        yield from (lines := io.StringIO(text, newline="").readlines())
+        before += len(lines)
+
+
+def _json_record(source: Source, number: int, line: str) -> dict[str, Any]:
+    source.check_text(number, line)
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError as error:
+        advice = " For plain text, add --lines or --format text." * (not line.lstrip().startswith("{"))
+        raise source.error(number, f"not valid JSON: {error.msg} (column {error.pos + 1}).{advice}") from None
+    except (RecursionError, ValueError):
+        raise source.error(number, "the JSON is nested too deeply, or holds too long a number.") from None
+    if not isinstance(record, dict):
+        raise source.unexpected(number, "an object", record)
+    return record

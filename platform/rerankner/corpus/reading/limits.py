@@ -1,18 +1,22 @@
-"""Refuses a corpus that is too large to read whole, before any time or memory goes into it.
+"""Bounds what is held at once: a corpus too large to read whole is refused before time or memory goes into it.
 
 Bytes say little about either: 100 MB of short sentences make millions of documents, and 400 MB of OntoNotes a few
 thousand. So items are counted too: roughly, the words, tags, values and lines that a reader makes something of.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
+from typing import TypeVar
 
 from rerankner._errors import InputError
 from rerankner.corpus.reading.source import Source
 
+MAX_BYTES = 512 << 20  # of a file that is read whole, and of a corpus's files together
 MAX_FILES = 200_000
 MAX_ITEMS = 25_000_000
 MAX_CHARACTERS = 250_000_000  # in the texts of the mentions, which a small file can make long and many
 
+_T = TypeVar("_T")
 _CHUNK = 1 << 20
 _PARTING = b"\t,;|{}<>="
 # Each of these bytes ends an item, and a space ends one if it follows a word.
@@ -54,16 +58,32 @@ def allowance(name: str) -> Callable[[int], None]:
     return count_characters
 
 
+def in_groups(items: Iterable[_T], size: Callable[[_T], int], enough: int) -> Iterator[list[_T]]:
+    """Runs of items, each ending with the one that brings their sizes to `enough`. For work in bounded memory."""
+    group, total = [], 0
+    for item in items:
+        group.append(item)
+        if (total := total + size(item)) >= enough:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group
+
+
+def check_bytes(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise _over(name, f"{MAX_BYTES >> 20} MiB")
+
+
 def check_files(name: str, count: int) -> None:
     if count > MAX_FILES:
-        raise InputError(f"{name} is over the limit of {MAX_FILES:,} files for what is read whole. Use a part of it.")
+        raise _over(name, f"{MAX_FILES:,} files")
 
 
 def check_items(name: str, counts: Iterable[int]) -> None:
-    total = 0
-    for count in counts:
-        if (total := total + count) > MAX_ITEMS:
-            raise InputError(
-                f"{name} is over the limit of {MAX_ITEMS:,} items (words, tags, values and lines) for what is read "
-                "whole. Use a part of it."
-            )
+    if any(total > MAX_ITEMS for total in accumulate(counts)):
+        raise _over(name, f"{MAX_ITEMS:,} items (words, tags, values and lines)")
+
+
+def _over(name: str, limit: str) -> InputError:
+    return InputError(f"{name} is over the limit of {limit} for what is read whole. Use a part of it.")

@@ -1,6 +1,7 @@
 """XML with line numbers, no entity expansion, and a limit on nesting."""
 
 import re
+from collections.abc import Callable
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 from defusedxml import DefusedXmlException
@@ -23,9 +24,12 @@ class Node(Element):
         return [node for node in self.iterfind(path) if isinstance(node, Node)]
 
 
-def root_tag(source: Source) -> str | None:
-    found = _FIRST_TAG.search(_COMMENT.sub("", source.head)) if source.head.startswith("<") else None
-    return found[1] if found else None
+def has_root(tag: str) -> Callable[[Source], bool]:
+    def recognises(source: Source) -> bool:
+        first = _FIRST_TAG.search(_COMMENT.sub("", source.head)) if source.head.startswith("<") else None
+        return first is not None and first[1] == tag
+
+    return recognises
 
 
 def parse_xml(source: Source) -> Node:

@@ -9,12 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from rerankner._errors import InputError, trying_to
 from rerankner._files import user_path
-from rerankner.corpus.formats.knowtator import KNOWTATOR
-from rerankner.corpus.formats.share import SHARE
+from rerankner.corpus.formats import standoff
 from rerankner.corpus.formats.span_rows import SPAN_ROWS
-from rerankner.corpus.reading.archives import is_archive, is_hidden
-from rerankner.corpus.reading.detection import annotation_names, is_data
-from rerankner.corpus.reading.files import Files, open_location, split_glob, split_location
+from rerankner.corpus.reading.detection import is_data
+from rerankner.corpus.reading.files import Files, is_archive, is_hidden, open_location, split_glob, split_location
 from rerankner.corpus.reading.source import HEAD_BYTES, Notes, Source
 
 _ANY_NAME = "\0"  # which no file has
@@ -81,9 +79,8 @@ def _is_same(one: Path, other: Path | PurePosixPath) -> bool:
 def _takes_in(location: Path, target: Path) -> bool:
     """Whether a folder or a glob would select the file, once it exists."""
     if location.exists():
-        return any(
-            _is_same(folder, location) and not is_hidden(target.relative_to(folder)) for folder in target.parents
-        )
+        tops = (folder for folder in target.parents if _is_same(folder, location))
+        return any(not is_hidden(*target.relative_to(folder).parts) for folder in tops)
     base, pattern = split_glob(location)
     folder, new = split_glob(target)
     for cut, part in enumerate(pattern.parts):
@@ -125,14 +122,14 @@ def _is_companion(target: Path, path: PurePosixPath, files: Files) -> bool:
 def _companion_names(target: Path, path: PurePosixPath, files: Files) -> Iterator[list[str]]:
     """For each file that a reader may look for on this one's account, the names that it may have."""
     name = path.name.lower()
-    if len(files.selected) == 1 and (names := annotation_names(name)):
+    if len(files.selected) == 1 and (names := standoff.annotation_names(name)):
         yield names
     if name.endswith(".ann"):
         yield [f"{name.removesuffix('.ann')}.txt"]
     elif name.endswith(".xml"):
-        yield [re.sub(r"([._]apf)?\.xml$", ".sgm", name)]
+        yield [f"{standoff.ace_stem(name)}.sgm"]
     # Some formats name their text inside. A look into each of a million files is worth it only to save a text.
-    is_at_risk = name.endswith(".xml") or ".pipe" in name or target.suffix.lower() in SHARE.text_suffixes
+    is_at_risk = name.endswith(".xml") or ".pipe" in name or target.suffix.lower() in standoff.SHARE.text_suffixes
     if is_at_risk and target.exists() and Path(path).is_file():
         yield from _named_inside(target, path, files)
 
@@ -140,15 +137,12 @@ def _companion_names(target: Path, path: PurePosixPath, files: Files) -> Iterato
 def _named_inside(target: Path, path: PurePosixPath, files: Files) -> Iterator[list[str]]:
     with files.open(path) as file:
         head = Source(path.name, file.read(HEAD_BYTES))
-        if KNOWTATOR.recognises(head):
+        if standoff.KNOWTATOR.recognises(head):
             stated = _TEXT_SOURCE.search(head.head)
-            name = PurePosixPath((stated and stated[2]) or path.name.removesuffix(".knowtator.xml")).name
-            yield [name, f"{name}.txt"]
+            yield standoff.knowtator_text_names(stated and stated[2], path.name)
         elif SPAN_ROWS.recognises(head) or path.suffix.lower() == ".xlsx":  # any row may name it
             yield [target.name]
-        elif SHARE.recognises(head):
+        elif standoff.SHARE.recognises(head):
             file.seek(0)
             reports = {line.partition(b"|")[0].decode("utf-8-sig", "replace").strip() for line in file}
-            for report in reports | {path.name.partition(".pipe")[0]}:
-                stem = re.sub(r"\.te?xt$", "", report)
-                yield [stem + suffix for suffix in SHARE.text_suffixes]
+            yield from map(standoff.share_text_names, reports | {path.name.partition(".pipe")[0]})

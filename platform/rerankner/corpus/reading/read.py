@@ -1,33 +1,24 @@
 """Reads a corpus, and accounts for every file and document that does not end up in it."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
-from rerankner._errors import InputError, quote
+from rerankner._errors import InputError, quote, suggest
 from rerankner.corpus.chains import as_coreference
+from rerankner.corpus.checks import note_misreadings
 from rerankner.corpus.document import Document, Mention, words_touched
 from rerankner.corpus.formats import docbin, jsonl
 from rerankner.corpus.formats.conll2012 import CONLL2012
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.plausibility import note_misreadings
-from rerankner.corpus.reading import limits
-from rerankner.corpus.reading.annotators import without_copies
-from rerankner.corpus.reading.archives import ARCHIVES
-from rerankner.corpus.reading.detection import (
-    SAVED_WITH_DATASET,
-    annotations_of,
-    choose_files,
-    detect,
-    format_of,
-    is_data,
-)
-from rerankner.corpus.reading.files import Files, open_location
+from rerankner.corpus.formats.review import without_copies
+from rerankner.corpus.reading import columnar, detection, limits, workbooks
+from rerankner.corpus.reading.detection import SAVED_WITH_DATASET, detect, format_of, is_data
+from rerankner.corpus.reading.files import ARCHIVES, Files, open_location, read_file
 from rerankner.corpus.reading.options import ReadOptions, ReadSettings
-from rerankner.corpus.reading.selection import relabel
 from rerankner.corpus.reading.source import LISTED, Notes, Source
-from rerankner.corpus.reading.tables import columnar, workbooks
 
 
 @dataclass(frozen=True)
@@ -53,13 +44,13 @@ def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
         if splits[1:]:
             raise InputError(f"{location} has the splits {', '.join(splits)}. Name one, as in FOLDER/{splits[0]}.")
     if len(sources) == 1:
-        only = annotations_of(sources[0], options)
+        only = detection.annotations_of(sources[0], options)
         if only is not sources[0]:
             limits.check_items(location, (_items(source, options) for source in (only, *sources)))
         format = format_of(only, options)
         documents = list(_documents(only, format, options))
     else:
-        format, chosen = choose_files(location, sources, options)
+        format, chosen = detection.choose_files(location, sources, options)
         documents = [document for source in chosen for document in _named_by_file(source, format, options)]
         unread = {source for source in sources if not SAVED_WITH_DATASET.fullmatch(source.file_name)} - set(chosen)
         _account_for(unread, files, format, options)
@@ -68,7 +59,7 @@ def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
         return read_files(files, settings.model_copy(update={"layer": "coreference"}), notes)
     if options.annotated and (format is not jsonl.DOCUMENTS or options.annotators):
         documents = without_copies(documents, format, location, options, notes)
-    documents = relabel(documents, options, location, notes)
+    documents = _relabelled(documents, options, location, notes)
     if options.annotated:
         note_misreadings(documents, location, notes)
     return Corpus(format.name, as_coreference(documents, location) if options.layer == "coreference" else documents)
@@ -181,3 +172,44 @@ def _named_by_file(source: Source, format: Format, options: ReadOptions) -> Iter
     for document in _documents(source, format, options):
         unnamed = document.id is None and format is not jsonl.DOCUMENTS
         yield replace(document, extra={"document": source.stem, **document.extra}) if unnamed else document
+
+
+def with_ids(documents: Sequence[Document], ids_file: str, notes: Notes) -> list[Document]:
+    """The documents that a list names, by id or by file name: `1023_bleak_house.tsv` matches `1023_bleak_house`."""
+    source = Source(ids_file, read_file(Path(ids_file)), notes)
+    wanted = {line.strip(): number for number, line in source.lines() if line.strip()}
+    if not wanted:
+        raise InputError(f"{ids_file} lists no ids. Expected one on each line.")
+    by_name = defaultdict(list)
+    for index, document in enumerate(documents):
+        # The parts of a CoNLL-2012 document, and the sentences of a file that names their document, go together.
+        names = {document.id, str(document.id).rpartition(":")[0], document.extra.get("document")}
+        for name in filter(lambda name: isinstance(name, str | int) and name != "", names):
+            by_name[str(name)].append(index)
+    chosen: set[int] = set()
+    for name, number in wanted.items():
+        base = name.rpartition("/")[2]
+        if not (found := next(filter(None, map(by_name.get, (name, base, base.rpartition(".")[0]))), None)):
+            raise source.error(number, f"no document has the id {name!r}. There are {quote(sorted(by_name))}.")
+        chosen.update(found)
+    return [documents[index] for index in sorted(chosen)]
+
+
+def _relabelled(documents: list[Document], options: ReadOptions, location: str, notes: Notes) -> list[Document]:
+    """Renames labels, and then keeps the selected ones."""
+    if not options.rename and not options.labels:
+        return documents
+    relabelled = []
+    for document in documents:
+        renamed = {replace(m, label=options.rename.get(m.label, m.label)) for m in document.mentions or ()}
+        kept = sorted(mention for mention in renamed if not options.labels or mention.label in options.labels)
+        notes.add("Mentions whose label is not in `labels`, left out", location, len(renamed) - len(kept))
+        relabelled.append(replace(document, mentions=tuple(kept)))
+    present = {mention.label for document in documents for mention in document.mentions or ()}
+    after = {options.rename.get(label, label) for label in present}
+    for setting, labels, known in (("rename", options.rename, present), ("labels", options.labels or (), after)):
+        for label in sorted(set(labels) - known):
+            notes.add(
+                f"Labels in `{setting}` that the data lacks", f"{label!r} in {location}. {suggest(label, known)[:200]}"
+            )
+    return relabelled

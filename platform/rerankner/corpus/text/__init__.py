@@ -1,1 +1,1 @@
-"""Raw text: its sentences and words, and offsets into it."""
+"""Raw text: its sentences and words."""

@@ -1,23 +1,40 @@
-"""Cuts a document into sentences of words, keeping the corpus's own where it has them."""
+"""Cuts a document into sentences of words, keeping the corpus's own where it has them.
+
+Layout ends a sentence too: at headings, list items and fields, but not inside wrapped prose.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from itertools import groupby, pairwise
-from typing import Any
+from itertools import groupby, pairwise, takewhile
+from typing import Any, NamedTuple
 
 import regex
 import sentencex
 
 from rerankner.corpus.document import Document, Mention, Span, words_touched
-from rerankner.corpus.text.joins import Joins, joined
-from rerankner.corpus.text.layout import LINE_ENDS, line_breaks, line_starts, list_breaks
-from rerankner.corpus.text.words import pieces
+from rerankner.corpus.text.words import Joins, joined, pieces
 
+_LINE_ENDS = "\n\r\v\f\x85\u2028\u2029"
 _INSIDE_A_WORD = regex.compile(r"[\p{Quotation_Mark}\p{Cf}](?<=\w.)(?=\w)")
-_HIDDEN = regex.compile(rf"[\p{{Ps}}\p{{Pe}}\p{{Quotation_Mark}}`\p{{Cf}}{LINE_ENDS}]")
+_HIDDEN = regex.compile(rf"[\p{{Ps}}\p{{Pe}}\p{{Quotation_Mark}}`\p{{Cf}}{_LINE_ENDS}]")
 _OPENING = regex.compile(r"(?:[\p{Ps}\s]|(?<=\s)[\p{Quotation_Mark}`]+(?!\s))*", regex.REVERSE)
 _SLICE, _CONTEXT = 20_000, 200
+
+_LINE = regex.compile(rf"(?P<text>[^{_LINE_ENDS}]*)(?:\r\n|[{_LINE_ENDS}]|\Z)")
+_MARKER = regex.compile(
+    r"(?:[•◦▪▫■□●○‣⁃·►▶➢✓✔☐☑☒\uf0a7\uf0b7]\s*|(?:[-*+>–—]|#{1,6}|\d{1,3}[.)]|\(?[a-z]\)|\(\d{1,3}\))\s+)"  # noqa: RUF001
+    r"(?:\[[ xX]\]\s+)?"
+)
+_FIELD = regex.compile(r"\p{L}[\w/()'-]{0,24}(?: [\w/()'&-]{1,24}){0,3}:(?!\S)")
+_FULL_STOP = regex.compile(r"""\p{Sentence_Terminal}[\p{Pe}\p{Pf}"']*(?:$| +[^\p{Ll}\d\s])|[。\uff01\uff1f]""")
+_INDENT = regex.compile(rf"(?<=(?:\A|[{_LINE_ENDS}])[ \t\xa0]{{0,40}})")
+_SEPARATOR = regex.compile(r"(?<!\d),|,(?!\d)|[;|•、，；]|\t+")  # noqa: RUF001
+
+_NEAR = 4  # lines on each side
+_NARROWEST, _FULL = 30, 0.85  # a margin in characters, and how near to it a wrapped line comes
+_CAPITALS = 0.85
+_LIST_ITEMS, _ITEM_LENGTH, _MEAN_ITEM_LENGTH = 12, 80, 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,8 +80,8 @@ class Segmenter:
         return (group for _, group in groupby(visible, key=lambda word: bisect_right(breaks, word[0])))
 
     def _breaks(self, text: str) -> list[int]:
-        breaks = [*line_starts(text)] if self.lines else sorted({*line_breaks(text), *self._full_stops(text)})
-        return sorted({*breaks, *list_breaks(text, breaks)})
+        breaks = [*_line_starts(text)] if self.lines else sorted({*_line_breaks(text), *self._full_stops(text)})
+        return sorted({*breaks, *_list_breaks(text, breaks)})
 
     def _full_stops(self, text: str) -> Iterator[int]:
         """sentencex ends no sentence between paired marks, so a stray 5' or ( would swallow pages. It is shown none.
@@ -102,3 +119,65 @@ def _with_edges(text: str, words: Iterable[Span], mentions: Sequence[Mention]) -
 def _split(words: Iterable[Span], cuts: Sequence[int]) -> Iterable[Span]:
     for start, end in words:
         yield from pairwise([start, *cuts[bisect_right(cuts, start) : bisect_left(cuts, end)], end])
+
+
+class _Line(NamedTuple):
+    start: int
+    width: int  # with its indent
+    text: str  # without
+    item: str | None  # "marker" for a bullet or a number, and "field" for a name and a colon
+    has_stop: bool
+
+
+def _line_starts(text: str) -> Iterator[int]:
+    return (match.start() for match in _LINE.finditer(text))
+
+
+def _line_breaks(text: str) -> Iterator[int]:
+    """The start of each line that does not go on from the one before."""
+    for has_text, matches in groupby(_LINE.finditer(text), key=lambda match: bool(match["text"].strip())):
+        if has_text:
+            lines = [_line(match.start(), match["text"]) for match in matches]
+            yield from (line.start for index, line in enumerate(lines) if not (index and _goes_on(lines, index)))
+
+
+def _line(start: int, raw: str) -> _Line:
+    text = raw.strip()
+    after_marker = marker_end(text, 0)
+    item = "marker" if after_marker else "field" if _FIELD.match(text) else None
+    return _Line(start, len(raw.rstrip()), text, item, bool(_FULL_STOP.search(text, after_marker)))
+
+
+def _goes_on(lines: Sequence[_Line], index: int) -> bool:
+    above, line, near = lines[index - 1], lines[index], lines[max(0, index - _NEAR) : index + _NEAR]
+    if above.text.endswith("\xad"):
+        return True
+    with_next_word = above.width + 1 + len(line.text.split(maxsplit=1)[0])
+    is_full = with_next_word > max(_NARROWEST, _FULL * max(each.width for each in near))
+    in_prose = any(each.has_stop for each in near)
+    if line.item and not (is_full and in_prose and sum(each.item == line.item for each in near) == 1):
+        return False  # one alone, in wrapped prose, is a dash or a colon that happened to land there
+    capitalised = [each for each in near if each.text[0].isupper() and not each.text.isupper()]
+    if line in capitalised and len(capitalised) > max(_NEAR - 1, _CAPITALS * len(near)):
+        return False  # wrapping would not start so many lines with a capital
+    if is_full:
+        return in_prose or (line.text[0].islower() and any(each.text[0].isupper() or each.item for each in near))
+    # A short line may still be broken by hand, if lines in lower case lead on from it to a full stop.
+    rest = takewhile(lambda each: each.text[0].islower(), lines[index : index + 2 * _NEAR])
+    return not above.text.endswith(":") and any(each.has_stop for each in rest)
+
+
+def marker_end(text: str, start: int) -> int:
+    """Where the bullet or number ends, if one starts a line at this offset."""
+    return match.end() if (match := _MARKER.match(text, start)) and _INDENT.match(text, start) else start
+
+
+def _list_breaks(text: str, breaks: Sequence[int]) -> Iterator[int]:
+    """The start of each item in a long run of short ones. `breaks` are the other ends of sentences, in order."""
+    run: list[int] = []
+    for end in (*(match.end() for match in _SEPARATOR.finditer(text)), len(text) + _ITEM_LENGTH + 1):
+        if run and (end - run[-1] > _ITEM_LENGTH or bisect_left(breaks, run[-1]) != bisect_left(breaks, end)):
+            if len(run) >= _LIST_ITEMS and run[-1] - run[0] <= _MEAN_ITEM_LENGTH * (len(run) - 1):
+                yield from run
+            run = []
+        run.append(end)

@@ -1,7 +1,13 @@
-"""The smallest words of a text, and what a model reads for each."""
+"""The words of a text, and what a model reads for each.
+
+One corpus writes `IL-2` and another `IL - 2`, and a model that has seen only one does badly on the other. So where a
+tokenised corpus keeps punctuation inside a word is learnt, and raw text is cut the same way.
+"""
 
 import unicodedata
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, pairwise
 
 import regex
 
@@ -18,6 +24,13 @@ _WORD = regex.compile(rf"{_LETTERS}(?:{_BRIDGE}{_LETTERS})*|(?![\s\x1c-\x1f\u200
 _UNREAD = regex.compile(rf"\xad\s*|{_INVISIBLE}|(?<=[\p{{Cased}}\d])[\u200c\u200d]", regex.V1)
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 
+# From a mark between the shapes of its neighbours, such as "A-0", to the sides on which it holds on: "<", ">" or "<>".
+Joins = Mapping[str, str]
+
+# Over a half, because a wrong join puts a mention out of reach and a wrong cut does not.
+_LEAST_COUNT, _LEAST_SHARE = 5, 0.75
+_EDGE = (0, 0)
+
 
 def pieces(text: str) -> Iterator[Span]:
     """The smallest words that the text is ever cut into."""
@@ -27,3 +40,49 @@ def pieces(text: str) -> Iterator[Span]:
 def plain(word: str) -> str:
     """Without what typesetting added: invisible characters, and ligatures such as the one for "fi"."""
     return word if word.isascii() else _UNREAD.sub("", word).translate(_LIGATURES)
+
+
+def learn_joins(sentences: Iterable[Sequence[str]]) -> dict[str, str]:
+    seen: dict[str, Counter[str]] = defaultdict(Counter)
+    for text in map(" ".join, sentences):
+        for before, piece, after in _with_neighbours(text):
+            if context := _context(text, before, piece, after):
+                seen[context].update(["all", *"<" * (0 < before[1] == piece[0]), *">" * (piece[1] == after[0])])
+    joins = {
+        context: "".join(side for side in "<>" if counts[side] >= max(_LEAST_COUNT, _LEAST_SHARE * counts["all"]))
+        for context, counts in sorted(seen.items())
+    }
+    return {context: sides for context, sides in joins.items() if sides}
+
+
+def joined(text: str, joins: Joins) -> Iterator[Span]:
+    """The text's words. Nothing is joined across white space."""
+    word, holds_next = None, False
+    for before, piece, after in _with_neighbours(text):
+        sides = joins.get(_context(text, before, piece, after), "")
+        if word and word[1] == piece[0] and (holds_next or "<" in sides):
+            piece = (word[0], piece[1])
+        elif word:
+            yield word
+        word, holds_next = piece, ">" in sides
+    if word:
+        yield word
+
+
+def _with_neighbours(text: str) -> Iterator[tuple[Span, Span, Span]]:
+    for (before, piece), (_, after) in pairwise(pairwise(chain([_EDGE], pieces(text), [_EDGE]))):
+        yield before, piece, after
+
+
+def _context(text: str, before: Span, piece: Span, after: Span) -> str:
+    """Empty unless the piece is a mark. It holds no letter of the text, so neither does a model."""
+    if text[piece[0]].isalnum():
+        return ""
+    left, mark, right = (text[start:end] for start, end in (before, piece, after))
+    return f"{_shape(left[-1:])}{mark}{_shape(right[:1])}"
+
+
+def _shape(character: str) -> str:
+    return (
+        "0" if character.isdigit() else "A" if character.isupper() else "a" if character.isalpha() else character or " "
+    )

@@ -9,7 +9,7 @@ from itertools import count
 from typing import IO, Any
 
 from rerankner._errors import InputError
-from rerankner.corpus.reading import files
+from rerankner.corpus.reading import limits
 from rerankner.corpus.reading.source import Source, Where
 
 _DAMAGED = (OSError, ValueError, NotImplementedError)
@@ -75,19 +75,18 @@ def _batches(source: Source, file: IO[bytes], streamed: bool = False) -> Iterato
             starts = (found.start() for found in _COMPRESSED.finditer(source.data) if found.start() % 8 == 0)
             stated = sum(int.from_bytes(source.data[start - 8 : start], "little") for start in starts)
             batches = _arrow(source)
-        if not streamed and stated > files.MAX_BYTES:
-            raise files.too_many_bytes(f"{source.name}, unpacked,")
+        if not streamed:
+            limits.check_bytes(f"{source.name}, unpacked,", stated)
         unpacked = 0
         for batch in batches:
             batch.validate(full=True)
-            # A value that recurs is stored once, so the stated size can be far too low.
-            if not streamed and (unpacked := unpacked + batch.nbytes) > files.MAX_BYTES:
-                raise files.too_many_bytes(f"{source.name}, unpacked,")
+            if not streamed:  # a value that recurs is stored once, so the stated size can be far too low
+                unpacked += batch.nbytes
+                limits.check_bytes(f"{source.name}, unpacked,", unpacked)
             yield batch
     except _DAMAGED as error:
-        raise InputError(
-            f"{source.name} is not valid {'Parquet' if is_parquet(source) else 'Arrow'}: {error}"
-        ) from None
+        kind = "Parquet" if is_parquet(source) else "Arrow"
+        raise InputError(f"{source.name} is not valid {kind}: {error}") from None
 
 
 def _parquet(file: IO[bytes]) -> Any:

@@ -2,21 +2,32 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rerankner._errors import InputError, quote, suggest, trying_to
 from rerankner._files import replacing, user_path
-from rerankner.corpus.document import Document, Mention, word_indices
-from rerankner.corpus.formats.formulas import SPREADSHEET_SUFFIXES, without_formulas
+from rerankner.corpus.chains import LABEL, chains, name_and_part
+from rerankner.corpus.document import OURS, Document, Mention, Span, word_indices
+from rerankner.corpus.formats import tools
+from rerankner.corpus.formats.conll2012 import KEPT_COLUMNS
 from rerankner.corpus.formats.jsonl import to_json, to_line
 from rerankner.corpus.reading.source import LISTED, Notes
+from rerankner.corpus.reading.tables import SPREADSHEET_SUFFIXES, without_formulas
 from rerankner.corpus.text.segmentation import segment
-from rerankner.corpus.writing import tools
-from rerankner.corpus.writing.chain_columns import Lose, chain_table
 
+_FORMATS = ("documents", "brat", "columns", "conll2012", "w2ner", "label-studio", "doccano")
+_BY_SUFFIX = {
+    ".jsonl": "documents",
+    ".json": "w2ner",
+    **dict.fromkeys((".conll", ".tsv", ".iob2", ".iob", ".bio"), "columns"),
+}
 _Sentence = tuple[list[str], dict[Mention, list[int]]]
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)", re.IGNORECASE)  # on Windows, whatever the suffix
+
+# Told of each mention that a format cannot hold, and why.
+_Lose = Callable[[Document, Mention, str], None]
 
 
 def write_corpus(
@@ -69,18 +80,15 @@ def format_for(path: Path, format: str | None) -> str:
     if not path.absolute().parent.is_dir():
         raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
     with trying_to(f"write {path}"):
-        is_free = not path.exists() or (
-            path.is_dir() and not any(path.iterdir()) if format == "brat" else not path.is_dir()
-        )
-    if not is_free:
-        raise InputError(
-            f"{path} is in the way: {format} is written to {'a new or empty folder' if format == 'brat' else 'a file'}."
-        )
+        if format == "brat" and path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise InputError(f"{path} is in the way: brat is written to a new or empty folder.")
+        if format != "brat" and path.is_dir():
+            raise InputError(f"{path} is in the way: {format} is written to a file.")
     return format
 
 
 def _content(
-    documents: Sequence[Document], format: str, suffix: str, lose: Lose, are_predicted: bool
+    documents: Sequence[Document], format: str, suffix: str, lose: _Lose, are_predicted: bool
 ) -> Iterable[bytes]:
     if format == "documents":
         return map(to_line, documents)
@@ -91,7 +99,7 @@ def _content(
         return (to_json(record) + b"\n" for record in tools.doccano_records(documents))
     if format == "w2ner":
         return [_w2ner(documents, lose)]
-    table = _columns(documents, lose) if format == "columns" else chain_table(documents, lose)
+    table = _columns(documents, lose) if format == "columns" else _chain_table(documents, lose)
     return [_encoded(without_formulas(table, suffix) if suffix in SPREADSHEET_SUFFIXES else table)]
 
 
@@ -100,7 +108,7 @@ def _encoded(text: str) -> bytes:
     return text.encode("utf-8-sig" if text[:1] == "\ufeff" else "utf-8")
 
 
-def _brat(documents: Sequence[Document], folder: Path, lose: Lose) -> None:
+def _brat(documents: Sequence[Document], folder: Path, lose: _Lose) -> None:
     folder.mkdir()
     taken: set[str] = set()
     for number, document in enumerate(documents, start=1):
@@ -122,7 +130,7 @@ def _brat(documents: Sequence[Document], folder: Path, lose: Lose) -> None:
         (folder / f"{name}.ann").write_bytes("".join(lines).encode())
 
 
-def _sentences(document: Document, lose: Lose) -> Iterator[_Sentence]:
+def _sentences(document: Document, lose: _Lose) -> Iterator[_Sentence]:
     mentions = sorted(document.mentions or ())
     starts, left = [mention.spans[0][0] for mention in mentions], set(mentions)
     for words in segment(document, mentions):
@@ -134,7 +142,7 @@ def _sentences(document: Document, lose: Lose) -> Iterator[_Sentence]:
         lose(document, mention, "they reach outside the document's own tokens")
 
 
-def _w2ner(documents: Sequence[Document], lose: Lose) -> bytes:
+def _w2ner(documents: Sequence[Document], lose: _Lose) -> bytes:
     records = [
         to_json({"sentence": words, "ner": [{"index": found[m], "type": m.label} for m in found]})
         for document in documents
@@ -143,7 +151,7 @@ def _w2ner(documents: Sequence[Document], lose: Lose) -> bytes:
     return b"[\n" + b",\n".join(records) + b"\n]\n"
 
 
-def _columns(documents: Sequence[Document], lose: Lose) -> str:
+def _columns(documents: Sequence[Document], lose: _Lose) -> str:
     """IOB2, with as many layers as the deepest nesting needs."""
     tagged = [[(words, _layers(d, len(words), found, lose)) for words, found in _sentences(d, lose)] for d in documents]
     depth = max([1, *(len(layers) for sentences in tagged for _, layers in sentences)])
@@ -153,13 +161,12 @@ def _columns(documents: Sequence[Document], lose: Lose) -> str:
         lines += ["-DOCSTART-" + "\tO" * depth, ""] * marks_documents
         for words, layers in sentences:
             layers += [["O"] * len(words)] * (depth - len(layers))
-            lines += [
-                "\t".join([" ".join(word.split()), *tags]) for word, *tags in zip(words, *layers, strict=True)
-            ] + [""]
+            lines += ["\t".join([" ".join(word.split()), *tags]) for word, *tags in zip(words, *layers, strict=True)]
+            lines.append("")
     return "".join(f"{line}\n" for line in lines)
 
 
-def _layers(document: Document, words: int, found: dict[Mention, list[int]], lose: Lose) -> list[list[str]]:
+def _layers(document: Document, words: int, found: dict[Mention, list[int]], lose: _Lose) -> list[list[str]]:
     layers: list[list[str]] = []
     for mention, indices in sorted(found.items(), key=lambda item: -len(item[1])):
         if len(indices) != indices[-1] - indices[0] + 1:
@@ -175,9 +182,55 @@ def _layers(document: Document, words: int, found: dict[Mention, list[int]], los
     return layers
 
 
-_FORMATS = ("documents", "brat", "columns", "conll2012", "w2ner", "label-studio", "doccano")
-_BY_SUFFIX = {
-    ".jsonl": "documents",
-    ".json": "w2ner",
-    **dict.fromkeys((".conll", ".tsv", ".iob2", ".iob", ".bio"), "columns"),
-}
+def _chain_table(documents: Sequence[Document], lose: _Lose) -> str:
+    """CoNLL-2012 columns, in the shape that the reference scorer reads without a slip."""
+    taken: set[tuple[str, int]] = set()
+    parts = []
+    for number, document in enumerate(documents, start=1):
+        name, part = name_and_part(f"document_{number}" if document.id is None else document.id)
+        name = re.sub(r"^#|\s", "_", name) or "_"
+        if (name, int(part)) in taken:
+            raise InputError(f"Two documents are named {name}, part {part}, and a scorer pairs them by name.")
+        taken.add((name, int(part)))
+        lines = [f"#begin document ({name}); part {part}", *_chain_rows(document, name, part, lose), "#end document"]
+        parts.append("".join(f"{line}\n" for line in lines))
+    return "".join(parts)
+
+
+def _chain_rows(document: Document, name: str, part: str, lose: _Lose) -> Iterator[str]:
+    """With tabs, since between spaces the reference takes a word such as `(1)` for a mention."""
+    sentences = segment(document, () if document.tokens else sorted(document.mentions or ()))
+    tokens = [token for sentence in sentences for token in sentence]
+    links, kept = _chain_cells(document, tokens, lose), document.extra.get(OURS, {})
+    layers = {place: kept[layer] for layer, place in KEPT_COLUMNS.items() if len(kept.get(layer, ())) == len(tokens)}
+    index = 0
+    for sentence in sentences:
+        for position, (start, end) in enumerate(sentence):
+            cells = [name, str(int(part)), str(position), document.text[start:end], *"------*", links.get(index, "-")]
+            for place, layer in layers.items():
+                cells[place] = str(layer[index]) or "-"
+            yield "\t".join(" ".join(cell.split()) for cell in cells)
+            index += 1
+        yield ""
+
+
+def _chain_cells(document: Document, tokens: Sequence[Span], lose: _Lose) -> dict[int, str]:
+    cells: dict[int, list[str]] = defaultdict(list)
+    for number, chain in enumerate(chains(document.mentions or ())):
+        open_until: list[int] = []
+        for mention in sorted(chain, key=lambda each: (each.spans[0][0], -each.spans[-1][1])):
+            if mention.cluster is None and mention.label != LABEL:
+                lose(document, mention, "they are entities, in no chain")
+            elif len(mention.spans) > 1:
+                lose(document, mention, "they are discontinuous")
+            elif not (words := word_indices(tokens, mention)):
+                lose(document, mention, "they reach outside the document's own tokens")
+            elif len(words) == 1:
+                cells[words[0]].append(f"({number})")
+            elif any(words[0] <= end < words[-1] for end in open_until):
+                lose(document, mention, "they cross another mention of their chain")
+            else:
+                open_until = [end for end in open_until if end >= words[0]] + [words[-1]]
+                cells[words[0]].append(f"({number}")
+                cells[words[-1]].append(f"{number})")
+    return {index: "|".join(marks) for index, marks in cells.items()}

@@ -3,29 +3,20 @@
 import csv
 import io
 import warnings
-import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, time, timedelta
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from rerankner._errors import InputError, suggest
-from rerankner.corpus.reading import files, limits
+from rerankner.corpus.reading import limits
 from rerankner.corpus.reading.source import Source
 
 # openpyxl has no error of its own for a file that is not as it expects.
-_DAMAGED = (
-    zipfile.BadZipFile,
-    zlib.error,
-    OSError,
-    EOFError,
-    RuntimeError,
-    SyntaxError,
-    LookupError,
-    TypeError,
-    ValueError,
-)
+_DAMAGED = (BadZipFile, zlib.error, OSError, EOFError, RuntimeError, SyntaxError, LookupError, TypeError, ValueError)
 
 
 def is_workbook(source: Source) -> bool:
@@ -35,16 +26,12 @@ def is_workbook(source: Source) -> bool:
 def count_items(source: Source) -> int:
     """Its XML tags, of which a cell has about four."""
     count = 0
-    try:
-        with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > files.MAX_BYTES:
-                raise files.too_many_bytes(f"{source.name}, unpacked,")
-            for member in archive.infolist():
-                with archive.open(member) as file:
-                    while count <= limits.MAX_ITEMS and (block := file.read(1 << 20)):
-                        count += block.count(b"<")
-    except _DAMAGED as error:
-        raise _not_valid(source, error) from None
+    with _reading(source), ZipFile(io.BytesIO(source.data)) as archive:
+        limits.check_bytes(f"{source.name}, unpacked,", sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            with archive.open(member) as file:
+                while count <= limits.MAX_ITEMS and (block := file.read(1 << 20)):
+                    count += block.count(b"<")
     return count
 
 
@@ -52,14 +39,11 @@ def sheets(source: Source, wanted: str = "") -> list[Source]:
     """Those that are not empty, or the one that is named."""
     import openpyxl
 
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it lacks
-            book = openpyxl.load_workbook(io.BytesIO(source.data), read_only=True, data_only=True)
-            if wanted and wanted not in book.sheetnames:
-                raise InputError(f"There is no sheet {wanted!r} in {source.name}. {suggest(wanted, book.sheetnames)}")
-            found = [_as_csv(source, sheet) for sheet in book.worksheets if wanted in ("", sheet.title)]
-    except _DAMAGED as error:
-        raise _not_valid(source, error) from None
+    with _reading(source), warnings.catch_warnings(action="ignore"):  # of styles and extensions that it lacks
+        book = openpyxl.load_workbook(io.BytesIO(source.data), read_only=True, data_only=True)
+        if wanted and wanted not in book.sheetnames:
+            raise InputError(f"There is no sheet {wanted!r} in {source.name}. {suggest(wanted, book.sheetnames)}")
+        found = [_as_csv(source, sheet) for sheet in book.worksheets if wanted in ("", sheet.title)]
     return [sheet for sheet in found if sheet.data.strip(b'\n,"')]
 
 
@@ -88,5 +72,10 @@ def _texts(source: Source, number: int, row: Sequence[Any]) -> Iterator[str]:
         yield "" if value is None else unescape(str(value))
 
 
-def _not_valid(source: Source, error: Exception) -> InputError:
-    return InputError(f"{source.name} is not a valid Excel workbook: {str(error).partition(chr(10))[0].rstrip('.')}.")
+@contextmanager
+def _reading(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGED as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"{source.name} is not a valid Excel workbook: {cause}.") from None

@@ -1,4 +1,4 @@
-"""Character offsets as tools really write them.
+"""From annotations as a file states them to mentions, given character offsets as tools really write them.
 
 An editor that changes line ends, or a browser that counts an emoji as two, shifts every later offset. Where a
 format quotes each mention's text, the quotations settle how its offsets were counted, and a mention that they
@@ -9,14 +9,15 @@ import html
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from rerankner._errors import quote
 from rerankner.corpus.document import Mention, Span, mention_in
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.source import LISTED, Source, Where, name_problem
+from rerankner.corpus.reading.source import LISTED, Source, Where
 
+_QUOTATIONS = ("text", "mention", "surface", "phrase", "quote", "span_text", "entity_text", "entity_value")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _UNSEEN = re.compile("[\\s\u200b\ufeff\xad]+")
 _Counting = Callable[[int], int]  # from a file's offset to a code point's
@@ -27,14 +28,14 @@ class Annotation(NamedTuple):
     label: str
     spans: Sequence[Span]
     quoted: str | None = None
+    details: Mapping[str, Any] = {}  # the mention's other fields, such as `cluster`
 
 
 def place_mentions(
     source: Source, text: str, annotations: Sequence[Annotation], options: ReadOptions
 ) -> tuple[Mention, ...]:
-    for where, label, spans, _ in annotations:
-        if problem := name_problem(label):
-            raise source.error(where, f"a mention's label {problem}.")
+    for where, label, spans, *_ in annotations:
+        source.label(where, label)
         if not spans or any(not 0 <= start < end for start, end in spans):
             raise source.error(where, f"a mention needs offsets with 0 <= start < end, but has {quote(list(spans))}.")
         source.count_characters(sum(min(end - start, len(text)) for start, end in spans))
@@ -76,13 +77,10 @@ def quotations_fit(text: str, annotations: Iterable[Annotation]) -> bool:
 def _mention(source: Source, text: str, annotation: Annotation, options: ReadOptions) -> Mention:
     if not _agrees(text, annotation):
         annotation = _settled(source, text, annotation, options)
-    where, label, spans, _ = annotation
-    for start, end in spans:
-        if end > len(text):
-            raise source.error(
-                where, f"[{start}, {end}] needs an end <= {len(text)}, the text's length in code points."
-            )
-    mention = mention_in(text, spans, label)
+    where, label, spans, _, details = annotation
+    if beyond := [list(span) for span in spans if span[1] > len(text)]:
+        raise source.error(where, f"{beyond[0]} needs an end <= {len(text)}, the text's length in code points.")
+    mention = mention_in(text, spans, label, **details)
     if not mention.spans:
         raise source.error(where, f"the mention at {quote(list(spans))} covers no visible text.")
     if text[max(end for _, end in spans) - 1].isspace():
@@ -92,7 +90,7 @@ def _mention(source: Source, text: str, annotation: Annotation, options: ReadOpt
 
 def _settled(source: Source, text: str, annotation: Annotation, options: ReadOptions) -> Annotation:
     """For a mention whose offsets and quotation disagree."""
-    where, _, spans, quoted = annotation
+    where, _, spans, quoted, _ = annotation
     found = " ".join(text[start:end] for start, end in spans)
     case = f"{quote(quoted)} against {quote(found)}"
     if options.offsets in (None, "quoted") and (mended := _mended(text, annotation)):
@@ -134,6 +132,12 @@ def _nearest(text: str, quoted: str, offset: int) -> Span | None:
     return min(spans, key=lambda s: (any(splits_a_word(text, edge) for edge in s), abs(s[0] - offset)), default=None)
 
 
+def quotation_in(entry: object) -> str | None:
+    if not isinstance(entry, dict):
+        return None
+    return next((entry[key] for key in _QUOTATIONS if isinstance(entry.get(key), str)), None)
+
+
 def is_quoted_as(found: str, quoted: str) -> bool:
     """Tools write a line end as a space, join fragments with an ellipsis, and may change case or escape markup."""
     return found == quoted or _plain(found) in map(_plain, (quoted, quoted.replace(" ... ", "")))
@@ -145,7 +149,7 @@ def _plain(text: str) -> str:
 
 def _agrees(text: str, annotation: Annotation) -> bool:
     """Tools list fragments in their own order."""
-    _, _, spans, quoted = annotation
+    spans, quoted = annotation.spans, annotation.quoted
     if not quoted:
         return True
     return any(is_quoted_as("".join(text[s:e] for s, e in order), quoted) for order in (spans, sorted(spans)))

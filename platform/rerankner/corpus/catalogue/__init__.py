@@ -1,1 +1,0 @@
-"""The public corpora that a job can name."""

@@ -1,1 +1,0 @@
-"""Tables as they are stored: CSV and TSV, Excel workbooks, Parquet and Arrow."""

@@ -1,1 +1,0 @@
-"""Documents to files, in the formats that `data convert` writes."""
