@@ -13,8 +13,8 @@ from pathlib import Path
 from rerankner._errors import InputError
 from rerankner._files import user_path
 from rerankner.backends import s3
+from rerankner.corpus.checks import note_garbled
 from rerankner.corpus.document import Document
-from rerankner.corpus.plausibility import note_garbled
 from rerankner.corpus.reading.files import open_file
 from rerankner.corpus.reading.inputs import read_input
 from rerankner.corpus.reading.source import Notes

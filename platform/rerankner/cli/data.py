@@ -18,7 +18,7 @@ from rerankner.corpus.reading.options import ReadSettings
 from rerankner.corpus.reading.overwrites import refuse_folder_in_input, refuse_overwrite
 from rerankner.corpus.reading.read import Corpus, read_corpus
 from rerankner.corpus.reading.source import Notes
-from rerankner.corpus.writing.write import write_corpus
+from rerankner.corpus.writing import write_corpus
 
 app = typer.Typer(help="Check and convert annotated corpora.", no_args_is_help=True)
 

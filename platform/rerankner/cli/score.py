@@ -10,9 +10,8 @@ from rerankner.cli.data import read_filled
 from rerankner.cli.options import JsonOption, ReadingOption, reading_settings, warn
 from rerankner.cli.tables import print_chain_scores, print_scores
 from rerankner.corpus.document import Document, overlapping
-from rerankner.corpus.formats.layers import LAYERS
 from rerankner.corpus.formats.tags import OPENS_WITH_I
-from rerankner.corpus.formats.word_columns import TWO_FILES
+from rerankner.corpus.formats.word_columns import LAYERS, TWO_FILES
 from rerankner.corpus.reading.options import ReadOptions, ReadSettings
 from rerankner.corpus.reading.source import Notes
 from rerankner.scoring.alignment import align

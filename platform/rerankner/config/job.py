@@ -20,7 +20,7 @@ from rerankner.config.limits import MAX_BEAMS, MAX_CONTEXT, MAX_FOLDS, MAX_TRIAL
 from rerankner.config.presets import PRESETS, Recipe
 from rerankner.config.schedule import Schedule
 from rerankner.config.traits import TRAITS
-from rerankner.corpus.catalogue.entries import CATALOGUE
+from rerankner.corpus.catalogue import CATALOGUE
 from rerankner.corpus.reading.options import ReadSettings
 
 _USUAL_TRIALS = 12

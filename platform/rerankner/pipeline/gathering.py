@@ -10,13 +10,11 @@ from dataclasses import dataclass, replace
 from rerankner._errors import InputError, quote
 from rerankner.backends import s3
 from rerankner.config.job import Data, Ids
-from rerankner.corpus.catalogue import copies
-from rerankner.corpus.catalogue.copies import MissingCorpusError
-from rerankner.corpus.catalogue.entries import CATALOGUE, Entry
+from rerankner.corpus import catalogue
+from rerankner.corpus.catalogue import CATALOGUE, Entry, MissingCorpusError
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.files import Files, open_location
-from rerankner.corpus.reading.read import read_files
-from rerankner.corpus.reading.selection import with_ids
+from rerankner.corpus.reading.read import read_files, with_ids
 from rerankner.corpus.reading.source import Notes
 
 SPLITS = ("train", "dev", "test")
@@ -40,8 +38,8 @@ def _gather(data: Data, notes: Notes) -> Gathered:
     ids = data.ids.model_dump(exclude_none=True)
     files: dict[str, list[Files]] = {}
     if entry and data.corpus and not data.train:
-        folder = copies.folder_of(data.corpus, data.folder)
-        files = {split: [found] for split, found in copies.find_copy(entry, folder, notes).items()}
+        folder = catalogue.folder_of(data.corpus, data.folder)
+        files = {split: [found] for split, found in catalogue.find_copy(entry, folder, notes).items()}
         ids = {split: str(path) for split in SPLITS for path in folder.glob(f"{split}.id*")} | ids
     if entry and entry.labels and not data.labels:
         data = data.model_copy(update={"labels": list(entry.labels)})
@@ -76,7 +74,7 @@ def _gather(data: Data, notes: Notes) -> Gathered:
     if entry is None:
         return Gathered(numbered, [])
     reasons = [f"its {split} split is a hash's choice, for want of {split}.ids" for split in unpublished]
-    if found := copies.differences(entry, numbered):
+    if found := catalogue.differences(entry, numbered):
         source = "the paper's Table 6" if entry.in_paper else "the published ones"
         reasons.append(f"its counts differ from {source}: {', '.join(found)}")
     return Gathered(numbered, reasons)

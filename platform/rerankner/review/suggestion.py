@@ -20,7 +20,7 @@ from rerankner.corpus.reading.overwrites import refuse_folder_in_input, refuse_o
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.seen_text import was_seen
 from rerankner.corpus.text.words import pieces
-from rerankner.corpus.writing.write import format_for, write_corpus
+from rerankner.corpus.writing import format_for, write_corpus
 from rerankner.model.loading import Location, Texts, as_asked, as_documents, is_folder, load
 from rerankner.model.predictor import Predictor
 from rerankner.model.runtimes import Runtime

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from rerankner.config.traits import Traits
 from rerankner.corpus.document import Document, Mention, Span
-from rerankner.corpus.reading.streams import in_groups
+from rerankner.corpus.reading.limits import in_groups
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.network.grammar import Entity, Example, Grammar, Swap, Symbols, first_pointer
 from rerankner.network.search import Hypothesis, Output

@@ -12,7 +12,7 @@ from rerankner.config.job_file import read_job
 from rerankner.corpus.chains import chained, chains
 from rerankner.corpus.document import TokenisedSentence, document_of_words
 from rerankner.corpus.reading.source import Notes
-from rerankner.corpus.writing.write import write_corpus
+from rerankner.corpus.writing import write_corpus
 from rerankner.network.grammar import END
 from rerankner.network.search import Hypothesis, Output
 from rerankner.rerank.policy import Policy

@@ -10,8 +10,8 @@ import pyarrow.parquet
 
 from rerankner.corpus.document import OURS, Document
 from rerankner.corpus.formats.jsonl import to_record
+from rerankner.corpus.reading.limits import in_groups
 from rerankner.corpus.reading.records import Record
-from rerankner.corpus.reading.streams import in_groups
 from rerankner.predict.bulk.spool import as_cell, spooled
 
 _CHARACTERS_A_GROUP, _CHARACTERS_A_CELL = 1 << 20, 40

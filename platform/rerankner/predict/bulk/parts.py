@@ -15,7 +15,7 @@ from rerankner._errors import InputError, trying_to
 from rerankner._files import user_path
 from rerankner.backends import s3
 from rerankner.corpus.document import Document, Mention, Reading
-from rerankner.corpus.reading.streams import in_groups
+from rerankner.corpus.reading.limits import in_groups
 
 _CHARACTERS_A_PART, _CHARACTERS_A_DOCUMENT = 100_000, 40
 _ANSWERS = TypeAdapter(list[tuple[tuple[Mention, ...] | None, tuple[Reading, ...] | None]])

@@ -6,9 +6,9 @@ import io
 from collections.abc import Iterable, Iterator
 
 from rerankner.corpus.document import OURS, Document
-from rerankner.corpus.formats.formulas import as_text
 from rerankner.corpus.formats.jsonl import to_record
 from rerankner.corpus.reading.records import Record
+from rerankner.corpus.reading.tables import as_text
 from rerankner.predict.bulk.spool import as_cell, spooled
 
 _OWN = ("document", "id", "label", "text", "start", "end", "spans", "confidence", "cluster")

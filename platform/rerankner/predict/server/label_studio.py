@@ -9,9 +9,9 @@ from xml.etree.ElementTree import Element
 
 from rerankner._errors import InputError, quote
 from rerankner.corpus.document import Document
+from rerankner.corpus.formats.tools import Names, label_studio_answer
 from rerankner.corpus.reading.markup import parse_xml
 from rerankner.corpus.reading.source import Source, text_problem
-from rerankner.corpus.writing.tools import Names, label_studio_answer
 
 _CONTROLS = ("Labels", "HyperTextLabels", "ParagraphLabels", "Taxonomy")
 _KEY = re.compile(r"\$([^\s$.\[\]{}]+(?:\.[^\s$.\[\]{}]+|\[\d+\])*)")

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Self
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.chains import LABEL, chains
 from rerankner.corpus.document import Document, Span
-from rerankner.corpus.text.joins import learn_joins
 from rerankner.corpus.text.segmentation import Segmenter
+from rerankner.corpus.text.words import learn_joins
 from rerankner.network.grammar import Example, Symbols
 from rerankner.scoring.chain_report import count
 from rerankner.scoring.coreference import CONLL, Fractions, blanc, conll, pooled, tally

@@ -13,9 +13,9 @@ from pydantic import Field
 from rerankner.config.limits import MAX_CONTEXT
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.document import Document, Mention, Reading, Span, mention_of_words
-from rerankner.corpus.reading.streams import in_groups
-from rerankner.corpus.text.joins import learn_joins
+from rerankner.corpus.reading.limits import in_groups
 from rerankner.corpus.text.segmentation import Segmenter
+from rerankner.corpus.text.words import learn_joins
 from rerankner.network.grammar import Entity, Example, Neighbours, Symbols, first_pointer, to_entities, to_symbols
 from rerankner.network.search import Output
 from rerankner.scoring.entities import Counts, count, entity_scores

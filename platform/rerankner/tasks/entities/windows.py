@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
 
 from rerankner.corpus.document import Document, Mention, Span, word_indices
-from rerankner.corpus.text.layout import marker_end
-from rerankner.corpus.text.segmentation import Segmenter
+from rerankner.corpus.text.segmentation import Segmenter, marker_end
 
 WIDEST = 256  # words
 _RUN_ON, _USUAL_SENTENCE = 128, 32
