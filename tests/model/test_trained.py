@@ -38,7 +38,7 @@ def test_so_does_one_that_reranks(make_network, sample, tmp_path):
     (network := make_network()).add_scorer(ScorerShape(width=4, gaps=True))
     lexicon = Lexicon.learn((task := NerTask.learn(sample["train"])).examples(sample["train"]), len(task.labels))
     weights = (*Features(bias=1, annotated=1), 0.5, -0.5)
-    policy = Policy(Combiner(weights, True, lexicon), 0.01, 0.005, ("nested",))
+    policy = Policy(Combiner(weights, True, lexicon, certainty=50), 0.01, 0.005, ("nested",))
     (model := TrainedModel(network, NerTask(["A", "B"]), 3, policy)).save(tmp_path)
     before, after = ([*map(to_record, m.predict(sample["dev"][:6]))] for m in (model, TrainedModel.load(tmp_path)))
     assert (after, TrainedModel.load(tmp_path).policy) == (before, policy)

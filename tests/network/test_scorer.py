@@ -5,7 +5,8 @@ from torch.nn.functional import logsigmoid
 
 from rerankner.network.grammar import Entity, Example, to_symbols
 from rerankner.network.modules.scorer import ScorerShape
-from rerankner.network.span_logits import FLOOR, SpanLogits, span_logits
+from rerankner.network.search import Pruning, beam_search
+from rerankner.network.span_logits import FLOOR, SpanLogits, certainty, span_logits
 from rerankner.tasks.coreference.grammar import ChainGrammar
 from rerankner.tasks.entities.task import NerTask
 from rerankner.training.losses import mle_objective
@@ -70,3 +71,20 @@ def test_it_proposes_likely_spans_and_joins_likely_fragments():
 def test_no_mention_starts_in_the_words_that_coreference_only_refers_back_to(network):
     [grid] = grids(network, [Example("", ("Ann", ":", "she", "ran"), ChainGrammar(4, (1, 0)))])
     assert np.isfinite(grid[..., 0]).sum(1).tolist() == [0, 0, 2, 1]
+
+
+def test_its_certainty_is_that_of_its_most_doubtful_span_and_a_fragment_leaves_none():
+    grid = np.full((4, 3, 5), -9, dtype=np.float32)
+    grid[2, 0, :2], grid[0, 1, 0] = (-1.1, 3), 4
+    assert certainty(grid, 2) == pytest.approx(0.5 * 2)
+    grid[3, 0, 2] = -2
+    assert certainty(grid, 2) == 0
+
+
+def test_only_the_sentences_that_it_is_unsure_of_are_searched_and_as_if_all_were(network):
+    everywhere = beam_search(network, EXAMPLES, 2)
+    unsure, sure = sorted(everywhere, key=lambda output: output.certainty)
+    outputs = beam_search(network, EXAMPLES, 2, pruning=Pruning(certainty=sure.certainty))
+    searched, skipped = sorted(outputs, key=lambda output: output.certainty)
+    assert (skipped.beam, [each.symbols for each in searched.beam]) == ([], [each.symbols for each in unsure.beam])
+    assert [output.beam for output in beam_search(network, EXAMPLES, 2, pruning=Pruning(certainty=0))] == [[], []]

@@ -9,7 +9,7 @@ from rerankner.network.grammar import Entity, to_symbols
 from rerankner.network.search import Hypothesis, Output
 from rerankner.network.span_logits import FLOOR, SpanLogits
 from rerankner.rerank.features import Features
-from rerankner.rerank.fitting import fit_policy
+from rerankner.rerank.fitting import fit_fastest_policy, fit_policy
 from rerankner.rerank.lexicon import Lexicon
 from rerankner.rerank.policy import Combiner, Policy
 from rerankner.tasks.coreference.task import CorefTask
@@ -133,3 +133,19 @@ def test_a_coreference_mention_has_the_combiners_confidence_and_a_doubtful_one_i
     assert {(m.text, m.confidence > 0.9) for document in held_out for m in document.mentions} == {("she", True)}
     [found] = task.predict(dev[:1], lambda examples: [scored], policy.keeping(0))
     assert [(m.text, m.cluster, m.confidence < 0.1) for m in found.mentions] == [("she", 0, False), ("her", 0, True)]
+
+
+def test_a_sentence_that_the_scorer_is_sure_of_has_one_answer_whether_it_was_searched_or_not():
+    searched = beam({HIP: 2, KNEE: -6}, (0.9, KNEE), (0.1,))._replace(certainty=2.6)
+    unsearched = Output([], {HIP: searched.logits[HIP]}, 2.6)
+    [hip] = decode(unsearched, reranking().trusting(2)).mentions
+    assert (hip.text, hip.confidence) == ("hip", pytest.approx(1 / (1 + math.exp(-2))))
+    assert decode(searched, reranking(nbest=2).trusting(2)).mentions == (hip,)
+    assert decode(searched, reranking().trusting(3)).mentions == ()
+
+
+@pytest.mark.parametrize(("gold", "certainty"), [((0, 3), 1), ((4, 8), 4)])
+def test_the_beam_is_left_out_only_where_dev_shows_that_it_adds_nothing(gold, certainty):
+    scored = beam({HIP: 2, KNEE: -6}, (0.9, KNEE), (0.1,))._replace(certainty=2.6)
+    found = fit_fastest_policy(TASK, [annotated(gold)] * 50, lambda examples: [scored] * len(examples), reranking())
+    assert (found.policy.pruning.certainty, found.scores["f1"]) == (certainty, 1)

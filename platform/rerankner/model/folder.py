@@ -1,13 +1,14 @@
 """A model folder: its `model.json`, which says all about the model but its network, and the files beside that."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 from safetensors.numpy import load, save
 
 from rerankner._checksums import first_damaged, write_list
@@ -43,6 +44,7 @@ class StoredCombiner(Strict):
     weights: dict[str, float]  # a feature that came after the model was fitted has none
     label_weights: list[float]
     lexicon: StoredLexicon | None = None
+    certainty: PositiveFloat | None = None  # without one, the beam is searched everywhere
 
 
 class Description(Strict):
@@ -136,7 +138,7 @@ def load_policy(description: Description, folder: Path) -> Policy:
     features = Combiner(reads_scorer=stored.reads_scorer).features._fields
     weights = (*(stored.weights.get(name, 0) for name in features), *stored.label_weights)
     return Policy(
-        combiner=Combiner(weights, stored.reads_scorer, lexicon),
+        combiner=Combiner(weights, stored.reads_scorer, lexicon, stored.certainty or math.inf),
         threshold=description.threshold,
         gap_threshold=description.gap_threshold,
         overlaps=tuple(description.overlaps),
@@ -156,6 +158,7 @@ def save_policy(policy: Policy, folder: Path) -> dict[str, Any]:
         weights=dict(zip(features, combiner.weights, strict=False)),
         label_weights=list(combiner.weights[len(features) :]),
         lexicon=StoredLexicon(salt=lexicon.salt, slots=lexicon.slots) if lexicon.counts else None,
+        certainty=combiner.certainty if math.isfinite(combiner.certainty) else None,
     )
     as_they_are = {key: getattr(policy, key) for key in ("threshold", "gap_threshold", "length_power", "recalls")}
     return as_they_are | {"combiner": stored, "overlaps": [*policy.overlaps]}

@@ -34,7 +34,7 @@ class Predictor:
         def search(examples: Sequence[Example]) -> list[Output]:
             nonlocal cut_short
             outputs = model.search(examples, on_batch)
-            cut_short += sum(output.beam[0].cut_short for output in outputs)
+            cut_short += sum(output.cut_short for output in outputs)
             return outputs
 
         yield from self.task.predict(documents, search, model.policy)
@@ -44,7 +44,8 @@ class Predictor:
         self, policies: Sequence[Policy], documents: Sequence[Document], on_batch: Callable[[int], None] | None = None
     ) -> list[list[Document]]:
         """Each policy's answers, from one search."""
-        search = remembered(partial(self.search, on_batch=on_batch, pruning=max(each.pruning for each in policies)))
+        widest = Pruning(*map(max, zip(*(each.pruning for each in policies), strict=True)))
+        search = remembered(partial(self.search, on_batch=on_batch, pruning=widest))
         return [[*self.task.predict(documents, search, policy)] for policy in policies]
 
     def search(

@@ -34,31 +34,56 @@ from rerankner.network.modules.pointer import PointerNetwork, best_device
 from rerankner.network.modules.scorer import ScorerShape
 from rerankner.network.modules.small import SmallPointer
 from rerankner.network.search import Output, Pruning
-from rerankner.rerank.fitting import FittedPolicy, fit_policy
+from rerankner.rerank.fitting import CERTAINTIES, FittedPolicy, fit_fastest_policy, fit_policy
 from rerankner.rerank.lexicon import Lexicon
-from rerankner.rerank.policy import Policy
 from rerankner.tasks import task_from_spec
+from rerankner.tasks.task import Search
 
 NETWORKS: dict[str, type[PointerNetwork]] = {"bart": BartPointer, "small": SmallPointer}
+_GOOD_F1 = 0.6  # a weaker scorer may be sure that there is nothing, where the decoder finds mentions
+
+OnBatch = Callable[[int], None]
+
+
+def _unheard(done: int) -> None:
+    pass
 
 
 @dataclass
 class TrainedModel(Predictor):
     network: PointerNetwork
 
-    def fit_policy(
-        self, dev: Sequence[Document], on_batch: Callable[[int], None] = lambda done: None, team: Team = ALONE
-    ) -> FittedPolicy:
-        """Fits its policy anew. Dev is searched once, and with no pruning, so that any policy can be tried on it."""
-
-        def search_share(examples: Sequence[Example]) -> list[Output]:
-            return self.search(examples, lambda done: on_batch(done * team.size), Pruning())
-
-        search = remembered(partial(team.map, search_share))
-        deque(self.task.predict(dev, search, Policy()), 0)  # this way it goes in full batches
-        fitted = fit_policy(self.task, dev, search, self.policy)
+    def fit_policy(self, dev: Sequence[Document], on_batch: OnBatch = _unheard) -> FittedPolicy:
+        """Its combiner and thresholds, anew. Each beam is searched to its end, so any policy can be tried on dev."""
+        fitted = fit_policy(self.task, dev, self._searched(dev, Pruning(), on_batch, ALONE), self.policy)
         self.policy = fitted.policy
         return fitted
+
+    def choose_policy(
+        self, dev: Sequence[Document], on_batch: OnBatch = _unheard, team: Team = ALONE, *, hasty: bool = False
+    ) -> FittedPolicy:
+        """As `fit_policy`, and it leaves out as many beams as dev allows. If `hasty`, a good scorer is just trusted."""
+        can_skip = self.policy.combiner.reads_scorer and self.task.traits.layer == "entities"  # a chain needs a beam
+        if can_skip and hasty:
+            trusting = self.policy.trusting(CERTAINTIES[0])
+            fitted = fit_policy(self.task, dev, self._searched(dev, trusting.pruning, on_batch, team), trusting)
+            if fitted.scores["f1"] < _GOOD_F1:
+                return self.choose_policy(dev, team=team)
+        else:
+            search = self._searched(dev, Pruning(), on_batch, team)
+            fitted = (fit_fastest_policy if can_skip else fit_policy)(self.task, dev, search, self.policy)
+        self.policy = fitted.policy
+        return fitted
+
+    def _searched(self, documents: Sequence[Document], pruning: Pruning, on_batch: OnBatch, team: Team) -> Search:
+        """A search that has been through the documents in full batches, and remembers."""
+
+        def search_share(examples: Sequence[Example]) -> list[Output]:
+            return self.search(examples, lambda done: on_batch(done * team.size), pruning)
+
+        search = remembered(partial(team.map, search_share))
+        deque(self.task.predict(documents, search, self.policy.trusting(pruning.certainty).keeping(1)), 0)
+        return search
 
     def use_lexicon(self, lexicon: Lexicon) -> None:
         self.policy = replace(self.policy, combiner=replace(self.policy.combiner, lexicon=lexicon))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rerankner._errors import RerankNERError
 from rerankner.network.grammar import END, Entity, Example, Grammar, Symbols, longest_complete
 from rerankner.network.prefixes import Prefix, root
-from rerankner.network.span_logits import SpanLogits, span_logits
+from rerankner.network.span_logits import SpanLogits, certainty, span_logits
 from rerankner.network.subwords import Subwords
 
 _BEAMS_A_BATCH_FITS = 16
@@ -59,15 +59,21 @@ class Hypothesis:
 class Output(NamedTuple):
     """All that the network says of one sentence."""
 
-    beam: list[Hypothesis]  # by falling log-probability
+    beam: list[Hypothesis]  # by falling log-probability. It is empty if it was not searched
     logits: Mapping[Entity, SpanLogits] = MappingProxyType({})  # the scorer's, for its own mentions and the beam's
+    certainty: float = 0  # the scorer's
+
+    @property
+    def cut_short(self) -> bool:
+        return bool(self.beam) and self.beam[0].cut_short
 
 
 class Pruning(NamedTuple):
-    """How far below the best log-probability a search has to look. Stopping short saves steps."""
+    """Where a search has to look, and how far below the best log-probability. Stopping short saves steps."""
 
     finished: float = math.inf  # sequences further down may be missing, which changes none of the others
     unfinished: float = math.inf  # a prefix this far behind the leader is given up, though it might have caught up
+    certainty: float = math.inf  # a sentence that the scorer is this sure of is not searched at all
 
 
 _UNLIMITED = Pruning()
@@ -84,13 +90,7 @@ def beam_search(
     """With up to `beams` sequences for each example. `on_batch` gets a batch's size."""
 
     def search(batch: list[int]) -> list[Output]:
-        chosen = [examples[index] for index in batch]
-        memory = network.start(chosen)
-        searched = search_encoded(network, memory, chosen, beams, pruning)
-        if (grids := network.grids(memory, chosen)) is None:
-            return [*map(Output, searched)]
-        parts = zip(chosen, searched, grids, strict=True)
-        return [_scored(beam, example.grammar, grid, len(network.labels)) for example, beam, grid in parts]
+        return _outputs(network, [examples[index] for index in batch], beams, pruning)
 
     size = network.subwords_a_batch // max(1, beams // _BEAMS_A_BATCH_FITS)
     batches = [*_batches(network.subwords.lengths(examples), size)]
@@ -104,8 +104,19 @@ def beam_search(
     return [found[index] for index in range(len(examples))]
 
 
-def _scored(beam: list[Hypothesis], grammar: Grammar, grid: NDArray[np.float32], labels: int) -> Output:
-    return Output(beam, span_logits(grid, labels, (each for found in beam for each in grammar.entities(found.symbols))))
+def _outputs(network: Network, examples: Sequence[Example], size: int, pruning: Pruning) -> list[Output]:
+    memory, labels = network.start(examples), len(network.labels)
+    if (grids := network.grids(memory, examples)) is None:
+        return [*map(Output, search_encoded(network, memory, examples, size, pruning))]
+    certainties = [certainty(grid, labels) for grid in grids]
+    unsure = [row for row, each in enumerate(certainties) if each < pruning.certainty]
+    searched = search_encoded(network, memory.select(unsure), [examples[row] for row in unsure], size, pruning)
+    beams, outputs = dict(zip(unsure, searched, strict=True)), []
+    for row, (example, grid) in enumerate(zip(examples, grids, strict=True)):
+        beam = beams.get(row, [])
+        in_beam = (entity for found in beam for entity in example.grammar.entities(found.symbols))
+        outputs.append(Output(beam, span_logits(grid, labels, in_beam), certainties[row]))
+    return outputs
 
 
 def _batches(lengths: Sequence[int], subwords: int) -> Iterator[list[int]]:

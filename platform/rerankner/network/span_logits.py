@@ -13,6 +13,7 @@ MAX_WIDTH = 40  # words, of a span that is scored
 FLOOR = -12.0  # the logit of a span that is too long to score, and the least of any
 
 _PROPOSED, _PROPOSED_FRAGMENT, _PROPOSED_GAP = -3.0, -4.0, -5.0  # chances of about 5%, 2% and 0.7%
+_TURNING_POINT = -0.6  # about the logit of a usual threshold
 _PROPOSALS_A_WORD = 4  # more come only from a scorer that has learned nothing
 
 
@@ -50,6 +51,17 @@ def span_logits(grid: NDArray[np.float32], labels: int, entities: Iterable[Entit
             is_too_long=len(entity.pointers) > grid.shape[1],
         )
     return found
+
+
+def certainty(grid: NDArray[np.float32], labels: int) -> float:
+    """How far the most doubtful span's logit is from where the answer turns. Any sign of a fragment leaves none.
+
+    It is multiplied by the mentions, since a search has to write them all to settle that one.
+    """
+    if (grid[..., labels:-1] > _PROPOSED).any():
+        return 0
+    above = grid[..., :labels] - _TURNING_POINT
+    return float(np.abs(above).min(initial=-FLOOR) * max(1, np.count_nonzero(above > 0)))
 
 
 def _spans(grid: NDArray[np.float32], labels: int) -> Iterator[Entity]:

@@ -46,6 +46,8 @@ class Features(NamedTuple):
     not_annotated: float = 0
     first_word: float = 0
     last_word: float = 0
+    unsearched: float = 0  # in place of the beam's two, in a sentence that the scorer was sure of
+    unsearched_scorer: float = 0.5
     # These alone count for a mention with gaps.
     gapped: float = 0
     gapped_mass: float = 0.3
@@ -76,8 +78,9 @@ def beam_candidates(sentence: Sentence) -> Candidates:
     return Candidates(entities, features, [any(entity in each for each in readings) for entity in entities], readings)
 
 
-def scored_candidates(passage: Sequence[Sentence], lexicon: Lexicon) -> list[Candidates]:
-    sentences = [*map(_Scored, passage)]
+def scored_candidates(passage: Sequence[Sentence], lexicon: Lexicon, certainty: float) -> list[Candidates]:
+    """Where the scorer has that certainty, the beam has no say even if it was searched."""
+    sentences = [_Scored(sentence, sentence.output.certainty < certainty) for sentence in passage]
     agreement = _Agreement(sentences)
     return [_candidates(sentence, lexicon, agreement) for sentence in sentences]
 
@@ -111,10 +114,11 @@ def _weights(beam: Sequence[Hypothesis]) -> list[float]:
 class _Scored:
     """A sentence's own candidates, with the words of each and what the beam and the scorer say of it."""
 
-    def __init__(self, sentence: Sentence) -> None:
+    def __init__(self, sentence: Sentence, searched: bool) -> None:
         self.words, self.own, self.labels = folded(sentence.words), sentence.own, sentence.labels
-        self.readings, shift = _likely_readings(sentence), first_pointer(sentence.labels)
-        self.masses = _masses(sentence.output.beam, self.readings)
+        self.searched, shift = searched, first_pointer(sentence.labels)
+        self.readings = _likely_readings(sentence) if searched else []
+        self.masses = _masses(sentence.output.beam, self.readings) if searched else {}
         self.logits = {entity: said for entity, said in sorted(sentence.output.logits.items()) if sentence.owns(entity)}
         self.phrases = {each: tuple([self.words[pointer - shift] for pointer in each.pointers]) for each in self.logits}
         self.eligible = [entity in self.masses or said.is_proposed for entity, said in self.logits.items()]
@@ -122,6 +126,8 @@ class _Scored:
     def first_guess(self, entity: Entity) -> float:
         """Its chance by the beam and the scorer alone."""
         scorer = 0 if (said := self.logits[entity]).is_too_long else said.mention
+        if not self.searched:
+            return _chance(scorer)
         return _chance(_START.mass * _log_odds(self.masses.get(entity, 0)) + _START.scorer * scorer)
 
 
@@ -178,11 +184,14 @@ def _candidates(sentence: _Scored, lexicon: Lexicon, agreement: _Agreement) -> C
                 gapped_annotated=known.annotated,
             )
         else:
+            scorer, unsearched = 0 if said.is_too_long else said.mention, not sentence.searched
             features = _NOTHING._replace(
                 bias=1,
-                mass=mass,
-                scorer=0 if said.is_too_long else said.mention,
-                outside_beam=not in_beam,
+                mass=0 if unsearched else mass,
+                scorer=scorer,
+                outside_beam=not (in_beam or unsearched),
+                unsearched=unsearched,
+                unsearched_scorer=unsearched * scorer,
                 too_long=said.is_too_long,
                 other_label=_chance(said.other_label),
                 rival=_chance(_best_rival(entity, spans.get(entity.label, ()), logits)),

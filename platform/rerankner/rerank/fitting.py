@@ -1,5 +1,6 @@
 """Fits a model's policy on dev, and judges it there on documents that its combiner was not fitted on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,10 @@ from rerankner.scoring.logistic import Floats, fit_logistic, sigmoid
 from rerankner.scoring.recall import Recalls
 from rerankner.tasks.task import Search, Task
 
+CERTAINTIES = (1.0, 2.0, 4.0)  # of the scorer, at which a policy may leave the beam out
+
 _FOLDS = 5
+_TOLERANCE = 0.002  # the F1 that leaving it out may cost
 _PRECISION, _LABEL_PRECISION = 1.0, 4.0  # of the prior
 _GAP_WEIGHT = 0.1  # what a point of F1 on mentions with gaps is worth, in points of F1 on all
 _THRESHOLDS = np.linspace(0.02, 0.5, 25)
@@ -34,7 +38,7 @@ class FittedPolicy:
         """On dev, out of fold."""
         return self._out_of_fold(self.by_fold)
 
-    @property
+    @cached_property
     def scores(self) -> dict[str, float]:
         return self.task.scores(self.dev, self.answers)
 
@@ -80,6 +84,16 @@ def fit_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy
     )
     fitted = FittedPolicy(policy, by_fold, task, dev, search)
     return fitted if like.threshold is not None else max(fitted.best_readings(), key=lambda each: each.scores["f1"])
+
+
+def fit_fastest_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy) -> FittedPolicy:
+    """The one that searches least, of those that do about as well as searching everywhere."""
+    everywhere = fit_policy(task, dev, search, like.trusting(math.inf))
+    for certainty in CERTAINTIES:
+        fitted = fit_policy(task, dev, search, like.trusting(certainty))
+        if fitted.scores["f1"] >= everywhere.scores["f1"] - _TOLERANCE:
+            return fitted
+    return everywhere
 
 
 def _thresholds(

@@ -38,6 +38,7 @@ class Combiner:
     weights: tuple[float, ...] = BeamFeatures()
     reads_scorer: bool = False
     lexicon: Lexicon = field(default_factory=Lexicon)
+    certainty: float = math.inf  # where the scorer has this much, it answers alone and no beam is searched
 
     @property
     def features(self) -> type[Features | BeamFeatures]:
@@ -47,7 +48,9 @@ class Combiner:
         return replace(self, weights=(*self.features(), *[0] * labels * self.reads_scorer))
 
     def candidates(self, passage: Sequence[Sentence]) -> list[Candidates]:
-        return scored_candidates(passage, self.lexicon) if self.reads_scorer else [*map(beam_candidates, passage)]
+        if self.reads_scorer:
+            return scored_candidates(passage, self.lexicon, self.certainty)
+        return [*map(beam_candidates, passage)]
 
     def confidences(self, found: Candidates) -> dict[Entity, float]:
         chances = sigmoid(found.features @ np.array(self.weights)).round(_DIGITS).tolist()
@@ -81,7 +84,13 @@ class Policy:
     def pruning(self) -> Pruning:
         if self.nbest or (self.threshold is None and self.length_power):
             return Pruning()
-        return Pruning(READING_MARGIN, _PREFIX_MARGIN if self.combiner.reads_scorer else math.inf)
+        if not self.combiner.reads_scorer:
+            return Pruning(READING_MARGIN)
+        return Pruning(READING_MARGIN, _PREFIX_MARGIN, math.inf if self.threshold is None else self.combiner.certainty)
+
+    def trusting(self, certainty: float) -> Self:
+        """Its scorer, where that is this certain. The combiner then has to be fitted again."""
+        return replace(self, combiner=replace(self.combiner, certainty=certainty))
 
     def keeping(self, threshold: float) -> Self:
         """With one threshold for all mentions, in place of what was fitted on dev."""
@@ -108,8 +117,11 @@ class Policy:
     def judge(self, passage: Sequence[Sentence]) -> list[Verdict]:
         verdicts = []
         for sentence, found in zip(passage, self.combiner.candidates(passage), strict=True):
-            confidences, best = self.combiner.confidences(found), sentence.readings[self.best(sentence.output.beam)]
-            kept = [*filter(sentence.owns, best)] if self.threshold is None else self.kept(found, confidences)
+            confidences = self.combiner.confidences(found)
+            if self.threshold is None:
+                kept = [*filter(sentence.owns, sentence.readings[self.best(sentence.output.beam)])]
+            else:
+                kept = self.kept(found, confidences)
             verdicts.append(Verdict(kept, confidences))
         return verdicts
 

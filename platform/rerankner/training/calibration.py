@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from rerankner.config.trial import LossSettings, Noise
+from rerankner.config.trial import LossSettings, Noise, RiskLoss
 from rerankner.network.grammar import Example, Swap, Symbols
 from rerankner.network.modules.pointer import Memory, PointerNetwork
 from rerankner.network.modules.tensors import Batch
 from rerankner.network.search import search_encoded
-from rerankner.training.losses import Candidate, candidate_terms
+from rerankner.training.losses import Candidate, candidate_terms, mle_terms
 
 Terms = dict[str, Tensor]
 Beams = list[Sequence[Candidate]]
@@ -97,6 +97,8 @@ class Calibration:
 
         def terms_of(batch: Batch) -> Terms:
             memory = network.encode(batch)
+            if isinstance(self.settings, RiskLoss) and not self.settings.alpha:  # so no beam has to be searched
+                return mle_terms(network, memory, examples)
             beams[:] = beams or self.candidates(network, memory, examples)
             return candidate_terms(network, memory, examples, beams, self.settings)
 

@@ -87,7 +87,7 @@ def fit(
         for terms in trainer.epoch(len(history) + 1):
             steps.append(terms)
             advance(trained_an_epoch / trainer.steps_an_epoch)
-        scores = model.fit_policy(dev, advance, trainer.team).scores
+        scores = model.choose_policy(dev, advance, trainer.team, hasty=True).scores
         history.append(
             {name: fmean(terms[name] for terms in steps) for name in steps[0]}
             | {f"dev_{name}": score for name, score in scores.items()}

@@ -12,7 +12,7 @@ from torch import Tensor
 from rerankner._errors import RerankNERError
 from rerankner.backends.team import ALONE, Team
 from rerankner.config.presets import Recipe
-from rerankner.network.grammar import Example
+from rerankner.network.grammar import Example, Swap
 from rerankner.network.modules.pointer import PointerNetwork
 
 Objective = Callable[[PointerNetwork, Sequence[Example]], dict[str, Tensor]]
@@ -40,9 +40,11 @@ class Trainer:
         seed: int,
         passes: int = 1,
         team: Team = ALONE,
+        swap: Swap | None = None,
     ) -> None:
         self.network, self.examples, self.objective, self.team = network, examples, objective, team
         self.recipe, self.seed, self.passes = recipe, seed, passes  # over the examples, in each epoch
+        self.swap = swap  # which is offered every mention
         self.steps_an_epoch = passes * math.ceil(len(examples) / recipe.batch_size)
         self._lengths = network.subwords.lengths(examples)
         network.prepare_to_train(recipe.checkpointing)
@@ -68,7 +70,8 @@ class Trainer:
             share = schedule(step, self.recipe.epochs * self.steps_an_epoch, self.recipe.warmup)
             for group in self.optimizer.param_groups:
                 group["lr"] = share * group["peak"]
-            terms = self._backward([self.examples[i] for i in batch], step)
+            examples = [self.swap(self.examples[i], 1, rng) if self.swap else self.examples[i] for i in batch]
+            terms = self._backward(examples, step)
             norm = torch.nn.utils.clip_grad_norm_(self._learning, self.recipe.clip).item()
             if not math.isfinite(terms["loss"] + norm):
                 raise NonFiniteLossError(

@@ -64,7 +64,10 @@ def calibration_terms(log_probs: Tensor, lengths: Tensor, f1: Tensor, settings: 
 
 
 def mle_objective(network: PointerNetwork, examples: Sequence[Example]) -> dict[str, Tensor]:
-    memory = network.encode(network.batch(examples))
+    return mle_terms(network, network.encode(network.batch(examples)), examples)
+
+
+def mle_terms(network: PointerNetwork, memory: Memory, examples: Sequence[Example]) -> dict[str, Tensor]:
     mle = -log_likelihoods(network, examples, [[example.target] for example in examples], memory).mean()
     return _with_scorer({"loss": mle, "loss_mle": mle}, network, memory, examples)
 
@@ -72,9 +75,8 @@ def mle_objective(network: PointerNetwork, examples: Sequence[Example]) -> dict[
 def _with_scorer(
     terms: dict[str, Tensor], network: PointerNetwork, memory: Memory, examples: Sequence[Example]
 ) -> dict[str, Tensor]:
-    if network.scorer is None:
+    if (loss := network.scorer_loss(memory, examples)) is None:
         return terms
-    loss = network.scorer.loss(network.word_states(memory), examples)
     return terms | {"loss": terms["loss"] + loss, "loss_scorer": loss}
 
 

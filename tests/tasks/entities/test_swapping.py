@@ -60,3 +60,30 @@ def test_a_swapped_target_is_one_that_the_grammar_allows(own, others, seed):
         assert any(symbol in allowed for allowed in swapped.grammar.allowed(state))
         state = swapped.grammar.advance(state, symbol)
     assert bool(mentions(swapped)) == bool(own)
+
+
+def test_mentions_that_share_words_are_coordinated_as_the_training_data_does_it():
+    last = example("hip or knee pain", ([0, 3], "Sign"), ([2, 3], "Sign"))
+    first = example("cleft lip and palate", ([0, 1], "Sign"), ([0, 3], "Sign"), ([0, 1, 2, 3], "Sign"))
+    plain = [example(text, ([0, 1], "Sign")) for text in ("renal failure", "renal colic", "heart failure")]
+    coordinate = TASK.coordinator([last, first] * 3 + plain)
+    original = example("no rash on the hand", ([1], "Sign"), ([4], "Part"))
+    found = {" ".join(e.words[1:-3]): e for seed in range(99) for e in [coordinate(original, 1, random.Random(seed))]}
+    assert found.keys() == {
+        "renal or heart failure",
+        "heart or renal failure",
+        "renal failure and colic",
+        "renal colic and failure",
+    }
+    hand = {("hand", "Part")}
+    assert set(mentions(found["renal or heart failure"])) - hand == {
+        ("renal failure", "Sign"),
+        ("heart failure", "Sign"),
+    }
+    assert {text for text, _ in mentions(found["renal failure and colic"])} == {
+        "renal failure",
+        "renal colic",
+        "renal failure and colic",
+        "hand",
+    }
+    assert TASK.coordinator([last, *plain]) is None

@@ -75,11 +75,6 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor | N
     return dropout(scores.softmax(-1), dropped, training=dropped > 0) @ values
 
 
-def in_float32() -> torch.autocast:
-    """On a CPU. Small products of ever new shapes gain less from bfloat16 than their kernels take to compile."""
-    return torch.autocast("cpu", enabled=False)
-
-
 @cache
 def bfloat16_is_faster() -> bool:
     """As it is with AMX or AVX-512 BF16, unless the system keeps them from us. Other CPUs would emulate it."""

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from transformers.activations import ACT2FN
 
-from rerankner.network.modules.kernels import Linear, attention, dropout, in_float32, joint_linear
+from rerankner.network.modules.kernels import Linear, attention, dropout, joint_linear
 from rerankner.network.modules.tensors import Nodes, Packing
 
 KeysAndValues = Sequence[Tensor]  # each [sentence, head, position, width]
@@ -40,7 +40,7 @@ class Attention(nn.Module):
 
     def forward(self, states: Tensor, packing: Packing, keys_and_values: KeysAndValues, visible: Tensor) -> Tensor:
         queries, (keys, values) = self._by_head(self.q_proj(states), packing), keys_and_values
-        with in_float32():
+        with torch.autocast("cpu", enabled=False):  # small products of ever new shapes, each to be compiled
             mixed = attention(queries, keys, values, visible[:, None], self.dropout * self.training)
         output: Tensor = self.out_proj(packing.pack(mixed.transpose(1, 2)).flatten(1))
         return output

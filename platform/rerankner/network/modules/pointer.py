@@ -172,9 +172,12 @@ class PointerNetwork(nn.Module, ABC):
     def grids(self, memory: Memory, examples: Sequence[Example]) -> list[NDArray[np.float32]] | None:
         if self.scorer is None:
             return None
-        with self._arithmetic():
-            packed = self.scorer.grids(self.word_states(memory), examples).cpu().numpy()
+        packed = self.scorer.grids(self.word_states(memory), examples).cpu().numpy()
         return np.split(packed, np.cumsum([len(example.words) for example in examples[:-1]], dtype=int))
+
+    def scorer_loss(self, memory: Memory, examples: Sequence[Example]) -> Tensor | None:
+        with self._arithmetic():
+            return self.scorer.loss(self.word_states(memory), examples) if self.scorer else None
 
     def _encoder_states(self, embedded: Tensor, batch: Batch) -> Tensor:
         """[subword, width]"""

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, gelu, pad
 
 from rerankner.network.grammar import Entity, Example, first_pointer
-from rerankner.network.modules.kernels import Linear, dropout, in_float32
+from rerankner.network.modules.kernels import Linear, dropout
 from rerankner.network.modules.tensors import Packing
 from rerankner.network.span_logits import MAX_WIDTH
 
@@ -65,8 +65,8 @@ class MentionScorer(nn.Module):
             ends = slice(extra, extra - width)
             total = total + inside[ends]
             hidden = (first + last[ends]).add_(total, alpha=1 / (extra + 1)).add_(self.widths[extra])
-            with in_float32():
-                logits.append(self.output(gelu(hidden.addcmul(left, right[ends]))).float())
+            with torch.autocast(states.device.type, enabled=False):
+                logits.append(self.output(gelu(hidden.addcmul(left, right[ends]))))
         exists = may_start[:, None] & (torch.arange(width, device=room.device) <= room[:, None])
         return torch.where(exists[:, :, None], torch.stack(logits, dim=1), -torch.inf)
 

@@ -71,6 +71,9 @@ class CorefTask:
     def swapper(self, examples: Sequence[Example]) -> None:
         """Another name or pronoun would change what refers to what."""
 
+    def coordinator(self, examples: Sequence[Example]) -> None:
+        """Its mentions have no gaps."""
+
     def reward(self, example: Example, symbols: Symbols) -> float:
         """The window's CoNLL F1. A chain from before it is one more mention, if either side has joined it."""
         if symbols == example.target:

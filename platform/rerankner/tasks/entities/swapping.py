@@ -1,16 +1,25 @@
-"""Replaces a training sentence's mentions by others with the same labels, to part a mention from its context."""
+"""Replaces a training sentence's mentions by other phrases with the same labels.
+
+Other mentions part a mention from its context. Made-up coordinations teach what a corpus has too few of.
+"""
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise, product
 
 from rerankner.network.grammar import Entity, Example, Grammar, Symbols, first_pointer, to_entities, to_symbols
+
+_LONGEST_JOINER, _FEWEST_COORDINATIONS = 2, 5
+_MORE_COORDINATIONS = 10  # times as many are made up as the training data has
+
+Words = tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class _Phrase:
-    words: tuple[str, ...]
+    words: Words
     entities: list[Entity]  # the mention itself and those inside it, pointing from 0
 
 
@@ -31,12 +40,85 @@ class MentionSwapper:
         entities, words = to_entities(example.target, self._labels), list(example.words)
         untouched = self._first + len(words)  # going from right to left leaves the earlier spans where they were
         for span, kind in sorted(_swappable(entities).items(), key=lambda item: (-item[0].stop, item[0].start)):
-            if span.stop <= untouched and rng.random() < share:
-                phrase, untouched = rng.choice(self._phrases[kind]), span.start
+            if span.stop <= untouched and rng.random() < share and (phrase := self._phrase(kind, rng)):
+                untouched = span.start
                 words[span.start - self._first : span.stop - self._first] = phrase.words
                 others = {_around(e, span, len(phrase.words)) for e in entities if not _is_inside(e, span)}
                 entities = others | {_moved(entity, span.start) for entity in phrase.entities}
         return replace(example, words=tuple(words), grammar=self._grammar(words), target=to_symbols(entities))
+
+    def _phrase(self, kind: Symbols, rng: random.Random) -> _Phrase | None:
+        return rng.choice(self._phrases[kind])
+
+
+@dataclass(frozen=True, slots=True)
+class _Coordination:
+    """How two mentions share words: the last, as in "hip and knee pain", or the first, as in "cleft lip and palate"."""
+
+    joiner: Words
+    shares_last: bool
+    marks_whole: bool  # the whole phrase is a mention too
+
+    def of(self, shared: Words, one: Words, other: Words, label: int) -> _Phrase:
+        parts = (one, self.joiner, other, shared) if self.shares_last else (shared, one, self.joiner, other)
+        ends = [*accumulate(map(len, parts), initial=0)]
+        a, b, c, d = (tuple(range(*bounds)) for bounds in pairwise(ends))
+        mentions = [a + d, c + d] if self.shares_last else [a + b, a + d]
+        whole = [a + b + c + d] if self.marks_whole else []
+        return _Phrase(sum(parts, ()), [Entity(pointers, label) for pointers in mentions + whole])
+
+
+class Coordinator(MentionSwapper):
+    """Joins two of the training data's mentions that share words, in the ways that its own coordinations do."""
+
+    def __init__(self, examples: Sequence[Example], labels: int, grammar: Callable[[Sequence[str]], Grammar]) -> None:
+        super().__init__(examples, labels, grammar)
+        seen: dict[int, list[_Coordination]] = defaultdict(list)
+        for example in examples:
+            entities = {_moved(entity, -self._first) for entity in to_entities(example.target, labels)}
+            for label, way in _coordinations(example.words, entities):
+                seen[label].append(way)
+        self.ways = {label: ways for label, ways in seen.items() if len(ways) >= _FEWEST_COORDINATIONS}
+        self._families = {
+            (label, last): _families(self._phrases[label,], last) for label in self.ways for last in (False, True)
+        }
+
+    def _phrase(self, kind: Symbols, rng: random.Random) -> _Phrase | None:
+        if len(kind) > 1 or not (ways := self.ways.get(label := kind[0])):
+            return None
+        way, is_wanted = rng.choice(ways), rng.random() * len(self._phrases[kind]) < _MORE_COORDINATIONS * len(ways)
+        if not (is_wanted and (families := self._families[label, way.shares_last])):
+            return None
+        shared, variants = rng.choice(families)
+        one, other = rng.sample(variants, 2)
+        return way.of(shared, one, other, label)
+
+
+def _coordinations(words: Words, entities: Set[Entity]) -> Iterator[tuple[int, _Coordination]]:
+    for gapped, other in product(sorted(entities), repeat=2):
+        if len(gapped.gaps) != 1 or other.has_gaps or gapped.label != other.label:
+            continue
+        [(gap_start, gap_end)], (start, end) = gapped.gaps, other.fragments[0]
+        whole = Entity(tuple(range(gapped.pointers[0], gapped.pointers[-1] + 1)), gapped.label)
+        if shares_last := gap_start < start <= gap_end and end == whole.pointers[-1]:
+            joiner = words[gap_start:start]
+        elif gap_start <= end < gap_end and start == whole.pointers[0]:
+            joiner = words[end + 1 : gap_end + 1]
+        else:
+            continue
+        if len(joiner) <= _LONGEST_JOINER:
+            yield gapped.label, _Coordination(joiner, shares_last, whole in entities)
+
+
+def _families(phrases: Iterable[_Phrase], shares_last: bool) -> list[tuple[Words, list[Words]]]:
+    """Words that several mentions end or begin with, and the rest of each. A family comes once for each member."""
+    rests: dict[Words, dict[str, Words]] = defaultdict(dict)
+    for words in (phrase.words for phrase in phrases if len(phrase.entities) == 1):
+        for cut in range(1, len(words)):
+            shared, rest = (words[cut:], words[:cut]) if shares_last else (words[:cut], words[cut:])
+            rests[shared].setdefault(rest[-1 if shares_last else 0].lower(), rest)  # or the two would share more
+    families = [(shared, [*each.values()]) for shared, each in rests.items() if len(each) > 1]
+    return [family for family in families for _ in family[1]]
 
 
 def _swappable(entities: Set[Entity]) -> dict[range, Symbols]:

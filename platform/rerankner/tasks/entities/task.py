@@ -20,7 +20,7 @@ from rerankner.network.grammar import Entity, Example, Neighbours, Symbols, firs
 from rerankner.network.search import Output
 from rerankner.scoring.entities import Counts, count, entity_scores
 from rerankner.tasks.entities.grammar import EntityGrammar
-from rerankner.tasks.entities.swapping import MentionSwapper
+from rerankner.tasks.entities.swapping import Coordinator, MentionSwapper
 from rerankner.tasks.entities.windows import WIDEST, Window, gold_in, windows, with_neighbours
 from rerankner.tasks.task import Answering, Coverage, Judge, Search, Sentence, Verdict, answer_all
 
@@ -81,6 +81,10 @@ class NerTask:
 
     def swapper(self, examples: Sequence[Example]) -> MentionSwapper:
         return MentionSwapper(examples, len(self.labels), self.grammar)
+
+    def coordinator(self, examples: Sequence[Example]) -> Coordinator | None:
+        found = Coordinator(examples, len(self.labels), self.grammar) if self.gaps else None
+        return found if found and found.ways else None
 
     def reward(self, example: Example, symbols: Symbols) -> float:
         gold, predicted = (to_entities(s, len(self.labels)) for s in (example.target, symbols))
