@@ -11,8 +11,8 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.reading.options import ReadSettings
 from rerankner.corpus.reading.read import read_corpus
 from rerankner.corpus.reading.source import Notes
-from rerankner.scoring.chain_report import chain_report
-from rerankner.scoring.pairing import pair
+from rerankner.scoring.alignment import pair
+from rerankner.scoring.coreference import chain_report
 
 FAMILIES = (
     "i me my mine myself",

@@ -50,9 +50,8 @@ from rerankner.corpus.reading.source import Notes, Source
 from rerankner.model.export import export
 from rerankner.model.trained import NETWORKS, TrainedModel
 from rerankner.network.modules.backbone import find_backbone, load_backbone
-from rerankner.reports.analysis import Analysis
-from rerankner.reports.effects import Tried
-from rerankner.reports.study import Seed, Study
+from rerankner.reports.effects import TrialGain
+from rerankner.reports.study import Analysis, Seed, Study
 from rerankner.tasks.entities.task import NerTask
 
 hypothesis.settings.register_profile(
@@ -314,7 +313,10 @@ def study():
             "f1_by_likelihood": {arm: [None] + [n / 100] * 9 for arm, n in arms.items()},
             "examples": {"corrected": [example], "broken": []},
         }
-        trials = [Tried({"alpha": "1.0", "margin": "0.1"}, 0.01), Tried({"alpha": "5.0", "margin": "0.1"}, -0.02)]
+        trials = [
+            TrialGain({"alpha": "1.0", "margin": "0.1"}, 0.01),
+            TrialGain({"alpha": "5.0", "margin": "0.1"}, -0.02),
+        ]
         return Seed(number, Analysis(**analysis), trials, {"corrected": ["Knee and pain"]})
 
     tags = {"dataset": "genia", "corpus": "genia", "task": "ner"}

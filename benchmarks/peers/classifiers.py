@@ -16,7 +16,7 @@ from rerankner.network.modules.backbone import load_backbone
 from rerankner.network.modules.scorer import ScorerShape
 from rerankner.network.modules.small import SmallPointer
 from rerankner.network.span_logits import span_logits
-from rerankner.scoring.logistic import sigmoid
+from rerankner.scoring.confidence import sigmoid
 from rerankner.training.loop import Trainer
 
 BATCH = 64

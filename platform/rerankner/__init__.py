@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from rerankner.pipeline.results import JobResult, RetrainResult, RunResult
     from rerankner.pipeline.retraining import retrain
     from rerankner.pipeline.running import run
-    from rerankner.review.audit import audit
-    from rerankner.review.audit_output import AuditResult
+    from rerankner.review.audit import AuditResult, audit
     from rerankner.review.evaluation import EvaluationResult, evaluate
     from rerankner.review.suggestion import suggest
 
@@ -43,7 +42,7 @@ __all__ = [
 
 # Imported on first use, so that commands which need no torch start at once.
 _HOMES = {
-    "AuditResult": "review.audit_output",
+    "AuditResult": "review.audit",
     "Document": "corpus.document",
     "EvaluationResult": "review.evaluation",
     "InputError": "_errors",

@@ -14,7 +14,7 @@ from rerankner.corpus.document import mention_in
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.model.trained import TrainedModel
 from rerankner.network.modules.small import SmallPointer
-from rerankner.review.audit_output import audit_page
+from rerankner.review.audit import audit_page
 from rerankner.review.findings import Finding, inconsistencies
 from rerankner.tasks.coreference.task import CorefTask
 

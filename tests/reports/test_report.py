@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from rerankner.reports.effects import Effect, Tried, effects, importances, in_words
-from rerankner.reports.summary import as_csv, as_markdown, overview, searched
+from rerankner.reports.effects import Effect, TrialGain, effects, importances, in_words
+from rerankner.reports.report import as_csv, as_markdown, overview, searched
 
 
 def test_scores_are_averaged_over_seeds_and_gains_are_paired(study):
@@ -20,7 +20,7 @@ def test_each_setting_that_varies_has_an_effect_and_an_interval_is_cut_into_rang
         Effect("alpha", "1", 2, 0.01),
         Effect("alpha", "5", 2, -0.02),
     ]
-    many = [Tried({"margin": str(number)}, number) for number in (10, 9, 8, 7, 4, 3, 2, 1)]
+    many = [TrialGain({"margin": str(number)}, number) for number in (10, 9, 8, 7, 4, 3, 2, 1)]
     ranges = effects(many)
     assert [(each.value, each.gain) for each in ranges] == [
         ("1 to 2", 1.5),
@@ -31,7 +31,7 @@ def test_each_setting_that_varies_has_an_effect_and_an_interval_is_cut_into_rang
 
 
 def test_a_setting_that_decides_the_ranks_comes_first_and_one_that_does_not_explains_nothing():
-    trials = [Tried({"idle": str(n % 2), "rate": f"{n // 4 + 1}e-05", "fixed": "1"}, n // 4) for n in range(12)]
+    trials = [TrialGain({"idle": str(n % 2), "rate": f"{n // 4 + 1}e-05", "fixed": "1"}, n // 4) for n in range(12)]
     assert [*importances(trials).items()] == [("rate", 1), ("idle", 0)]
     assert [*map(in_words, importances(trials).values())] == ["explains 100%", "no more than chance"]
 
@@ -41,7 +41,11 @@ def test_a_setting_that_decides_the_ranks_comes_first_and_one_that_does_not_expl
 )
 def test_trials_are_too_few_if_even_a_perfect_order_could_be_chance(values, share):
     """Three against three fall into order once in 10 times, and four against four once in 35."""
-    assert importances([Tried({"kind": value}, ord(value)) for value in values]) == {"kind": share}
+    assert importances([TrialGain({"kind": value}, ord(value)) for value in values]) == {"kind": share}
+
+
+def test_no_setting_explains_gains_that_are_all_equal():
+    assert importances([TrialGain({"kind": value}, 0.0) for value in "aaaabbbb"]) == {"kind": 0}
 
 
 def test_the_table_of_settings_says_when_it_cannot_tell(study):

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -62,6 +64,7 @@ def test_a_string_counts_as_left_out_only_as_whole_words_outside_other_mentions(
     ]
 
 
+@pytest.mark.usefixtures("shared_ray")
 @pytest.mark.parametrize("is_one_document", [False, True])
 def test_mentions_that_were_taken_out_come_first_and_no_file_changes(write_job, easy, cli, tmp_path, is_one_document):
     job, documents = write_job(tmp_path, resources={"cpus": 1}, train={"epochs": 6}), [*easy["train"]]
@@ -82,12 +85,18 @@ def test_mentions_that_were_taken_out_come_first_and_no_file_changes(write_job, 
 
     options = ("--folds", 2, "--workspace", tmp_path / "workspace")
     done = cli("audit", job, "--output", tmp_path / "found.jsonl", *options)
+    assert done.exception is None
     found = [json.loads(line) for line in (tmp_path / "found.jsonl").read_text().splitlines()]
     missing = [(each["id"], each["suggested"]["spans"][0][0]) for each in found if each["kind"] == "missing"]
     assert (set(missing[:4]), len(set(missing))) == (expected, len(missing))
     assert [each["score"] for each in found] == sorted((each["score"] for each in found), reverse=True)
     assert ("are annotated in some places" in done.stdout, train.read_bytes()) == (True, content)
     assert "it is the input" in str(cli("audit", job, "--output", train, *options).exception)
+
+
+def test_a_wrong_setting_need_not_wait_for_torch():
+    script = "import sys, rerankner; rerankner.audit; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
 def test_too_few_or_too_many_folds_are_refused(trained):

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -56,6 +58,21 @@ def test_a_page_that_cannot_be_written_is_refused_before_any_work(tmp_path, outp
     )
     with pytest.raises(InputError, match=message):
         rerankner.evaluate("./absent", data=gold, output=tmp_path / output)
+
+
+def test_a_portable_model_is_evaluated_and_suggests_without_what_the_light_install_lacks(
+    portable_model, easy, tmp_path
+):
+    (tmp_path / "gold.jsonl").write_bytes(b"".join(map(to_line, easy["test"][:3])))
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys(["matplotlib", "mlflow", "pandas", "pyarrow", "ray", "scipy", "torch"]))
+import rerankner
+model = {str(portable_model)!r}
+rerankner.evaluate(model, model, data="gold.jsonl", output="page.html")
+rerankner.suggest(model, "gold.jsonl", count=1)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_a_recall_is_promised_only_as_far_as_dev_shows_it(trained, easy, eager_model):

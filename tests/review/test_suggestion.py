@@ -41,15 +41,19 @@ def test_what_was_trained_on_and_copies_are_left_out(trained, easy, caplog):
         rerankner.suggest("tiny", pool[:30], count=5, workspace=trained[1])
 
 
+@pytest.fixture(scope="module")
+def expected(trained):
+    return rerankner.suggest("tiny", trained[0].with_name("test.jsonl"), count=30, workspace=trained[1])
+
+
 @pytest.mark.parametrize(("name", "to"), [("a.jsonl", None), ("a.json", None), ("a.jsonl", "doccano"), ("a", "brat")])
-def test_each_tools_file_comes_back_with_the_same_mentions(trained, cli, read_at, tmp_path, name, to):
+def test_each_tools_file_comes_back_with_the_same_mentions(trained, expected, cli, read_at, tmp_path, name, to):
     pool, options = trained[0].with_name("test.jsonl"), ("--to", to) if to else ()
     done = cli("suggest", "tiny", pool, "--count", 30, "--output", tmp_path / name, "--workspace", trained[1], *options)
     assert done.stdout == f"Wrote 30 documents to {tmp_path / name}.\n"
     if name == "a.json":  # an annotator accepts each prediction
         tasks = json.loads((tmp_path / name).read_text())
         (tmp_path / name).write_text(json.dumps([{**task, "annotations": task["predictions"]} for task in tasks]))
-    expected = rerankner.suggest("tiny", pool, count=30, workspace=trained[1])
     back, warnings = read_at(tmp_path / name)
     assert {d.text: (str(d.id), set(d.mentions)) for d in back.documents} == {
         d.text: (str(d.id), set(d.mentions)) for d in expected

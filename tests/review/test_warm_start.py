@@ -14,7 +14,7 @@ from rerankner.training.parent import inherit
 
 
 @pytest.fixture
-def copy(trained, tmp_path):
+def copy(shared_ray, trained, tmp_path):
     shutil.copytree(trained[0].parent, tmp_path / "copy")
     return tmp_path / "copy/job.yaml", tmp_path / "copy/workspace"
 
@@ -50,17 +50,18 @@ def test_a_model_goes_on_from_another_with_a_label_added_and_one_dropped(trained
 
 
 def test_retraining_from_the_champion_settles_and_never_judges_on_what_an_ancestor_saw(copy, easy):
-    def retrain(train, dev):
+    def retrain(train, dev, **settings):
         for split, documents in (("train", train), ("dev", dev)):
             copy[0].with_name(f"{split}.jsonl").write_bytes(b"".join(to_line(replace(each)) for each in documents))
-        return rerankner.retrain(copy[0], workspace=copy[1], overrides={"model.start_from": "tiny"}, quiet=True)
+        overrides = {"model.start_from": "tiny"} | {f"train.{key}": value for key, value in settings.items()}
+        return rerankner.retrain(copy[0], workspace=copy[1], overrides=overrides, quiet=True)
 
     assert retrain(easy["train"], easy["dev"]).decision == "unchanged"
     registry, dev = Registry.existing(copy[1]), easy["dev"] + easy["train"][:10]
     for version, train in ((2, easy["train"][40:]), (3, easy["train"][30:])):
-        assert retrain(train, dev).reason.startswith("On 30 dev documents new to both")
+        assert retrain(train, dev, epochs=1).reason.startswith("On 30 dev documents new to both")
         registry.promote(f"tiny/{version}", lambda folder: None)
-        assert retrain(train, dev).decision == "unchanged"
+        assert retrain(train, dev, epochs=1).decision == "unchanged"
     assert [version.parent for version in registry.versions("tiny")] == [None, "tiny/1", "tiny/2"]
 
 

@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +10,8 @@ from hypothesis import strategies as st
 from rerankner import Document, InputError, Mention
 from rerankner.corpus.document import mention_in
 from rerankner.scoring.alignment import align
-from rerankner.scoring.breakdown import bootstrap, classify_errors, entity_report
-from rerankner.scoring.entities import Counts
+from rerankner.scoring.entities import Counts, bootstrap, entity_report
+from rerankner.scoring.mistakes import mistakes
 
 
 def document(text, *mentions, id=None):
@@ -65,7 +66,7 @@ MENTIONS = st.sets(
 
 @given(MENTIONS, MENTIONS)
 def test_every_error_is_counted_once(gold, predicted):
-    errors = classify_errors(gold, predicted)
+    errors = Counter(mistake.kind for mistake in mistakes(gold, predicted))
     paired = errors.total() - errors["missed"] - errors["spurious"]
     assert (paired + errors["missed"], paired + errors["spurious"]) == (len(gold - predicted), len(predicted - gold))
 

@@ -1,6 +1,6 @@
 from rerankner import Document, Mention
+from rerankner.scoring.confidence import curve
 from rerankner.scoring.mistakes import link_mistakes
-from rerankner.scoring.thresholds import curve
 
 
 def at(place, **more):

@@ -1,1 +1,1 @@
-"""The `rerankner` command: one thin file a subcommand."""
+"""The `rerankner` command: thin functions over the library, a file for each subject."""

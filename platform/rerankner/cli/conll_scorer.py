@@ -8,13 +8,12 @@ import typer
 from rerankner._errors import InputError, suggest, visible
 from rerankner.cli.data import read_filled
 from rerankner.cli.main import run_command
-from rerankner.cli.options import warn
+from rerankner.cli.printing import warn
 from rerankner.corpus.chains import name_and_part
 from rerankner.corpus.reading.options import ReadSettings
 from rerankner.corpus.reading.source import Notes
-from rerankner.scoring.chain_report import count
-from rerankner.scoring.coreference import Tally, blanc, pooled
-from rerankner.scoring.pairing import pair
+from rerankner.scoring.alignment import pair
+from rerankner.scoring.coreference import Tally, blanc, count, pooled
 
 _ALL = ("muc", "bcub", "ceafm", "ceafe", "blanc")
 _RULE = "-" * 74

@@ -13,24 +13,7 @@ import typer
 from rerankner._errors import InputError, RerankNERError, file_error, visible
 from rerankner._progress import console
 from rerankner.backends.failures import explained, refuse_windows
-from rerankner.cli import (
-    audit,
-    clean,
-    data,
-    evaluate,
-    init,
-    models,
-    predict,
-    report,
-    retrain,
-    run,
-    schedule,
-    score,
-    serve,
-    submit,
-    suggest,
-    ui,
-)
+from rerankner.cli import data, jobs, predict, review, workspace
 
 _ON_WINDOWS = ("predict", "serve", "evaluate", "suggest", "score", "data")
 
@@ -40,22 +23,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so a user's text
 )
-app.command()(init.init)
-app.command()(run.run)
-app.command()(submit.submit)
-app.command()(retrain.retrain)
-app.command()(schedule.schedule)
-app.command()(predict.predict)
-app.command()(serve.serve)
-app.command()(evaluate.evaluate)
-app.command()(audit.audit)
-app.command()(suggest.suggest)
-app.command()(score.score)
-app.command()(report.report)
-app.command()(ui.ui)
-app.command()(clean.clean)
+for each in (
+    *(jobs.init, jobs.run, jobs.submit, jobs.retrain, jobs.schedule),
+    *(predict.predict, predict.serve),
+    *(review.evaluate, review.audit, review.suggest, review.score),
+    *(workspace.report, workspace.ui, workspace.clean),
+):
+    app.command()(each)
 app.add_typer(data.app, name="data")
-app.add_typer(models.app, name="models")
+app.add_typer(workspace.models, name="models")
 
 
 def _print_version(wanted: bool) -> None:

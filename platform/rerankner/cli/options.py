@@ -1,6 +1,5 @@
-"""Options that several commands share."""
+"""The arguments and options that several commands share, and their parsing."""
 
-import logging
 from collections.abc import Iterable
 from typing import Annotated, Any
 
@@ -10,9 +9,8 @@ from rerankner._errors import InputError
 from rerankner._settings import validate
 from rerankner.config.yaml_files import parse_yaml
 from rerankner.corpus.reading.options import ReadSettings
-from rerankner.corpus.reading.source import Notes
 
-WorkspaceOption = Annotated[
+Workspace = Annotated[
     str | None,
     typer.Option(
         "--workspace",
@@ -20,23 +18,24 @@ WorkspaceOption = Annotated[
         help="A folder or s3:// address. Otherwise $RERANKNER_WORKSPACE, or ./rerankner-workspace.",
     ),
 ]
-ModelArgument = Annotated[
+Model = Annotated[
     str, typer.Argument(help="NAME (its champion), NAME@ALIAS, NAME/VERSION, or a folder starting with . or /.")
 ]
-RuntimeOption = Annotated[
+Runtime = Annotated[
     str | None,
     typer.Option(metavar="torch|int8", help="int8 is faster on a CPU. Otherwise torch, unless the model is portable."),
 ]
-JobArgument = Annotated[str, typer.Argument(help="A job file, or a shipped name.")]
-JobsArgument = Annotated[
-    list[str], typer.Argument(metavar="JOB...", help="A job file, a folder of them, or a shipped name.")
-]
-OverridesOption = Annotated[
+Job = Annotated[str, typer.Argument(help="A job file, or a shipped name.")]
+Jobs = Annotated[list[str], typer.Argument(metavar="JOB...", help="A job file, a folder of them, or a shipped name.")]
+Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in train.epochs=3.")
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
-FormatOption = Annotated[str | None, typer.Option("--format", help="The input's format. Otherwise it is detected.")]
-ReadingOption = Annotated[
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Format = Annotated[str | None, typer.Option("--format", help="The input's format. Otherwise it is detected.")]
+Lines = Annotated[bool, typer.Option("--lines", help="Read plain text, a document a line.")]
+TextField = Annotated[str, typer.Option(help="The key or column that holds the text.")]
+Encoding = Annotated[str | None, typer.Option(help="Such as cp1251. Otherwise UTF-8 or Windows-1252.")]
+Reading = Annotated[
     list[str] | None,
     typer.Option(
         "--set", metavar="KEY=VALUE", help="A reading setting of a job's `data`, as in empty_annotations=skip."
@@ -56,6 +55,12 @@ def parse_assignments(assignments: Iterable[str] | None) -> dict[str, Any]:
     return parsed
 
 
+def input_format(format: str | None, lines: bool) -> str | None:
+    if lines and format:
+        raise InputError("--lines says what the format is, and cannot go with --format.")
+    return "lines" if lines else format
+
+
 def reading_keys(format: str | None, assignments: Iterable[str] | None) -> dict[str, Any]:
     given = {key.removeprefix("data."): value for key, value in parse_assignments(assignments).items()}
     return given | ({"format": format} if format else {})
@@ -63,8 +68,3 @@ def reading_keys(format: str | None, assignments: Iterable[str] | None) -> dict[
 
 def reading_settings(format: str | None, assignments: Iterable[str] | None) -> ReadSettings:
     return validate(ReadSettings, reading_keys(format, assignments), "--set")
-
-
-def warn(notes: Notes) -> None:
-    for warning in notes.warnings():
-        logging.getLogger(__name__).warning(warning)

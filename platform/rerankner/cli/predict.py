@@ -1,20 +1,16 @@
-"""`rerankner predict`."""
+"""The commands that put a model to use: `predict` and `serve`."""
 
-import sys
-from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from rerankner._errors import InputError
-from rerankner._files import user_path
-from rerankner._progress import show_progress
-from rerankner.cli.options import ModelArgument, RuntimeOption, WorkspaceOption
-from rerankner.cli.tables import print_mentions
+from rerankner.cli import options
+from rerankner.cli.printing import print_mentions
 
 
 def predict(
-    model: ModelArgument,
+    model: options.Model,
     input: Annotated[
         str | None,
         typer.Argument(
@@ -29,14 +25,14 @@ def predict(
             help="A file or s3:// address: .jsonl, .csv, .parquet, or .html for a drawing. A killed run goes on.",
         ),
     ] = None,
-    lines: Annotated[bool, typer.Option("--lines", help="Read plain text, a document a line.")] = False,
+    lines: options.Lines = False,
     sentence_per_line: Annotated[
         bool | None,
         typer.Option(help="Whether each line of a text is one sentence. Otherwise as the model's job said."),
     ] = None,
-    text_field: Annotated[str, typer.Option(help="The key or column that holds the text.")] = "text",
+    text_field: options.TextField = "text",
     format: Annotated[str | None, typer.Option(help="text, csv or a corpus format. Otherwise it is detected.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="Such as cp1251. Otherwise UTF-8 or Windows-1252.")] = None,
+    encoding: options.Encoding = None,
     threshold: Annotated[
         float | None, typer.Option(min=0, max=1, help="Keep the mentions that have at least this confidence.")
     ] = None,
@@ -45,11 +41,11 @@ def predict(
     ] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Share the work among this many processes.")] = None,
     table: Annotated[bool, typer.Option("--table", help="Show the mentions for reading, and not as JSON.")] = False,
-    workspace: WorkspaceOption = None,
+    workspace: options.Workspace = None,
     recall: Annotated[
         float | None, typer.Option(min=0, max=1, help="Find at least this share of the mentions.")
     ] = None,
-    runtime: RuntimeOption = None,
+    runtime: options.Runtime = None,
     rejects: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Set bad records aside in this file, with their cause, and go on."),
@@ -58,36 +54,57 @@ def predict(
     """Find mentions in text. Writes a line of JSON for each document, in order."""
     if output and table:
         raise InputError("--table is for reading on the screen, and cannot go with --output.")
-    if lines and format:
-        raise InputError("--lines says what the format is, and cannot go with --format.")
-    if rejects and output and user_path(rejects).resolve() == user_path(output).resolve():
-        raise InputError("--rejects and --output name the same file.")
     from rerankner.backends.locations import Input
-    from rerankner.predict.bulk.outputs import refuse_own_input, writer
-    from rerankner.predict.bulk.parts import checkpoint_for
-    from rerankner.predict.bulk.predictions import Options, predictions
+    from rerankner.predict.bulk.predictions import Options, predict_files
 
-    for written in (output, *filter(None, [rejects])):
-        refuse_own_input(written, input, reads_any_name=lines or format in ("text", "lines"))
-    source = Input(input, "lines" if lines else format, text_field, encoding)
-    options = Options(
+    source = Input(input, options.input_format(format, lines), text_field, encoding)
+    asked = Options(
         runtime=runtime, threshold=threshold, recall=recall, nbest=nbest, sentence_per_line=sentence_per_line
     )
-    with (
-        checkpoint_for(output) if output else nullcontext() as checkpoint,
-        writer(
-            output, has_readings=bool(nbest), text_field=text_field, drafts=checkpoint.folder if checkpoint else None
-        ) as write,
-        show_progress(quiet=not output and (table or sys.stdout.isatty())) as progress,
-        predictions(
-            model,
-            source,
-            options,
-            workspace=workspace,
-            workers=workers,
-            checkpoint=checkpoint,
-            rejects=rejects,
-            progress=progress,
-        ) as found,
-    ):
-        (print_mentions if table else write)(found)
+    show = print_mentions if table else None
+    predict_files(model, source, asked, output=output, rejects=rejects, workspace=workspace, workers=workers, show=show)
+
+
+def serve(
+    model: options.Model,
+    host: Annotated[str, typer.Option(help="Any but a loopback address needs $RERANKNER_TOKEN.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    max_bytes: Annotated[int, typer.Option(min=1, help="Of a request's body. More gets 413.")] = 1 << 20,
+    max_documents: Annotated[int, typer.Option(min=1, help="In a request. More gets 413.")] = 1000,
+    max_selection_bytes: Annotated[int, typer.Option(min=1, help="Of Label Studio's tasks. More gets 413.")] = 64 << 20,
+    max_queue: Annotated[int, typer.Option(min=1, help="Requests that may wait. More get 429.")] = 64,
+    max_queue_characters: Annotated[int, typer.Option(min=1, help="Text that may wait. More gets 429.")] = 8_000_000,
+    runtime: options.Runtime = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=256, help="Threads that run the model. Otherwise 1, or up to 4 in int8.")
+    ] = None,
+    client_timeout: Annotated[
+        float, typer.Option(min=1, max=86400, help="Seconds to send a request, and again to read its answer.")
+    ] = 30,
+    stop_timeout: Annotated[int, typer.Option(min=0, help="Seconds that requests get to finish after SIGTERM.")] = 8,
+    poll: Annotated[float, typer.Option(min=0.1, help="Seconds between looks at a registered name.")] = 2,
+    workspace: options.Workspace = None,
+) -> None:
+    """Serve a model over HTTP. Given a name or an alias, it follows promotion and rollback."""
+    from rerankner.predict.server import serving
+    from rerankner.predict.server.app import Limits
+
+    limits = Limits(
+        max_bytes=max_bytes,
+        max_documents=max_documents,
+        max_selection_bytes=max_selection_bytes,
+        max_queue=max_queue,
+        max_queue_characters=max_queue_characters,
+    )
+    serving.serve(
+        model,
+        workspace=workspace,
+        runtime=runtime,
+        workers=workers,
+        host=host,
+        port=port,
+        limits=limits,
+        poll=poll,
+        client_timeout=client_timeout,
+        stop_timeout=stop_timeout,
+    )

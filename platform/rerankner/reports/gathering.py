@@ -16,9 +16,8 @@ from rerankner.backends.mlflow.registry import CHALLENGER, CHAMPION, Registry
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Folder, LostFilesError, Workspace
 from rerankner.config.trial import TrialSettings
-from rerankner.reports.analysis import ANALYSIS, SENTENCES, Analysis
-from rerankner.reports.effects import Tried
-from rerankner.reports.study import Seed, Study
+from rerankner.reports.effects import TrialGain
+from rerankner.reports.study import ANALYSIS, SENTENCES, Analysis, Seed, Study
 from rerankner.tasks import TASKS
 
 _log = logging.getLogger(__name__)
@@ -37,9 +36,9 @@ def studies(workspace: Workspace, references: Sequence[str], *, with_text: bool)
         own = [run for run in runs if run.tags["job"] == name]
         aliases = {alias: model for alias in (CHAMPION, CHALLENGER) if (model := registry.holder(name, alias))}
         if reference == name:  # its champion's run may have been deleted
-            chosen = _maker(aliases.get(CHAMPION), own) or own[0]
-        elif maker := _maker(registry.resolve(reference), own):
-            chosen = maker
+            chosen = _run_that_made(aliases.get(CHAMPION), own) or own[0]
+        elif wanted := _run_that_made(registry.resolve(reference), own):
+            chosen = wanted
         else:
             raise InputError(f"MLflow has no finished run of {reference}. Run its job again.")
         alike = {int(run.tags["seed"]): run for run in (*own[::-1], chosen) if _settings(run) == _settings(chosen)}
@@ -49,7 +48,7 @@ def studies(workspace: Workspace, references: Sequence[str], *, with_text: bool)
     return [*found.values()]
 
 
-def _maker(model: str | None, runs: Sequence[Recorded]) -> Recorded | None:
+def _run_that_made(model: str | None, runs: Sequence[Recorded]) -> Recorded | None:
     """The latest, since a job with another test split gives the same model."""
     return next((run for run in runs if run.tags["model"] == model), None)
 
@@ -72,7 +71,7 @@ def _settings(run: Recorded) -> dict[str, str]:
 def _seed(tracker: Tracker, run: Recorded, with_text: bool) -> Seed:
     evaluation, trials = run.of_stage("evaluate")[0], run.of_stage("trial")
     gains = [
-        _tried(_searched(trial), trial, control)
+        _gain(_searched(trial), trial, control)
         for control in trials
         if control.tags["arm"] == "control"
         for trial in trials
@@ -87,17 +86,16 @@ def _seed(tracker: Tracker, run: Recorded, with_text: bool) -> Seed:
     return Seed(int(run.tags["seed"]), analysis, gains, examples, _base_trials(run), run.tags["model"])
 
 
-def _base_trials(run: Recorded) -> list[Tried]:
+def _base_trials(run: Recorded) -> list[TrialGain]:
     """Without those that failed."""
     keys = [key for search in run.of_stage("search") for key in search.params["searched"].split()]
     trials = sorted((each for each in run.children if "trial" in each.tags), key=lambda each: int(each.tags["trial"]))
-    return [_tried({key: trial.params[key] for key in keys}, trial, trials[0]) for trial in trials]
+    return [_gain({key: trial.params[key] for key in keys}, trial, trials[0]) for trial in trials]
 
 
-def _tried(settings: dict[str, str], trial: Recorded, reference: Recorded) -> Tried:
-    return Tried(
-        settings, trial.metrics["dev_f1"] - reference.metrics["dev_f1"], trial.tags.get("outcome") != "stopped"
-    )
+def _gain(settings: dict[str, str], trial: Recorded, reference: Recorded) -> TrialGain:
+    gain = trial.metrics["dev_f1"] - reference.metrics["dev_f1"]
+    return TrialGain(settings, gain, finished=trial.tags.get("outcome") != "stopped")
 
 
 def _analysis(logged: bytes | None, folder: Folder[Any], run: Recorded) -> Analysis:
@@ -115,11 +113,11 @@ def _analysis(logged: bytes | None, folder: Folder[Any], run: Recorded) -> Analy
 
 def _searched(trial: Recorded) -> dict[str, str]:
     """The gold term's weight follows alpha unless it is set, and the rate follows its scale."""
-    follows = {"learning_rate_scale"} | (
-        {"gold_alpha"} if trial.params.get("gold_alpha") == trial.params["alpha"] else set()
-    )
-    settings = {name: value for name, value in trial.params.items() if name in TrialSettings.model_fields}
-    return {name: value for name, value in settings.items() if name not in follows}
+    dependent = {"learning_rate_scale"}
+    if trial.params.get("gold_alpha") == trial.params["alpha"]:
+        dependent.add("gold_alpha")
+    searched = TrialSettings.model_fields.keys() - dependent
+    return {name: value for name, value in trial.params.items() if name in searched}
 
 
 def _stored(folder: Folder[Any], name: str) -> bytes | None:

@@ -1,4 +1,7 @@
-"""Lays mentions out as bars in lanes under their text, which is cut into cells at the mentions' edges."""
+"""Lays mentions out as bars in lanes under their text, which is cut into cells at the mentions' edges.
+
+The browser orders right-to-left text, and this knows only enough of that to keep out of its way.
+"""
 
 import unicodedata
 from bisect import bisect_right, insort
@@ -8,12 +11,20 @@ from itertools import chain, pairwise
 from operator import attrgetter, itemgetter
 from typing import Literal, NamedTuple
 
+import regex
+
 from rerankner.corpus.chains import title
 from rerankner.corpus.document import Document, Mention, Span
-from rerankner.reports.direction import has_right_to_left, number_start, opposite_runs
 
 _LABEL_SCALE = 0.72  # a label's letters against the text's; both are monospaced
 _START = attrgetter("start")
+
+_LTR, _RTL = r"\p{Bidi_Class=L}", r"\p{Bidi_Class=R}\p{Bidi_Class=AL}"
+_PARAGRAPH = regex.compile(r"\P{Bidi_Class=B}+")
+_RTL_LETTER, _STARTS_RTL = regex.compile(f"[{_RTL}]"), regex.compile(f"[^{_LTR}{_RTL}\n]*+[{_RTL}]")
+_LTR_RUN, _RTL_RUN = regex.compile(f"[{_LTR}][^{_RTL}]*"), regex.compile(f"[{_RTL}][^{_LTR}]*")
+_NUMERIC = r"[\p{Bidi_Class=EN}\p{Bidi_Class=AN}\p{Bidi_Class=ES}\p{Bidi_Class=ET}\p{Bidi_Class=CS}]"
+_NUMBER_SO_FAR = regex.compile(f"(?<=({_NUMERIC}{{1,30}})){_NUMERIC}")
 
 
 class Bar(NamedTuple):
@@ -30,7 +41,7 @@ class Cell:
     lanes: Sequence[Bar | None] = ()
 
 
-class _Claim(NamedTuple):
+class _Extent(NamedTuple):
     """The stretch of text under which a mention's bar and caption may be drawn."""
 
     start: float
@@ -46,9 +57,9 @@ def caption(mention: Mention) -> str:
 def cells(document: Document) -> Iterator[Cell]:
     """Their texts, joined, are the document's."""
     text, done = document.text, 0
-    for group in _groups(_claims(text, document.mentions or ())):
+    for group in _groups(_extents(text, document.mentions or ())):
         lanes = _lanes(group)
-        cuts = sorted({offset for claim in group for offset in chain([claim.opens], *claim.mention.spans)})
+        cuts = sorted({offset for extent in group for offset in chain([extent.opens], *extent.mention.spans)})
         yield Cell(text[done : cuts[0]])
         for first, last in pairwise(cuts):
             bars = [_bar(lane, first) for lane in lanes]
@@ -59,21 +70,21 @@ def cells(document: Document) -> Iterator[Cell]:
     yield Cell(text[done:])
 
 
-def _claims(text: str, mentions: Sequence[Mention]) -> list[_Claim]:
-    if not mentions or not has_right_to_left(text):
-        return [_Claim(_start(m), max(_end(m), _start(m) + _width(m)), _start(m), m) for m in mentions]
-    runs, widest = [*opposite_runs(text)], max(map(_width, mentions))
-    return [_claim_both_ways(text, each, runs, widest) for each in mentions]
+def _extents(text: str, mentions: Sequence[Mention]) -> list[_Extent]:
+    if not mentions or not _RTL_LETTER.search(text):
+        return [_Extent(_start(m), max(_end(m), _start(m) + _width(m)), _start(m), m) for m in mentions]
+    runs, widest = [*_opposite_runs(text)], max(map(_width, mentions))
+    return [_bidirectional_extent(text, each, runs, widest) for each in mentions]
 
 
-def _claim_both_ways(text: str, mention: Mention, runs: Sequence[Span], widest: float) -> _Claim:
+def _bidirectional_extent(text: str, mention: Mention, runs: Sequence[Span], widest: float) -> _Extent:
     """A caption may overhang either end. And where a line breaks in a run, any word of it may come to its edge."""
-    opens = number_start(text, _start(mention))  # a caption inside a number would swap its parts
+    opens = _number_start(text, _start(mention))  # a caption inside a number would swap its parts
     start, end = opens, _end(mention)
     before, after = _run_at(runs, start - widest), _run_at(runs, end + widest)
     if before != after:
         start, end = before[0] if before else start, after[1] if after else end
-    return _Claim(start - widest / 2, end + widest / 2, opens, mention)
+    return _Extent(start - widest / 2, end + widest / 2, opens, mention)
 
 
 def _run_at(runs: Sequence[Span], offset: float) -> Span | None:
@@ -86,39 +97,39 @@ def _width(mention: Mention) -> float:
     return _LABEL_SCALE * (1 + sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in caption(mention)))
 
 
-def _groups(claims: Sequence[_Claim]) -> list[list[_Claim]]:
+def _groups(extents: Sequence[_Extent]) -> list[list[_Extent]]:
     """Those that could get in one another's way."""
-    groups: list[list[_Claim]] = []
+    groups: list[list[_Extent]] = []
     reach = 0.0
-    for claim in sorted(claims):
-        if not groups or claim.start >= reach:
+    for extent in sorted(extents):
+        if not groups or extent.start >= reach:
             groups.append([])
-        groups[-1].append(claim)
-        reach = max(reach, claim.end)
+        groups[-1].append(extent)
+        reach = max(reach, extent.end)
     return groups
 
 
-def _lanes(claims: Sequence[_Claim]) -> list[list[_Claim]]:
+def _lanes(extents: Sequence[_Extent]) -> list[list[_Extent]]:
     """The shortest lie nearest the text, so an inner mention is above the one around it."""
-    lanes: list[list[_Claim]] = []
-    for claim in sorted(claims, key=lambda each: _end(each.mention) - _start(each.mention)):
-        if (lane := next((lane for lane in lanes if _has_room(lane, claim)), None)) is None:
+    lanes: list[list[_Extent]] = []
+    for extent in sorted(extents, key=lambda each: _end(each.mention) - _start(each.mention)):
+        if (lane := next((lane for lane in lanes if _has_room(lane, extent)), None)) is None:
             lanes.append(lane := [])
-        insort(lane, claim, key=_START)
+        insort(lane, extent, key=_START)
     return lanes
 
 
-def _has_room(lane: Sequence[_Claim], claim: _Claim) -> bool:
-    place = bisect_right(lane, claim.start, key=_START)
-    return all(other.end <= claim.start or claim.end <= other.start for other in lane[max(0, place - 1) : place + 1])
+def _has_room(lane: Sequence[_Extent], extent: _Extent) -> bool:
+    place = bisect_right(lane, extent.start, key=_START)
+    return all(other.end <= extent.start or extent.end <= other.start for other in lane[max(0, place - 1) : place + 1])
 
 
-def _bar(lane: Sequence[_Claim], first: int) -> Bar | None:
+def _bar(lane: Sequence[_Extent], first: int) -> Bar | None:
     place = bisect_right(lane, first, key=_START)
-    if not place or not (claim := lane[place - 1]).opens <= first < _end(mention := claim.mention):
+    if not place or not (extent := lane[place - 1]).opens <= first < _end(mention := extent.mention):
         return None
     is_under = any(left <= first < right for left, right in mention.spans)
-    return Bar(mention, "bar" if is_under else "lead" if first < _start(mention) else "gap", first == claim.opens)
+    return Bar(mention, "bar" if is_under else "lead" if first < _start(mention) else "gap", first == extent.opens)
 
 
 def _start(mention: Mention) -> int:
@@ -127,3 +138,22 @@ def _start(mention: Mention) -> int:
 
 def _end(mention: Mention) -> int:
     return mention.spans[-1][1]
+
+
+def _opposite_runs(text: str) -> Iterator[Span]:
+    """The stretches that run against their paragraph, whose direction is its first letter's."""
+    for paragraph in _PARAGRAPH.finditer(text):
+        opposite = _LTR_RUN if _STARTS_RTL.match(text, *paragraph.span()) else _RTL_RUN
+        yield from (run.span() for run in opposite.finditer(text, *paragraph.span()))
+
+
+def _number_start(text: str, offset: int) -> int:
+    """Of the number, such as 120/80, that the offset lies in. Otherwise the offset."""
+    return found.start(1) if (found := _NUMBER_SO_FAR.match(text, offset)) else offset
+
+
+def direction_mark(text: str, start: int) -> str:
+    """What to put before an excerpt, so that it runs as its paragraph does, whichever letter it starts with."""
+    if _STARTS_RTL.match(text, text.rfind("\n", 0, start) + 1):
+        return "\N{RIGHT-TO-LEFT MARK}"
+    return "\N{LEFT-TO-RIGHT MARK}" if _STARTS_RTL.match(text, start) else ""

@@ -1,21 +1,25 @@
-"""The pages that draw mentions: the server's front page, and a file of predictions. Each stands alone."""
+"""Pages that draw mentions, in whole documents or in excerpts around a disputed one. Each page stands alone."""
 
 import base64
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
+from rerankner._errors import quote
 from rerankner.corpus.chains import title
-from rerankner.corpus.document import Document
-from rerankner.reports.lanes import caption, cells
+from rerankner.corpus.document import Document, Mention
+from rerankner.reports.lanes import caption, cells, direction_mark
 
 _FOLDER = Path(__file__).with_name("templates")
 _COLOURS = 8  # as many as page.css has
 _STYLE, _SCRIPT = ((_FOLDER / name).read_text(encoding="utf-8") for name in ("page.css", "front.js"))
+_AROUND, _LONGEST_WORD = 80, 20
 
 
 def _digest(code: str) -> str:
@@ -52,6 +56,13 @@ class _Palette(dict[str, int]):
         return self[label]
 
 
+class _SideColours(dict[str, int]):
+    """By the side that a caption starts with, as numbers of page.css's colours."""
+
+    def __missing__(self, caption: str) -> int:
+        return {"gold": 2, "annotated": 2, "model": 5, "suggested": 5}.get(caption.partition(":")[0], 0)
+
+
 def mentions_page(documents: Iterable[Document]) -> Iterator[str]:
     """In parts, so that the documents need not all be held."""
     parts = _templates.get_template("mentions.html").stream(documents=documents, colours=_Palette(), policy=_POLICY)
@@ -60,7 +71,8 @@ def mentions_page(documents: Iterable[Document]) -> Iterator[str]:
 
 
 def standalone_page(template: str, **values: object) -> str:
-    return _templates.get_template(template).render(colours=_Palette(), policy=f"{_POLICY}; img-src data:", **values)
+    policy = f"{_POLICY}; img-src data:"
+    return _templates.get_template(template).render(colours=_Palette(), sides=_SideColours(), policy=policy, **values)
 
 
 def drawing(documents: Iterable[Document], model: str, labels: Iterable[str]) -> str:
@@ -70,3 +82,42 @@ def drawing(documents: Iterable[Document], model: str, labels: Iterable[str]) ->
 
 def front_page(*, needs_token: bool) -> str:
     return _templates.get_template("front.html").render(needs_token=needs_token, script=_SCRIPT)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A disputed mention in its context, with what each side has there."""
+
+    heading: str
+    document: Document
+
+
+def excerpt(
+    heading: str, document: Document, about: Iterable[Mention], sides: Mapping[str, Iterable[Mention]]
+) -> Excerpt:
+    """Each side's mentions are captioned with its name, if they lie wholly in the excerpt."""
+    edges = [edge for mention in about for span in mention.spans for edge in span]
+    start, end = context_span(document.text, min(edges), max(edges))
+    before, after = f"{direction_mark(document.text, start)}… " * (start > 0), " …" * (end < len(document.text))
+    shift = start - len(before)
+    mentions = [
+        replace(m, label=f"{side}: {title(m)}", spans=tuple((a - shift, b - shift) for a, b in m.spans))
+        for side, own in sides.items()
+        for m in own
+        if start <= m.spans[0][0] and m.spans[-1][1] <= end
+    ]
+    text = before + document.text[start:end] + after
+    return Excerpt(heading, Document(text=text, id=document.id, mentions=tuple(mentions)))
+
+
+def quoted(mention: Mention) -> Markup:
+    """For a heading, in which its words keep their own order."""
+    return Markup("<bdi>{}</bdi>").format(quote(mention.text))
+
+
+def context_span(text: str, start: int, end: int) -> tuple[int, int]:
+    """Some way to each side, and out to a space if one is near."""
+    start, end = max(0, start - _AROUND), min(len(text), end + _AROUND)
+    before, after = text.rfind(" ", max(0, start - _LONGEST_WORD), start), text.find(" ", end, end + _LONGEST_WORD)
+    is_near_end = len(text) - end < _LONGEST_WORD
+    return (0 if start < _LONGEST_WORD else before + 1 or start), len(text) if is_near_end else max(after, end)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rerankner.reports.analysis import Analysis
-from rerankner.reports.effects import Tried, importances
-from rerankner.scoring.significance import resampled_totals
+from rerankner.reports.effects import TrialGain, importances
+from rerankner.scoring.significance import interval, resampled_totals
 
+ANALYSIS, SENTENCES = "analysis.json", "sentences.json"  # only the second holds text, and it stays out of MLflow
 GAINS = (("calibrated", "base"), ("calibrated", "control"), ("control", "base"))
 # Test F1 of BARTNER and of the calibrated model, both BART-large, in Tables 2 to 4 of Xia et al. (2023).
 PUBLISHED = {
@@ -28,6 +28,22 @@ PUBLISHED = {
 _RESAMPLES = 2000
 
 
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    """What the evaluate stage leaves for reports."""
+
+    split: str
+    sentences: int
+    # How many top readings the last arm has right and the first wrong, and the reverse; and a few of each.
+    corrected: int
+    broken: int
+    examples: dict[str, list[dict[str, Any]]]
+    # By arm.
+    scores: dict[str, dict[str, float]]
+    f1_by_likelihood: dict[str, list[float | None]]
+    tallies: Mapping[str, Sequence[Sequence[float]]]  # each document's counts
+
+
 class Spread(NamedTuple):
     mean: float
     deviation: float | None  # of one seed there is none
@@ -42,9 +58,9 @@ class Gain(NamedTuple):
 class Seed:
     seed: int
     analysis: Analysis
-    trials: list[Tried]  # of calibration
+    trials: list[TrialGain]  # of calibration
     sentences: dict[str, list[str]] | None  # the text of the analysis's examples
-    base_trials: Sequence[Tried] = ()
+    base_trials: Sequence[TrialGain] = ()
     model: str = ""  # the version that it was registered as
 
 
@@ -91,12 +107,11 @@ class Study:
         each = [self.f1_of(total) for total in totals.reshape(-1, counts.shape[-1]).tolist()]
         by_seed = np.reshape(each, (len(totals), len(self.seeds), len(self.arms)))
         f1 = dict(zip(self.arms, by_seed.mean(axis=1).T, strict=True))
-
-        def gain(differences: Any) -> Gain:
-            low, high = np.percentile(differences[1:], [2.5, 97.5])
-            return Gain(float(differences[0]), (float(low), float(high)) if len(rows) > 1 else None)
-
-        return {(new, old): gain(f1[new] - f1[old]) for new, old in GAINS if new in f1 and old in f1}
+        differences = {(new, old): f1[new] - f1[old] for new, old in GAINS if new in f1 and old in f1}
+        return {
+            pair: Gain(float(observed), interval(resampled) if len(rows) > 1 else None)
+            for pair, (observed, *resampled) in differences.items()
+        }
 
     @property
     def published(self) -> tuple[float, float] | None:
@@ -116,7 +131,7 @@ class Study:
         return [reason for reason, holds in reasons.items() if holds]
 
     @property
-    def searches(self) -> dict[str, list[Tried]]:
+    def searches(self) -> dict[str, list[TrialGain]]:
         """The trials of all seeds, for each search that varied anything."""
         both = {
             "base": [trial for seed in self.seeds for trial in seed.base_trials],

@@ -12,7 +12,7 @@ from rerankner.network.grammar import Entity, first_pointer
 from rerankner.network.search import Hypothesis
 from rerankner.network.span_logits import FLOOR, SpanLogits
 from rerankner.rerank.lexicon import Lexicon, Phrase, folded
-from rerankner.scoring.logistic import Floats
+from rerankner.scoring.confidence import Floats
 from rerankner.tasks.task import Sentence
 
 READING_MARGIN = math.log(300)  # a reading this much less likely than the best has no say in the answer

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rerankner.corpus.document import Document, Mention
 from rerankner.rerank.policy import Policy
-from rerankner.scoring.logistic import Floats, fit_logistic, sigmoid
+from rerankner.scoring.confidence import Floats, fit_logistic, sigmoid
 from rerankner.scoring.recall import Recalls
 from rerankner.tasks.task import Search, Task
 

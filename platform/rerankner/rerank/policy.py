@@ -20,7 +20,7 @@ from rerankner.rerank.features import (
     scored_candidates,
 )
 from rerankner.rerank.lexicon import Lexicon
-from rerankner.scoring.logistic import sigmoid
+from rerankner.scoring.confidence import sigmoid
 from rerankner.scoring.recall import Recalls
 from rerankner.tasks.task import Sentence, Verdict
 

@@ -1,30 +1,45 @@
 """`rerankner.audit`: each training sentence is judged by a model that did not see it."""
 
+import operator
 import os
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from rerankner._errors import InputError, quote
 from rerankner._files import output_path, write_whole
 from rerankner._progress import show_progress
 from rerankner.backends.failures import explained
 from rerankner.backends.ray.runtime import Ray
-from rerankner.backends.workspace.folders import Workspace
+from rerankner.backends.workspace.folders import Part, Workspace
 from rerankner.config.job_file import read_job
 from rerankner.config.limits import MAX_FOLDS
-from rerankner.corpus.document import Document
-from rerankner.corpus.formats.jsonl import to_json
+from rerankner.corpus.document import Document, Mention
+from rerankner.corpus.formats.jsonl import mention_record, to_json
 from rerankner.corpus.reading.overwrites import refuse_overwrite
 from rerankner.pipeline.checking import CheckedJob, check, read_files, refuse_empty_folds
+from rerankner.reports.pages import Excerpt, context_span, excerpt, quoted, standalone_page
 from rerankner.rerank.policy import overlaps_in
-from rerankner.review.audit_output import AuditResult, audit_page, audit_result
-from rerankner.review.findings import Finding, findings, inconsistencies, ranked
+from rerankner.review.findings import KINDS, Finding, Inconsistency, findings, inconsistencies, ranked
 from rerankner.training.folds import Fold
 
+if TYPE_CHECKING:
+    from rerankner.training.tables import StoredDocuments, StoredExamples
+
 _USUAL_FOLDS = 3
+_SHOWN, _IDS_SHOWN = 300, 5
+
+Findings = Sequence[tuple[int, Finding]]
+"""The likeliest first, each with its document's index."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditResult:
+    findings: list[dict[str, Any]]  # the lines of the .jsonl
+    inconsistent: list[dict[str, Any]]  # strings, with how often they are `annotated`, and the `places` where not
 
 
 def audit(
@@ -52,7 +67,7 @@ def audit(
         refuse_empty_folds(count, checked.splits, "folds")
         found = ranked([*_findings(checked, documents, count)], documents)
     strings = inconsistencies(documents)
-    result = audit_result(documents, found, strings)
+    result = _result(documents, found, strings)
     if path and path.suffix.lower() == ".html":
         write_whole(path, audit_page(settings.name, documents, found, strings).encode(errors="replace"))
     elif path:
@@ -64,7 +79,6 @@ def _findings(checked: CheckedJob, documents: Sequence[Document], count: int) ->
     """Each with its document's index."""
     from rerankner.pipeline.job import prepare_stage, train_stage  # these import torch
     from rerankner.pipeline.stages.train import train_side_by_side
-    from rerankner.review.held_out import HeldOut
     from rerankner.training.fit import MODEL
 
     context, splits, folds = checked.context, checked.splits, [Fold(number, count) for number in range(count)]
@@ -78,16 +92,67 @@ def _findings(checked: CheckedJob, documents: Sequence[Document], count: int) ->
             index, part = map(int, example.id.split("."))
             own[index].add(part)
     work = [
-        HeldOut(
-            model=model.part(MODEL), fold=fold, train=train.train, dev=train.dev, documents=[documents[i] for i in own]
-        )
+        partial(_offered, model.part(MODEL), fold, train.train, train.dev, [documents[index] for index in own])
         for model, fold, own in zip(models, folds, parts, strict=True)
     ]
     context.progress.say("Judging each fold's sentences")
     overlaps = overlaps_in(splits.train)
-    for number, offered in context.cluster.map(lambda: lambda each: (each.fold.number, each.offered()), work):
+    for number, offered in context.cluster.map(lambda: operator.call, work):
         for (index, own_parts), mentions in zip(parts[number].items(), offered, strict=True):
             starts = [start for start, _ in splits.task.example_spans(documents[index])]
             for finding in findings(documents[index].mentions or (), mentions, overlaps):
                 if bisect_right(starts, finding.mention.spans[0][0]) - 1 in own_parts:
                     yield index, finding
+
+
+def _offered(
+    stored: Part, fold: Fold, train: "StoredExamples", dev: "StoredDocuments", held_out: Sequence[Document]
+) -> tuple[int, list[Sequence[Mention]]]:
+    """The fold's number, and every mention that its model would consider in the documents that it did not see."""
+    from rerankner.model.trained import TrainedModel  # these import torch
+    from rerankner.rerank.lexicon import Lexicon
+
+    with stored.open() as folder:
+        model = TrainedModel.load(folder)
+    if model.network.scorer:  # a lexicon is safe here, since it is never stored
+        model.use_lexicon(Lexicon.learn(fold.training(train.read()), len(model.task.labels)))
+        model.fit_policy(dev.read())
+    return fold.number, [each.mentions or () for each in model.predict(held_out, model.policy.keeping_rivals())]
+
+
+def _result(documents: Sequence[Document], found: Findings, strings: Sequence[Inconsistency]) -> AuditResult:
+    def record(document: Document, finding: Finding) -> dict[str, Any]:
+        spans = finding.mention.spans
+        return {
+            "id": document.id,
+            "kind": finding.kind,
+            "annotated": finding.annotated and mention_record(finding.annotated),
+            "suggested": finding.suggested and mention_record(finding.suggested),
+            "score": round(finding.score, 6),
+            "context": document.text[slice(*context_span(document.text, spans[0][0], spans[-1][1]))],
+        }
+
+    inconsistent = [
+        vars(each) | {"places": [{"id": documents[index].id, "span": [*span]} for index, span in each.places]}
+        for each in strings
+    ]
+    return AuditResult(findings=[record(documents[index], each) for index, each in found], inconsistent=inconsistent)
+
+
+def audit_page(job: str, documents: Sequence[Document], found: Findings, strings: Sequence[Inconsistency]) -> str:
+    by_kind = {kind.capitalize(): [each for each in found if each[1].kind == kind] for kind in KINDS}
+    shown = {
+        kind: (len(own), [_excerpt(documents[i], each) for i, each in own[:_SHOWN]]) for kind, own in by_kind.items()
+    }
+    rows = [
+        (s.text, s.label, s.annotated, len(s.places), ", ".join(str(documents[i].id) for i, _ in s.places[:_IDS_SHOWN]))
+        for s in strings[:_SHOWN]
+    ]
+    return standalone_page("audit.html", job=job, findings=shown, strings=rows)
+
+
+def _excerpt(document: Document, finding: Finding) -> Excerpt:
+    sides = {"annotated": [*filter(None, [finding.annotated])], "suggested": [*filter(None, [finding.suggested])]}
+    others = [mention for mention in document.mentions or () if mention != finding.annotated]
+    heading = f"Score {finding.score:.2f}: " + quoted(finding.mention)
+    return excerpt(heading, document, sides["annotated"] + sides["suggested"], sides | {"other": others})

@@ -60,20 +60,22 @@ def ranked(found: Sequence[tuple[int, Finding]], documents: Sequence[Document]) 
     annotated = Counter(mention.text for document in documents for mention in document.mentions or ())
     suggested = Counter(finding.mention.text for _, finding in found if finding.kind == "missing")
 
-    def weighed(finding: Finding) -> Finding:
+    def reweighted(finding: Finding) -> Finding:
         if finding.kind != "missing":
             return finding
         weight = finding.score * (annotated[finding.mention.text] + 1) / suggested[finding.mention.text]
         return replace(finding, score=weight / (weight + 1 - finding.score))
 
-    return sorted(((index, weighed(finding)) for index, finding in found), key=lambda each: (-each[1].score, each[0]))
+    return sorted(
+        ((index, reweighted(finding)) for index, finding in found), key=lambda each: (-each[1].score, each[0])
+    )
 
 
 def _overlap(one: Mention, other: Mention) -> Overlap:
     sizes = [sum(end - start for start, end in each.spans) for each in (one, other)]
-    return (
-        "same" if one.spans == other.spans else "nested" if shared_characters(one, other) == min(sizes) else "crossing"
-    )
+    if one.spans == other.spans:
+        return "same"
+    return "nested" if shared_characters(one, other) == min(sizes) else "crossing"
 
 
 class _ByPlace:

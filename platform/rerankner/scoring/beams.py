@@ -52,7 +52,7 @@ def beam_scores(beams: Sequence[Beam], width: int) -> dict[str, float]:
     scores = {}
     for k in range(1, width + 1):
         best = (max(beam.counts[:k], key=lambda counts: (counts.f1, -counts.fp)) for beam in beams)
-        scores[f"oracle_f1_at_{k}"] = _f1(best)
+        scores[f"oracle_f1_at_{k}"] = sum(best, Counts()).f1
         scores[f"hit_at_{k}"] = fmean(1.0 in beam.f1[:k] for beam in beams)
     if varied := [beam.f1 for beam in beams if len(set(beam.f1)) > 1]:
         scores["rank_correlation"] = fmean(kendalltau(range(0, -len(f1), -1), f1).statistic for f1 in varied)
@@ -95,7 +95,3 @@ def without_text(arms: Mapping[str, Beam]) -> dict[str, Any]:
 
     place = {"document": before.document, "sentence": list(before.sentence)}
     return place | {"gold": located(before.gold)} | {arm: candidates(beam) for arm, beam in arms.items()}
-
-
-def _f1(counts: Iterable[Counts]) -> float:
-    return sum(counts, Counts()).f1

@@ -1,9 +1,23 @@
 """Strict entity scores: a mention is right when its label and all its spans are."""
 
-from collections.abc import Hashable, Iterable, Sequence, Set
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence, Set
+from dataclasses import asdict, dataclass
+from typing import Any
 
-from rerankner.corpus.document import Document, discontinuous, overlapping
+from rerankner.corpus.document import Document, Mention, discontinuous, overlapping
+from rerankner.scoring.confidence import confidence_scores, judge
+from rerankner.scoring.mistakes import ERRORS, mistakes
+from rerankner.scoring.significance import interval, resampled_totals
+
+_Pairs = Sequence[tuple[Set[Mention], Set[Mention]]]
+_View = Callable[[Set[Mention]], Set[Hashable]]
+
+_VIEWS: dict[str, _View] = {
+    "overlapping": overlapping,
+    "discontinuous": discontinuous,
+    "boundaries": lambda mentions: {mention.spans for mention in mentions},
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +42,9 @@ class Counts:
         # One division of integers, so that equal ratios give equal floats and ties can be found with ==.
         return 2 * self.tp / (2 * self.tp + self.fp + self.fn) if self.tp else 0.0
 
+    def scores(self) -> dict[str, float]:
+        return {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+
 
 def count(gold: Set[Hashable], predicted: Set[Hashable]) -> Counts:
     return Counts(len(gold & predicted), len(predicted - gold), len(gold - predicted))
@@ -35,11 +52,51 @@ def count(gold: Set[Hashable], predicted: Set[Hashable]) -> Counts:
 
 def entity_scores(gold: Sequence[Document], predicted: Iterable[Document]) -> dict[str, float]:
     """Micro scores, and F1 over the overlapping and the discontinuous mentions where the gold has any."""
-    pairs = [(set(g.mentions or ()), set(p.mentions or ())) for g, p in zip(gold, predicted, strict=True)]
-    total = sum((count(g, p) for g, p in pairs), Counts())
-    scores = {"precision": total.precision, "recall": total.recall, "f1": total.f1}
-    for name, kind in (("overlapping_f1", overlapping), ("discontinuous_f1", discontinuous)):
-        counts = sum((count(kind(g), kind(p)) for g, p in pairs), Counts())
+    pairs = _paired(gold, predicted)
+    scores = _total(pairs).scores()
+    for name in ("overlapping", "discontinuous"):
+        counts = _total(pairs, _VIEWS[name])
         if counts.tp + counts.fn:
-            scores[name] = counts.f1
+            scores[f"{name}_f1"] = counts.f1
     return scores
+
+
+def entity_report(gold: Sequence[Document], predicted: Sequence[Document], resamples: int, seed: int) -> dict[str, Any]:
+    """All that `rerankner score` says: scores by label and kind, intervals, and kinds of error."""
+    pairs = _paired(gold, predicted)
+    errors = Counter(mistake.kind for g, p in pairs for mistake in mistakes(g, p))
+    by_label: dict[str, Counts] = defaultdict(Counts)
+    for g, p in pairs:
+        for mention in g | p:
+            by_label[mention.label] += count(g & {mention}, p & {mention})
+    return {
+        **_fields(_total(pairs)),
+        "intervals": bootstrap([count(g, p) for g, p in pairs], resamples, seed),
+        "labels": {label: _fields(by_label[label]) for label in sorted(by_label)},
+        **{name: _fields(_total(pairs, view)) for name, view in _VIEWS.items()},
+        "errors": {kind: errors[kind] for kind in ERRORS},
+        "confidence": confidence_scores(judge(gold, predicted)) or None,
+        "documents": len(pairs),
+        "signature": f"strict|micro|bootstrap:{resamples}|unit:document|seed:{seed}",
+    }
+
+
+def bootstrap(by_document: Sequence[Counts], resamples: int, seed: int) -> dict[str, list[float]] | None:
+    """95% percentile intervals from resampling documents. One document alone can show no spread."""
+    if not resamples or len(by_document) < 2:
+        return None
+    totals = resampled_totals([(c.tp, c.fp, c.fn) for c in by_document], resamples, seed)
+    scores = [Counts(*total).scores() for total in totals]
+    return {name: [*interval(each[name] for each in scores)] for name in scores[0]}
+
+
+def _paired(gold: Sequence[Document], predicted: Iterable[Document]) -> _Pairs:
+    return [(set(g.mentions or ()), set(p.mentions or ())) for g, p in zip(gold, predicted, strict=True)]
+
+
+def _total(pairs: _Pairs, view: _View = frozenset) -> Counts:
+    return sum((count(view(g), view(p)) for g, p in pairs), Counts())
+
+
+def _fields(counts: Counts) -> dict[str, float]:
+    return counts.scores() | asdict(counts)

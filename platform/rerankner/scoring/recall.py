@@ -44,7 +44,7 @@ class Recalls(Strict):
         cls, gold: Sequence[Document], offered: Sequence[Document], with_rivals: Sequence[Document], singletons: bool
     ) -> Self:
         """The predictions are those at threshold 0, and must come from a combiner that was not fitted on this gold."""
-        usual, most = (_Evidence.of(gold, each, singletons) for each in (offered, with_rivals))
+        usual, most = (_GoldMentions.of(gold, each, singletons) for each in (offered, with_rivals))
         thresholds = usual.thresholds(_RECALLS)
         further = most.thresholds(_RECALLS[len(thresholds) :])
         further |= dict.fromkeys(takewhile(most.shows, _RECALLS[len(thresholds) + len(further) :]), 0.0)
@@ -80,8 +80,8 @@ class Recalls(Strict):
 
 
 @dataclass(frozen=True)
-class _Evidence:
-    """An entry for each gold mention, the surest first."""
+class _GoldMentions:
+    """An entry for each, the surest first."""
 
     found_at: NDArray[np.float64]  # the highest threshold that finds it
     documents: NDArray[np.int_]

@@ -18,9 +18,9 @@ from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.model.trained import TrainedModel
 from rerankner.pipeline.stages.select import PLOT, Arms, selected
 from rerankner.pipeline.stages.stage import Stage
-from rerankner.reports.analysis import ANALYSIS, SENTENCES, Analysis
+from rerankner.reports.plots import plot_reliability
 from rerankner.reports.predictions import Row, prediction_tables
-from rerankner.reports.reliability import plot_reliability
+from rerankner.reports.study import ANALYSIS, SENTENCES, Analysis
 from rerankner.scoring.beams import Beam, beam_scores, beams_of, by_likelihood, changes, without_text
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.training.tables import StoredDocuments

@@ -11,7 +11,7 @@ from rerankner.backends.workspace.folders import Draft, Part, Stored
 from rerankner.backends.workspace.inputs import INLINE
 from rerankner.model.trained import TrainedModel
 from rerankner.pipeline.stages.stage import Stage
-from rerankner.reports.reliability import plot_reliability
+from rerankner.reports.plots import plot_reliability
 from rerankner.rerank.lexicon import Lexicon
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.significance import f1_interval, paired_interval

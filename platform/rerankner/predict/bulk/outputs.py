@@ -16,41 +16,17 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.detection import is_data
 from rerankner.corpus.reading.overwrites import refuse_overwrite
-from rerankner.predict.bulk.rows import mention_rows
+from rerankner.predict.bulk.tables import mention_rows
+
+_Encoder = Callable[[Iterable[Document]], Iterable[bytes]]
 
 _MISLEADING = (".xlsx", ".gz", ".zip")
 
 
-@contextmanager
-def writer(
-    output: str | None, *, has_readings: bool, text_field: str, drafts: Path | None
-) -> Iterator[Callable[[Iterable[Document]], None]]:
-    """The place is checked at once. A file appears whole when the block ends, or not at all."""
+def encoder_for(output: str | None, *, has_readings: bool, text_field: str) -> _Encoder:
     suffix = Path(output or "").suffix.lower()
     if suffix in _MISLEADING:
         raise InputError(f"--output is {output}, but predictions are written as .jsonl, .csv, .tsv, .parquet or .html.")
-    if has_readings and suffix in (".csv", ".tsv"):
-        raise InputError(f"--nbest cannot go with {output}, whose rows are mentions. Write .jsonl or .parquet.")
-    encode = _encoder(suffix, text_field)
-    with ExitStack() as stack:
-        file = sys.stdout.buffer if output is None else stack.enter_context(open_output(output, drafts=drafts))
-
-        def write(documents: Iterable[Document]) -> None:
-            for part in encode(documents):
-                try:
-                    file.write(part)
-                    file.flush()  # for whoever reads the pipe, and so that a full disk shows here
-                except BrokenPipeError:
-                    raise
-                except OSError as error:
-                    with suppress(OSError):
-                        file.close()
-                    raise file_error(f"write {output or 'the output'}", error) from None
-
-        yield write
-
-
-def _encoder(suffix: str, text_field: str) -> Callable[[Iterable[Document]], Iterable[bytes]]:
     if suffix in (".html", ".htm"):
         from rerankner.reports.pages import mentions_page
 
@@ -60,12 +36,15 @@ def _encoder(suffix: str, text_field: str) -> Callable[[Iterable[Document]], Ite
 
         return as_parquet
     if suffix in (".csv", ".tsv"):
+        if has_readings:
+            raise InputError(f"--nbest cannot go with {output}, whose rows are mentions. Write .jsonl or .parquet.")
         return partial(mention_rows, delimiter="," if suffix == ".csv" else "\t", text_field=text_field)
     return partial(map, to_line)
 
 
 @contextmanager
 def open_output(output: str, option: str = "--output", drafts: Path | None = None) -> Iterator[IO[bytes]]:
+    """The place is checked at once. The file appears whole when the block ends, or not at all."""
     if s3.is_s3(output):
         place = s3.uploading(output)
     elif (path := user_path(output)).is_dir() or not path.parent.is_dir():
@@ -76,6 +55,19 @@ def open_output(output: str, option: str = "--output", drafts: Path | None = Non
         with trying_to(f"write {output}"):
             file = stack.enter_context(draft.open("wb"))
         yield file
+
+
+def write_all(chunks: Iterable[bytes], file: IO[bytes], name: str) -> None:
+    for chunk in chunks:
+        try:
+            file.write(chunk)
+            file.flush()  # for whoever reads the pipe, and so that a full disk shows here
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            with suppress(OSError):
+                file.close()
+            raise file_error(f"write {name}", error) from None
 
 
 def refuse_own_input(output: str | None, input: str | None, reads_any_name: bool) -> None:

@@ -12,7 +12,7 @@ from rerankner.corpus.document import OURS, Document
 from rerankner.corpus.formats.jsonl import to_record
 from rerankner.corpus.reading.limits import in_groups
 from rerankner.corpus.reading.records import Record
-from rerankner.predict.bulk.spool import as_cell, spooled
+from rerankner.predict.bulk.tables import as_cell, spooled
 
 _CHARACTERS_A_GROUP, _CHARACTERS_A_CELL = 1 << 20, 40
 _SPANS = pa.list_(pa.list_(pa.int64()))
@@ -35,9 +35,8 @@ def as_parquet(documents: Iterable[Document]) -> Iterator[bytes]:
         kinds |= {"text": pa.string(), "mentions": _OWN["mentions"]}  # even with no document
         casts = {key: _CASTS[kind] for key, kind in kinds.items() if kind in _CASTS}
         with pyarrow.parquet.ParquetWriter(file, schema := pa.schema(kinds.items())) as writer:
-            for group in in_groups(
-                records, lambda r: len(r["text"]) + _CHARACTERS_A_CELL * len(kinds), _CHARACTERS_A_GROUP
-            ):
+            overhead = _CHARACTERS_A_CELL * len(kinds)
+            for group in in_groups(records, lambda record: len(record["text"]) + overhead, _CHARACTERS_A_GROUP):
                 rows = [r | {key: to(r[key]) for key, to in casts.items() if r.get(key) is not None} for r in group]
                 writer.write_table(pa.Table.from_pylist(rows, schema))
         file.seek(0)

@@ -2,8 +2,9 @@
 
 import importlib.metadata
 import logging
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -11,16 +12,19 @@ from itertools import chain, islice
 from pathlib import Path
 
 from rerankner._checksums import checksums_in, fingerprint
-from rerankner._progress import Progress
+from rerankner._errors import InputError, trying_to
+from rerankner._files import user_path
+from rerankner._progress import Progress, show_progress
 from rerankner.backends import processes
 from rerankner.backends.locations import Input, on_disk
 from rerankner.backends.ray.capacity import local_cpus, ray_address
 from rerankner.corpus.document import Document
-from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.formats.jsonl import to_json
+from rerankner.corpus.reading.source import BadRecord, Notes
 from rerankner.model.loading import as_asked, load_folder, model_folder, usable_cores, use_torch_threads
 from rerankner.model.runtimes import runtime_for
-from rerankner.predict.bulk.parts import Checkpoint, Part, in_parts
-from rerankner.predict.bulk.survey import Survey, survey
+from rerankner.predict.bulk.outputs import encoder_for, open_output, refuse_own_input, write_all
+from rerankner.predict.bulk.parts import Checkpoint, Part, checkpoint_for, in_parts
 
 _log = logging.getLogger(__name__)
 
@@ -34,20 +38,36 @@ class Options:
     sentence_per_line: bool | None
 
 
-@contextmanager
-def predictions(
+@dataclass
+class _Survey:
+    documents: int = 0
+    restored: int = 0  # of those documents
+    size_left: int = 0
+
+
+def predict_files(
     model: str,
     input: Input,
     options: Options,
     *,
+    output: str | None,
+    rejects: str | None,
     workspace: str | None,
     workers: int | None,
-    checkpoint: Checkpoint | None,
-    rejects: str | None,
-    progress: Progress,
-) -> Iterator[Iterator[Document]]:
-    """Finished parts go to `checkpoint`, and are taken from it. Bad records go to `rejects`, if there is one."""
+    show: Callable[[Iterable[Document]], None] | None = None,
+) -> None:
+    """Writes to `output`, or else to standard output unless `show` takes the documents. Bad records go to `rejects`."""
+    if rejects and output and user_path(rejects).resolve() == user_path(output).resolve():
+        raise InputError("--rejects and --output name the same file.")
+    for written in (output, *filter(None, [rejects])):
+        refuse_own_input(written, input.location, reads_any_name=input.format in ("text", "lines"))
+    encode = encoder_for(output, has_readings=bool(options.nbest), text_field=input.text_field)
     with ExitStack() as stack:
+        checkpoint = stack.enter_context(checkpoint_for(output)) if output else None
+        drafts = checkpoint.folder if checkpoint else None
+        file = sys.stdout.buffer if output is None else stack.enter_context(open_output(output, drafts=drafts))
+        progress = stack.enter_context(show_progress(quiet=not output and (bool(show) or sys.stdout.isatty())))
+
         read: Callable[[], Iterator[Document]]
         is_surveyed = bool(rejects or (checkpoint and not input.is_pipe))
         if is_surveyed or ray_address() or workers:
@@ -62,20 +82,18 @@ def predictions(
         _, folder = stack.enter_context(model_folder(model, workspace, options.runtime))
         options = replace(options, runtime=runtime_for(folder, options.runtime))
         checkpoint = replace(checkpoint, recipe=_recipe(folder, options)) if checkpoint and is_surveyed else None
-        whole = survey(input, checkpoint, rejects) if is_surveyed else None
-        if whole and whole.restored:
+        survey = _survey(input, checkpoint, rejects) if is_surveyed else None
+        if survey and survey.restored:
             progress.say(
-                f"Going on from an earlier run, which did {whole.restored:,} of {whole.documents:,} documents."
+                f"Going on from an earlier run, which did {survey.restored:,} of {survey.documents:,} documents."
             )
 
-        parts, prepare = partial(_parts, read, checkpoint), partial(_predictor, options)
-        if (workers or is_large) if ray_address() else (workers and options.runtime == "torch"):
-            done = _on_ray(parts, options, folder, workers, stack)
-        elif options.runtime == "int8" and is_large and (count := _processes(workers)) > 1:
-            done = stack.enter_context(closing(processes.map_in_order(partial(prepare, folder, 1), parts(), count)))
+        done = _predicted(partial(_parts, read, checkpoint), folder, options, workers, is_large, stack)
+        found = _recorded(done, checkpoint, survey, progress)
+        if show:
+            show(found)
         else:
-            done = map(prepare(folder, workers and min(workers, local_cpus())), parts())
-        yield _recorded(done, checkpoint, whole, progress)
+            write_all(encode(found), file, output or "the output")
 
 
 def _recipe(folder: Path, options: Options) -> str:
@@ -86,6 +104,35 @@ def _parts(read: Callable[[], Iterator[Document]], checkpoint: Checkpoint | None
     return map(checkpoint.restored, in_parts(read())) if checkpoint else in_parts(read())
 
 
+def _predicted(
+    parts: Callable[[], Iterator[Part]],
+    folder: Path,
+    options: Options,
+    workers: int | None,
+    is_large: bool,
+    stack: ExitStack,
+) -> Iterator[Part]:
+    """On Ray, in several processes, or in this one. What has to be stopped afterwards goes on the stack."""
+    prepare, is_int8 = partial(_predictor, options), options.runtime == "int8"
+    allowed = workers and min(workers, local_cpus())
+    if (workers or is_large) if ray_address() else (workers and not is_int8):
+        from rerankner.backends.ray.cluster import Cluster
+        from rerankner.backends.ray.runtime import Ray
+
+        prepare(folder, None)  # a wrong model or option shows before Ray starts
+        cpus = workers if ray_address() else allowed
+        cluster = Cluster(stack.enter_context(Ray()), cpus, cpus_per_worker=1, gpus_per_worker=0 if is_int8 else None)
+        done = cluster.stream(parts, prepare, folder)
+        _warn_if_fewer(cluster.workers().count, workers)
+        return done
+    if is_int8 and is_large:
+        count = allowed or usable_cores()
+        _warn_if_fewer(count, workers)
+        if count > 1:
+            return stack.enter_context(closing(processes.map_in_order(partial(prepare, folder, 1), parts(), count)))
+    return map(prepare(folder, allowed), parts())
+
+
 def _predictor(options: Options, folder: Path, threads: int | None) -> Callable[[Part], Part]:
     model = load_folder(folder, runtime=options.runtime, threads=threads)
     if threads:
@@ -94,48 +141,58 @@ def _predictor(options: Options, folder: Path, threads: int | None) -> Callable[
     return lambda part: part if part.is_restored else Part([*predictor.predict(part.documents)])
 
 
-def _processes(workers: int | None) -> int:
-    count = min(workers, local_cpus()) if workers else usable_cores()
-    _warn_if_fewer(count, workers)
-    return count
-
-
-def _on_ray(
-    parts: Callable[[], Iterator[Part]],
-    options: Options,
-    folder: Path,
-    workers: int | None,
-    stack: ExitStack,
-) -> Iterator[Part]:
-    from rerankner.backends.ray.cluster import Cluster
-    from rerankner.backends.ray.runtime import Ray
-
-    prepare, gpus = partial(_predictor, options), 0 if options.runtime == "int8" else None
-    prepare(folder, None)  # a wrong model or option shows before Ray starts
-    cpus = workers if ray_address() else min(workers or 1, local_cpus())
-    cluster = Cluster(stack.enter_context(Ray()), cpus, cpus_per_worker=1, gpus_per_worker=gpus)
-    done = cluster.stream(parts, prepare, folder)
-    _warn_if_fewer(cluster.workers().count, workers)
-    return done
-
-
 def _warn_if_fewer(count: int, workers: int | None) -> None:
     if workers and count < workers:
         _log.warning("There is room for %d workers, not %d: each takes a CPU, and with torch any GPU.", count, workers)
 
 
 def _recorded(
-    done: Iterator[Part], kept: Checkpoint | None, whole: Survey | None, progress: Progress
+    done: Iterator[Part], checkpoint: Checkpoint | None, survey: _Survey | None, progress: Progress
 ) -> Iterator[Document]:
     began, documents, size = time.monotonic(), 0, 0
     for part in done:
         if not part.is_restored:
-            if kept:
-                kept.save(part)
+            if checkpoint:
+                checkpoint.save(part)
             documents, size = documents + len(part.documents), size + part.size
-            count = f"{whole.restored + documents:,} of {whole.documents:,}" if whole else f"{documents:,}"
+            count = f"{survey.restored + documents:,} of {survey.documents:,}" if survey else f"{documents:,}"
             rate = documents / (time.monotonic() - began)
-            progress.update(
-                "predict", size, whole.size_left if whole else None, f"{count} documents, {rate:,.1f} a second"
-            )
+            total = survey.size_left if survey else None
+            progress.update("predict", size, total, f"{count} documents, {rate:,.1f} a second")
         yield from part.documents
+
+
+def _survey(input: Input, checkpoint: Checkpoint | None, rejects: str | None) -> _Survey:
+    """A first pass, which takes a thousandth of the time: how much there is to do, and what is bad in it."""
+    found = _Survey()
+    with _setting_aside(input, rejects, found) as set_aside:
+        for part in in_parts(input.documents(Notes(set_aside))):
+            found.documents += len(part.documents)
+            if checkpoint and checkpoint.restored(part).is_restored:
+                found.restored += len(part.documents)
+            else:
+                found.size_left += part.size
+    return found
+
+
+@contextmanager
+def _setting_aside(input: Input, rejects: str | None, found: _Survey) -> Iterator[Callable[[BadRecord], None] | None]:
+    if rejects is None:
+        yield None
+        return
+    count, first = 0, ""
+
+    def set_aside(bad: BadRecord) -> None:
+        nonlocal count, first
+        name, cause = input.as_named(bad.file), input.as_named(bad.cause)
+        line = int(bad.where.split()[-1]) if isinstance(bad.where, str) else bad.where  # a table's is its row
+        count, first = count + 1, first or (f"{name}, line {line}: {cause}" if line else cause)
+        with trying_to(f"write {rejects}"):
+            file.write(to_json({"file": name, "line": line, "cause": cause, "record": bad.content}) + b"\n")
+
+    with open_output(rejects, "--rejects") as file:
+        yield set_aside
+    if count and not found.documents:
+        raise InputError(f"Every record is bad, and is in {rejects}. The first: {first}")
+    if count:
+        _log.warning("Bad records, set aside in %s: %d (first: %s)", rejects, count, first)

@@ -1,16 +1,20 @@
-"""The HTTP routes: how much may be asked, and what comes back."""
+"""The HTTP routes: who may ask, how much, and what comes back."""
 
 import asyncio
 import codecs
 import importlib.metadata
+import ipaddress
 import logging
+import secrets
+from base64 import b64decode
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import generate_latest
 from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
@@ -24,7 +28,6 @@ from rerankner.corpus.formats import jsonl
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
 from rerankner.predict.server import bodies
-from rerankner.predict.server.access import local_check, token_check
 from rerankner.predict.server.label_studio import Project, fields_of
 from rerankner.predict.server.metrics import Metrics
 from rerankner.predict.server.scheduler import Query, QueueFullError, Scheduler
@@ -90,7 +93,7 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
         if isinstance(route, Mount) and isinstance(route.app, StaticFiles):
             route.app = bodies.Files(directory=route.app.directory)
     app.add_middleware((metrics := Metrics(scheduler)).counting)
-    guard = [Depends(token_check(token) if token else local_check)]
+    guard = [Depends(_token_check(token) if token else _local_check)]
     problems = {
         400: "The body is not JSON.",
         **({401: "The bearer token is missing or wrong."} if token else {403: "The Host is not this machine."}),
@@ -124,7 +127,7 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
         metrics.documents.inc(len(asked.documents))
         return answered
 
-    def understood(body: bytes) -> tuple[Query, Callable[[Sequence[Document], str], object]]:
+    def parse_either(body: bytes) -> tuple[Query, Callable[[Sequence[Document], str], object]]:
         """The work, and how to word its answer. The body is not kept while that waits."""
         if "tasks" in (fields := fields_of(body)) and "documents" not in fields:
             project = Project.of(fields.get("label_config"), scheduler.model.labels)
@@ -141,7 +144,7 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
     async def predict(request: Request) -> Response:
         """Returns the documents in order, each with its mentions. Given `tasks`, it answers as Label Studio expects."""
         with refusals():
-            asked, reply = understood(await bodies.read(request, limits.max_bytes, limits.max_selection_bytes))
+            asked, reply = parse_either(await bodies.read(request, limits.max_bytes, limits.max_selection_bytes))
             model, documents = await answer(request, asked)
         return bodies.response(jsonl.to_json(reply(documents, model)), "application/json")
 
@@ -227,3 +230,37 @@ def _parse(body: bytes, limits: Limits) -> Query:
         record = {"text": given} if isinstance(given, str) else given
         documents.append(jsonl.to_document(source, f"documents[{index}]", record, options))
     return Query(documents, question.threshold, question.nbest, question.recall)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+async def _local_check(request: Request) -> None:
+    """A web page can point its own name at 127.0.0.1, and would then be let in as a local user."""
+    if not is_loopback(request.url.hostname or ""):
+        raise HTTPException(403, "With no token, only localhost is served. Behind a proxy, set RERANKNER_TOKEN.")
+
+
+def _token_check(token: str) -> Any:
+    async def check(
+        request: Request,
+        bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+    ) -> None:
+        given = bearer.credentials.encode() if bearer else _password(request)
+        if given is None or not secrets.compare_digest(given, token.encode()):
+            problem = "The token is wrong." if given else "Send the server's token, as `Authorization: Bearer TOKEN`."
+            raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
+
+    return check
+
+
+def _password(request: Request) -> bytes | None:
+    """Of Basic authentication, which is all that Label Studio can send."""
+    scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
+    with suppress(ValueError):
+        return b64decode(encoded, validate=True).partition(b":")[2] if scheme.lower() == "basic" else None
+    return None

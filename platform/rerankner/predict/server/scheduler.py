@@ -159,7 +159,7 @@ class Scheduler:
             return
         with self._changed:
             self.sentences_done += len(outputs)
-        warn_of_step_limit(sum(output.beam[0].cut_short for output in outputs))
+        warn_of_step_limit(sum(output.cut_short for output in outputs))
         rest = iter(outputs)
         for work, examples in batch.items():
             with self._on_behalf_of(work):

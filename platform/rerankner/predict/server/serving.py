@@ -6,7 +6,6 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -21,8 +20,7 @@ from rerankner.model.loading import (
     usable_cores,
     use_torch_threads,
 )
-from rerankner.predict.server.access import is_loopback
-from rerankner.predict.server.app import Limits, create_app
+from rerankner.predict.server.app import Limits, create_app, is_loopback
 from rerankner.predict.server.connections import HttpServer
 from rerankner.predict.server.scheduler import Scheduler
 
@@ -31,15 +29,7 @@ _MOST_USEFUL_WORKERS = 4  # a quarter of their work is in Python, which runs one
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Server:
-    address: str
-    model: str
-    run: Callable[[], None]  # until SIGINT or SIGTERM, and then for at most `stop_timeout` seconds more
-
-
-@contextmanager
-def serving(
+def serve(
     model: str,
     *,
     workspace: str | None,
@@ -47,12 +37,13 @@ def serving(
     workers: int | None,
     host: str,
     port: int,
-    token: str | None,
     limits: Limits,
     poll: float,
     client_timeout: float,
     stop_timeout: int,
-) -> Iterator[Server]:
+) -> None:
+    """Prints its address, and runs until SIGINT or SIGTERM, and then for at most `stop_timeout` seconds more."""
+    token = os.environ.get("RERANKNER_TOKEN", "").strip() or None
     if token is not None and not (token.isascii() and token.isprintable()):
         raise InputError("RERANKNER_TOKEN has to be printable ASCII, since it travels in a header.")
     if token is None and not is_loopback(host):
@@ -75,8 +66,9 @@ def serving(
         http = HttpServer(
             app, listener, max_queue=limits.max_queue, client_timeout=client_timeout, stop_timeout=stop_timeout
         )
-        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        yield Server(address, _shown(scheduler.model), http.run)
+        print(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", flush=True)
+        console.print(f"Serving {_shown(scheduler.model)}. The API is described at /docs, and Ctrl-C stops it.")
+        http.run()
 
 
 def _shown(model: Model) -> str:

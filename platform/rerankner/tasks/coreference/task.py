@@ -13,8 +13,7 @@ from rerankner.corpus.document import Document, Span
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.corpus.text.words import learn_joins
 from rerankner.network.grammar import Example, Symbols
-from rerankner.scoring.chain_report import count
-from rerankner.scoring.coreference import CONLL, Fractions, blanc, conll, pooled, tally
+from rerankner.scoring.coreference import CONLL, Fractions, blanc, conll, count, pooled, tally
 from rerankner.tasks.coreference.chains import ChainsSoFar, example_of
 from rerankner.tasks.coreference.grammar import ChainGrammar, Link
 from rerankner.tasks.coreference.windows import Discourse, annotated_windows, windows

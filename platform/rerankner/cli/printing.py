@@ -1,7 +1,9 @@
-"""Results as people read them."""
+"""Prints results: as JSON, or as people read them."""
 
+import json
+import logging
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -10,9 +12,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from rerankner._errors import visible
 from rerankner.corpus.chains import title
-from rerankner.corpus.checks import Statistics
+from rerankner.corpus.checks import Statistics, examples
 from rerankner.corpus.document import Document, Mention
+from rerankner.corpus.reading.source import Notes
 from rerankner.pipeline.results import JobResult, trained_arms
 
 if TYPE_CHECKING:
@@ -32,6 +36,15 @@ _CHAIN_METRICS = {
 _out = Console(markup=False, highlight=False, emoji=False)
 
 
+def print_json(result: Mapping[str, Any]) -> None:
+    print(json.dumps(result, indent=2))
+
+
+def warn(notes: Notes) -> None:
+    for warning in notes.warnings():
+        logging.getLogger(__name__).warning(warning)
+
+
 def print_job(job: JobResult, workspace: str | None) -> None:
     _out.print(f"\n{job.name}, seed {job.seed}", style="bold")
     if job.dev is None:
@@ -41,36 +54,33 @@ def print_job(job: JobResult, workspace: str | None) -> None:
     if job.search:
         _print_search(job.search)
     splits = {split: trained_arms(scores) for split, scores in (("dev", job.dev), ("test", job.test)) if scores}
-    columns = [Column(f"{split} {short}", justify="right") for split in splits for short in _SCORES.values()]
-    table = Table("", *columns, box=box.SIMPLE_HEAD)
+    table = _table("", *_figures(*(f"{split} {short}" for split in splits for short in _SCORES.values())))
     for arm in splits["dev"]:
         cells = [f"{100 * scores[arm][name]:.1f}" for scores in splits.values() for name in _SCORES]
         table.add_row(f"{arm} *" if arm == job.selected else arm, *cells, style="bold" if arm == job.selected else "")
     _out.print(table)
-    rivals = {"base": "the base", "control": "the control, which had the same extra epochs"}
-    gains = [
-        f"Calibrated against {rivals[arm]}: F1 {_gains(splits, 'calibrated', arm)}."
-        for arm in rivals
-        if {"calibrated", arm} <= splits["dev"].keys()
-    ]
-    model = job.name if job.alias == "champion" else job.model
-    decoder = (job.decoders or {}).get(job.selected or "")
-    low, high = job.dev_f1_interval or (0, 1)
-    where = ["--workspace", workspace] if workspace else []
-    for line in (
-        f"* Chosen on dev, decoded by {decoder}, and registered as {job.model}"
-        + (f" ({job.alias})." if job.alias else "."),
-        f"Dev F1 {100 * splits['dev'][str(job.selected)]['f1']:.1f}, out of fold "
-        f"(95% interval {100 * low:.1f} to {100 * high:.1f}).",
-        *filter(None, [job.dev_too_small]),
-        *gains,
-        *["These scores are not comparable with published ones: the data differs."] * (job.comparable is False),
-        f"Use it:       {shlex.join(['rerankner', 'predict', str(model), 'FILE', *where])}",
-        *[f"Promote it:   {shlex.join(['rerankner', 'models', 'promote', str(model), *where])}"]
-        * (job.alias == "challenger"),
-        f"Compare runs: {shlex.join(['rerankner', 'ui', *where])}",
-    ):
+    for line in _conclusions(job, splits, ["--workspace", workspace] if workspace else []):
         _out.print(line, soft_wrap=True)
+
+
+def _conclusions(job: JobResult, splits: Mapping[str, Any], where: Sequence[str]) -> Iterator[str]:
+    decoder, alias = (job.decoders or {}).get(job.selected or ""), f" ({job.alias})" if job.alias else ""
+    yield f"* Chosen on dev, decoded by {decoder}, and registered as {job.model}{alias}."
+    f1, (low, high) = splits["dev"][job.selected]["f1"], job.dev_f1_interval or (0, 1)
+    yield f"Dev F1 {100 * f1:.1f}, out of fold (95% interval {100 * low:.1f} to {100 * high:.1f})."
+    if job.dev_too_small:
+        yield job.dev_too_small
+    for arm, rival in {"base": "the base", "control": "the control, which had the same extra epochs"}.items():
+        if {"calibrated", arm} <= splits["dev"].keys():
+            gains = (f"{100 * (s['calibrated']['f1'] - s[arm]['f1']):+z.1f} on {split}" for split, s in splits.items())
+            yield f"Calibrated against {rival}: F1 {' and '.join(gains)}."
+    if job.comparable is False:
+        yield "These scores are not comparable with published ones: the data differs."
+    model = job.name if job.alias == "champion" else str(job.model)
+    yield f"Use it:       {shlex.join(['rerankner', 'predict', model, 'FILE', *where])}"
+    if job.alias == "challenger":
+        yield f"Promote it:   {shlex.join(['rerankner', 'models', 'promote', model, *where])}"
+    yield f"Compare runs: {shlex.join(['rerankner', 'ui', *where])}"
 
 
 def _print_search(search: Mapping[str, Any]) -> None:
@@ -79,97 +89,88 @@ def _print_search(search: Mapping[str, Any]) -> None:
     first = next(trial["dev_f1"] for trial in trials if trial["dev_f1"] is not None)
     varied = [key for key, best in search["best"].items() if any(trial["settings"][key] != best for trial in trials)]
     settings = [Column(key.partition(".")[2].replace("_", " "), overflow="fold") for key in varied]
-    table = Table(
-        "trial", *settings, *(Column(h, justify="right") for h in ("epochs", "gain")), "", box=box.SIMPLE_HEAD
-    )
+    table = _table("trial", *settings, *_figures("epochs", "gain"), "")
     for number, trial in enumerate(trials, start=1):
         is_best, f1 = trial["settings"] == search["best"], trial["dev_f1"]
-        cells = [str(number), *(_visible(str(trial["settings"][key])) for key in varied), str(trial["epochs"])]
-        cells += [
-            "" if f1 is None else f"{100 * (f1 - first):+z.1f}",
-            "best" if is_best else trial["state"].replace("finished", ""),
-        ]
-        table.add_row(*cells, style="bold" if is_best else "")
+        cells = [str(number), *(_one_line(str(trial["settings"][key])) for key in varied), str(trial["epochs"])]
+        gain = "" if f1 is None else f"{100 * (f1 - first):+z.1f}"
+        state = "best" if is_best else trial["state"].replace("finished", "")
+        table.add_row(*cells, gain, state, style="bold" if is_best else "")
     _out.print(table)
-
-
-def _gains(splits: Mapping[str, Mapping[str, Mapping[str, float]]], new: str, old: str) -> str:
-    return " and ".join(f"{100 * (s[new]['f1'] - s[old]['f1']):+z.1f} on {split}" for split, s in splits.items())
 
 
 def print_mentions(documents: Iterable[Document]) -> None:
     for document in documents:
-        _out.print(_visible(document.text), style="bold", soft_wrap=True)
+        _out.print(_one_line(document.text), style="bold", soft_wrap=True)
         table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
         for mention in document.mentions or ():
-            table.add_row(_visible(title(mention)), _fragments(document, mention), f"{mention.confidence:.0%}")
+            table.add_row(_one_line(title(mention)), _fragments(document, mention), f"{mention.confidence:.0%}")
         _out.print(table if table.rows else "  (no mentions)")
         for _, readings in groupby(document.readings or (), key=lambda reading: reading.sentence):
             _out.print("  Readings of a sentence:", style="dim")
             for reading in readings:
-                found = "; ".join(f"{_fragments(document, m)} ({_visible(title(m))})" for m in reading.mentions)
+                found = "; ".join(f"{_fragments(document, m)} ({_one_line(title(m))})" for m in reading.mentions)
                 _out.print(f"  {reading.probability:6.1%}  {found or '(no mentions)'}", soft_wrap=True)
 
 
 def print_versions(versions: Iterable["Version"]) -> None:
-    scores = (Column(name, justify="right") for name in ("dev F1", "int8"))
-    table = Table("model", "aliases", "arm", "seed", *scores, "created", box=box.SIMPLE_HEAD)
-    table.columns[0].overflow = "fold"
+    table = _table(Column("model", overflow="fold"), "aliases", "arm", "seed", *_figures("dev F1", "int8"), "created")
     for each in versions:
         f1 = "" if each.dev_f1 is None else f"{100 * each.dev_f1:.1f}"
         int8 = f"{100 * (by['int8'] - by['torch']):+z.1f}" if (by := each.dev_f1_by_runtime) else ""
         created = f"{datetime.fromisoformat(each.created).astimezone():%Y-%m-%d %H:%M}"
         cells = (f"{each.name}/{each.version}", " ".join(each.aliases), each.arm or "", str(each.seed))
-        table.add_row(*map(_visible, cells), f1, int8, created)
+        table.add_row(*map(_one_line, cells), f1, int8, created)
     _out.print(table if table.rows else "No model is registered yet.")
 
 
 def print_heading(text: str) -> None:
-    _out.print(f"\n{_visible(text)}", style="bold", soft_wrap=True)
+    _out.print(f"\n{_one_line(text)}", style="bold", soft_wrap=True)
 
 
 def print_rows(rows: Sequence[Sequence[object]]) -> None:
     """The first holds the headings."""
-    table = Table(*(Column(str(heading), overflow="fold") for heading in rows[0]), box=box.SIMPLE_HEAD)
+    table = _table(*(Column(str(heading), overflow="fold") for heading in rows[0]))
     for row in rows[1:]:
-        table.add_row(*(_visible(str(cell)) for cell in row))
+        table.add_row(*(_one_line(str(cell)) for cell in row))
     _out.print(table)
 
 
-def _fragments(document: Document, mention: Mention) -> str:
-    return _visible(" … ".join(document.text[start:end] for start, end in mention.spans))
-
-
-def _visible(text: str) -> str:
-    """Control characters in a text must not drive the terminal."""
-    return "".join(c if c.isprintable() else " " if c.isspace() else repr(c)[1:-1] for c in text)
+def print_reading(documents: Sequence[Document], notes: Notes) -> None:
+    """What lets a person see a misreading at once."""
+    print(visible(f"Detected: {'; '.join(notes.detected)}."))
+    shown = examples(documents)
+    width = max((len(example["label"]) for example in shown), default=0)
+    for example in shown:
+        print(visible(f"  {example['label']:<{width}}  {example['text']}"))
 
 
 def print_statistics(format: str, splits: Mapping[str, Statistics]) -> None:
-    table = Table(
-        f"format: {format}",
-        *(Column(_visible(name), justify="right", overflow="fold") for name in splits),
-        box=box.SIMPLE_HEAD,
-    )
+    table = _table(f"format: {format}", *_figures(*map(_one_line, splits), overflow="fold"))
     for kind in ("documents", "sentences", "mentions", "overlapping", "discontinuous"):
         table.add_row(kind, *(str(getattr(counts, kind)) for counts in splits.values()))
     table.add_row("words a sentence", *(f"{counts.sentence_length:.2f}" for counts in splits.values()))
     table.add_row("words a mention", *(f"{counts.mention_length:.2f}" for counts in splits.values()), end_section=True)
     for label in list(splits.values())[-1].labels:
-        table.add_row(_visible(label), *(str(counts.labels.get(label, 0)) for counts in splits.values()))
+        table.add_row(_one_line(label), *(str(counts.labels.get(label, 0)) for counts in splits.values()))
     _out.print(table)
 
 
-def print_scores(report: Mapping[str, Any]) -> None:
-    headings = (*_SCORES.values(), "gold", "predicted")
-    figures = (Column(heading, justify="right", no_wrap=True) for heading in headings)
-    table = Table(Column(overflow="fold"), *figures, box=box.SIMPLE_HEAD)
+def print_scores(report: Mapping[str, Any], by_document: bool = False) -> None:
+    if "conll_f1" in report:
+        _print_chain_scores(report, by_document)
+    else:
+        _print_entity_scores(report)
+
+
+def _print_entity_scores(report: Mapping[str, Any]) -> None:
+    table = _table(Column(overflow="fold"), *_figures(*_SCORES.values(), "gold", "predicted", no_wrap=True))
     kinds = {f"{kind} only": report[kind] for kind in ("overlapping", "discontinuous", "boundaries")}
     for section in ({"all": report}, report["labels"], kinds):
         for name, row in section.items():
             counts = (row["tp"] + row["fn"], row["tp"] + row["fp"])
             if any(counts) or row is report:
-                table.add_row(_visible(name), *(f"{100 * row[score]:.2f}" for score in _SCORES), *map(str, counts))
+                table.add_row(_one_line(name), *(f"{100 * row[score]:.2f}" for score in _SCORES), *map(str, counts))
         table.add_section()
     _out.print(table)
     if intervals := report["intervals"]:
@@ -182,19 +183,36 @@ def print_scores(report: Mapping[str, Any]) -> None:
     _out.print(f"Errors: {errors}\n{report['signature']}", soft_wrap=True)
 
 
-def print_chain_scores(report: Mapping[str, Any], by_document: bool) -> None:
-    table = Table("", *(Column(heading, justify="right") for heading in _SCORES.values()), box=box.SIMPLE_HEAD)
+def _print_chain_scores(report: Mapping[str, Any], by_document: bool) -> None:
+    table = _table("", *_figures(*_SCORES.values()))
     for name, heading in _CHAIN_METRICS.items():
         table.add_row(heading, *(f"{100 * report[name][score]:.2f}" for score in _SCORES))
     table.add_row("CoNLL", "", "", f"{100 * report['conll_f1']:.2f}", style="bold")
     _out.print(table)
     documents = {str(row["id"]): row for row in report["documents"] if by_document}
     for kind, rows in (("genre", report["genres"]), ("document", documents)):
-        headings = (Column(heading, justify="right") for heading in ("mentions", "MUC", "B-cubed", "CEAF-e", "CoNLL"))
-        table = Table(Column(f"F1 by {kind}", overflow="fold"), *headings, box=box.SIMPLE_HEAD)
+        first = Column(f"F1 by {kind}", overflow="fold")
+        table = _table(first, *_figures("mentions", "MUC", "B-cubed", "CEAF-e", "CoNLL"))
         for name, row in rows.items():
             f1 = [*(row[metric]["f1"] for metric in ("mentions", "muc", "bcub", "ceafe")), row["conll_f1"]]
-            table.add_row(_visible(name), *(f"{100 * score:.2f}" for score in f1))
+            table.add_row(_one_line(name), *(f"{100 * score:.2f}" for score in f1))
         if rows:
             _out.print(table)
     _out.print(report["signature"], soft_wrap=True)
+
+
+def _table(*columns: Column | str) -> Table:
+    return Table(*columns, box=box.SIMPLE_HEAD)
+
+
+def _figures(*headings: str, **options: Any) -> list[Column]:
+    return [Column(heading, justify="right", **options) for heading in headings]
+
+
+def _fragments(document: Document, mention: Mention) -> str:
+    return _one_line(" … ".join(document.text[start:end] for start, end in mention.spans))
+
+
+def _one_line(text: str) -> str:
+    """Control characters in a text must not drive the terminal, nor line breaks spoil a table."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else repr(c)[1:-1] for c in text)
