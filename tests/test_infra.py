@@ -12,7 +12,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from rerankner._version import __version__
+from rerankner._package import __version__
 
 ROOT = Path(__file__).parents[1]
 INFRA = ROOT / "infra"

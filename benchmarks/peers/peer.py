@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from rerankner.backends.workspace.folders import Draft
-from rerankner.backends.workspace.inputs import Inputs
+from rerankner.backends.workspace.folders import Draft, Inputs
 from rerankner.corpus.document import Document
 from rerankner.network.grammar import Entity, Example
 from rerankner.network.search import Output

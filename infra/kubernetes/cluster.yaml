@@ -9,7 +9,7 @@ spec:
     mode: token # KubeRay makes one, and keeps it in a secret with the cluster's name
   enableInTreeAutoscaling: true
   autoscalerOptions:
-    version: v2 # the first cannot be asked what it could provide
+    version: v2
     idleTimeoutSeconds: 600 # a job leaves its workers idle between stages, and a new one has the image to pull
   headGroupSpec:
     serviceType: ClusterIP

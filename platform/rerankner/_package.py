@@ -1,7 +1,9 @@
-"""This package's own files, which a registered model and a submitted job each carry with them."""
+"""This package's release and its own files, which a registered model and a submitted job each carry with them."""
 
 import shutil
 from pathlib import Path
+
+__version__ = "0.1.0"  # a cluster that is sent the code has no metadata to ask
 
 PACKAGE = Path(__file__).parent
 # A wheel has `jobs` and `tune_spaces` inside the package, and a checkout at its root.

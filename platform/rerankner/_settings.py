@@ -1,7 +1,7 @@
-"""What all settings have in common, and how a wrong one is explained."""
+"""What all settings have in common: their limits, and how a wrong one is explained."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -11,6 +11,19 @@ _Settings = TypeVar("_Settings", bound="Strict")
 
 # Marks a stage's input that cannot change the result: a title, say, or what another input's checksum stands for.
 IGNORED = "ignored"
+
+# Each limit is far above real use, and keeps a slip from taking all the memory hours later.
+MAX_CONTEXT = 512
+MAX_BEAMS = 1000
+MAX_PASSES = 1000
+MAX_CHOICES = 1000  # of one setting in a search space
+MAX_FOLDS = 100
+MAX_TRIALS = 10_000  # of a search for the base
+MAX_GRID = 100_000
+MAX_YAML = 1 << 20  # characters, with its aliases written out
+
+Count = Annotated[int, Field(gt=0, le=10**9)]
+Epochs = Annotated[int, Field(gt=0, le=10**6)]
 
 
 class Strict(BaseModel):

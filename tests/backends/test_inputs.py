@@ -2,8 +2,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from rerankner._settings import IGNORED
-from rerankner.backends.workspace.folders import Workspace
-from rerankner.backends.workspace.inputs import INLINE, Inputs
+from rerankner.backends.workspace.folders import INLINE, Inputs, Workspace
 from rerankner.config.job import Candidates
 
 

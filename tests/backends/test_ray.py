@@ -1,12 +1,15 @@
 import os
+import signal
+import site
 from functools import partial
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 import torch
 
 from rerankner import InputError
-from rerankner.backends.ray.capacity import Machines, Workers, plan_growth, plan_workers, ray_machines
+from rerankner.backends.ray.capacity import Machines, Workers, plan_workers, ray_machines
 from rerankner.backends.ray.cluster import Cluster
 from rerankner.backends.ray.runtime import Ray
 
@@ -62,6 +65,7 @@ def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_erro
         "ray._private.accelerators.NvidiaGPUAcceleratorManager.get_current_node_num_accelerators", lambda: 1
     )
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    own = Path.home(), site.getuserbase(), signal.getsignal(signal.SIGTERM)
     with Ray() as ray:
         cluster = Cluster(ray, cpus=1, cpus_per_worker=1, gpus_per_worker=None)
         assert (cluster.workers(), ray_machines()) == (Workers(1, 1, 0), [Machines(1, 0)])  # Ray's GPU is not torch's
@@ -70,6 +74,8 @@ def test_actors_prepare_once_get_their_own_threads_outlive_a_crash_and_pass_erro
         ray.is_remote = True  # on a cluster, this process does none
         assert sorted(cluster.map(partial(prepare, tmp_path), range(6))) == [(item, 1) for item in range(6)]
         assert len(list(tmp_path.glob("prepared-*"))) == 2
+        assert (Path.home(), site.getuserbase(), signal.getsignal(signal.SIGTERM)) == own
+        assert cluster.call(lambda report: (Path.home(), site.getuserbase()), print) == own[:2]
         with pytest.raises(InputError, match=r"^said plainly$"):
             list(cluster.map(partial(prepare, tmp_path), [-1]))
     printed = capfd.readouterr()
@@ -94,15 +100,10 @@ def test_a_worker_that_is_given_a_gpu_and_finds_no_cuda_fails_and_spoils_no_tria
         assert not driver.mock_calls
 
 
-def test_an_autoscaler_is_asked_only_about_what_is_not_there():
-    head, asked = Machines(0, 0), []
-
-    def autoscaler(cpus, gpus):
-        return lambda wanted, count: asked.append(wanted) or (wanted["CPU"] <= cpus and wanted["GPU"] <= gpus)
-
-    assert plan_growth([head, Machines(1, 1)], None, 1, None, autoscaler(0, 0)).count > 1
-    assert asked == []
-    assert plan_growth([head], 6, 2, None, autoscaler(4, 1)) == Workers(3, 2, 1, are_there=False)
-    assert plan_growth([head], 6, 2, None, autoscaler(4, 0)) == Workers(3, 2, 0, are_there=False)
-    with pytest.raises(InputError, match=r"cpus_per_worker is 8 .* autoscaler has no machine"):
-        plan_growth([head], None, 8, 0, autoscaler(4, 1))
+def test_with_an_autoscaler_any_size_is_planned_for_and_a_gpu_only_once_there_is_one():
+    head = Machines(0, 0)
+    assert plan_workers([head], 6, 2, None, may_grow=True) == Workers(3, 2, 0, may_grow=True)
+    assert plan_workers([head, Machines(4, 1)], 6, 2, None, may_grow=True) == Workers(3, 2, 1, may_grow=True)
+    assert plan_workers([head], None, 8, 2, may_grow=True) == Workers(64, 8, 2, may_grow=True)
+    with pytest.raises(InputError, match=r"cpus_per_worker is 8, but no worker can have more than 6"):
+        plan_workers([head], 6, 8, 0, may_grow=True)

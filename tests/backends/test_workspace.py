@@ -10,7 +10,7 @@ from threading import Barrier
 import pytest
 
 from rerankner import InputError, RerankNERError
-from rerankner.backends.workspace import lease
+from rerankner.backends.workspace import bucket
 from rerankner.backends.workspace.folders import LostFilesError, Workspace
 
 
@@ -119,7 +119,7 @@ def test_a_lease_lasts_while_it_is_renewed_and_its_loser_finds_out(s3_server, mo
     place = Workspace.at("s3://notes/leases")
     stalled = place.storage.lock("stalled")
     assert stalled.acquire()  # its next renewal is seconds away
-    monkeypatch.setattr(lease, "SECONDS", 2)
+    monkeypatch.setattr(bucket, "LEASE_SECONDS", 2)
     with place.lock("renewed"):
         time.sleep(3.5)
         with place.try_lock("renewed") as held, place.try_lock("stalled") as taken_over:

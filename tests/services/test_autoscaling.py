@@ -6,6 +6,7 @@ import secrets
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import psutil
@@ -67,30 +68,37 @@ def variables():
 @pytest.fixture
 def run(variables, command, write_job, tmp_path):
     job = write_job(tmp_path, calibrate={"trials": 0})
-    return lambda *settings: command(
-        "run", job, "--json", "--workspace", tmp_path / "ws", *(f"--set={each}" for each in settings), env=variables
-    )
+
+    def run(*settings, options=(), seconds="300"):
+        arguments = ["--json", "--workspace", tmp_path / "ws", *options, *(f"--set={each}" for each in settings)]
+        return command("run", job, *arguments, env=variables | {"RERANKNER_SCALE_UP_SECONDS": seconds})
+
+    return run
 
 
 def workers():
     return sum(process.name() == "raylet" for process in psutil.process_iter()) - 1
 
 
+def test_a_dry_run_starts_no_machine(run):
+    run(options=["--dry-run"]).result()
+    time.sleep(5)  # several of the autoscaler's rounds
+    assert workers() == 0
+
+
 @pytest.mark.parametrize(
-    ("setting", "message"),
-    [
-        ("resources.cpus_per_worker=2", "autoscaler has no machine"),
-        ("resources.gpus_per_worker=1", "autoscaler has no machine"),
-    ],
+    ("setting", "size"),
+    [("resources.cpus_per_worker=2", "2 CPUs and 0 GPUs"), ("resources.gpus_per_worker=1", "1 CPUs and 1 GPUs")],
 )
-def test_a_worker_that_it_cannot_provide_is_refused_and_starts_no_machine(run, setting, message):
-    status, error = run(setting).failure()
-    assert (status, message in error, workers()) == (2, True, 0)
+def test_a_worker_that_it_cannot_provide_fails_in_time_and_starts_no_machine(run, setting, size):
+    status, error = run(setting, seconds="5").failure()
+    said = f"After 5 s, the cluster has no room for 1 worker with {size}. Of machines, it has 1 with 0 CPUs and 0 GPUs."
+    assert (status, said in error, workers()) == (1, True, 0), error
 
 
 def test_a_search_grows_the_cluster_from_no_workers_to_both_and_a_team_spans_them(run):
     [job] = run("search.settings.train.warmup=[0.1, 0.2, 0.3]").result()["jobs"]
     assert (len(job["search"]["trials"]), job["test"]["base"]["f1"] > 0.2, workers()) == (3, True, 2)
-    status, error = run("train.workers=3").failure()
-    assert (status, "train.workers is 3, but there can never be" in error) == (2, True)
+    status, error = run("train.workers=3", seconds="5").failure()
+    assert (status, "no room for 3 workers" in error, "2 with 1 CPUs" in error) == (1, True, True), error
     assert run("train.workers=2").result()["jobs"][0]["test"]["base"]["f1"] > 0.2

@@ -1,9 +1,12 @@
 """Turns the failures of disks and servers, which each library reports in its own way, into one message each."""
 
 import re
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from rerankner._errors import InputError, RerankNERError, file_error
 
@@ -23,6 +26,17 @@ _RESUME = "Finished work is kept, and the same command goes on from it."
 def redacted(text: object) -> str:
     """Without the user name and password that an address may hold."""
     return re.sub(r"(?<=://)[^/\s]*@", "", str(text))
+
+
+def check_listening(address: str, what: str, advice: str) -> None:
+    """The clients of Ray and of databases try again for minutes before they say that nothing is there."""
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port
+        if host and port and (parts.scheme not in getproxies() or proxy_bypass(host)):
+            socket.create_connection((host, port), timeout=5).close()
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach {what} at {redacted(address)}: {error}. {advice}") from None
 
 
 def failed_service(error: BaseException | None) -> str | None:

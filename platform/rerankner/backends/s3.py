@@ -32,8 +32,7 @@ def downloaded(address: str) -> Iterator[Path]:
         with connection(address, patient=False) as client:
             keys = [key]  # one object can be read without the right to list its bucket
             with unless(*["AccessDenied"] * (key != folder)):
-                pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key)
-                keys = [each["Key"] for page in pages for each in page.get("Contents", ()) if each["Key"][-1] != "/"]
+                keys = [each for each in sizes(client, address) if not each.endswith("/")]
             targets = {key: copy} if key in keys else {k: copy / k[len(folder) :] for k in keys if k.startswith(folder)}
             if not targets:
                 raise NothingThereError(f"There is nothing at {address}.")
@@ -73,6 +72,19 @@ def split(address: str) -> tuple[str, str]:
     if "@" in bucket or ":" in bucket:
         raise InputError("An s3:// address takes no keys or port. Use AWS's usual credentials, and AWS_ENDPOINT_URL.")
     return bucket, key
+
+
+def arguments_for(address: str) -> dict[str, str]:
+    """An object, as boto3's calls name it."""
+    bucket, key = split(address)
+    return {"Bucket": bucket, "Key": key}
+
+
+def sizes(client: Any, address: str) -> dict[str, int]:
+    """By key, of every object whose address starts so."""
+    bucket, prefix = split(address)
+    pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
+    return {each["Key"]: each["Size"] for page in pages for each in page.get("Contents", ())}
 
 
 @contextmanager

@@ -19,7 +19,7 @@ import rerankner
 from rerankner._errors import InputError
 from rerankner._files import user_path
 from rerankner._progress import console
-from rerankner._version import __version__
+from rerankner._package import __version__
 from rerankner.cli import options
 from rerankner.cli.printing import print_job, print_json, print_reading, warn
 from rerankner.config.yaml_files import is_shipped_name
@@ -104,7 +104,8 @@ def submit(
 ) -> None:
     """Run jobs on a Ray cluster: send it this code and the local inputs, show the log, and exit as the job does."""
     from rerankner.backends.ray.jobs import JobServer, Outcome
-    from rerankner.config.job_file import read_job, read_jobs
+    from rerankner.config.job import read_job
+    from rerankner.config.job import read_jobs
     from rerankner.pipeline import submission
 
     overrides, variables = options.parse_assignments(settings), submission.variables(workspace)
@@ -137,7 +138,7 @@ def schedule(
     """Print an entry that calls `retrain` on the job file's schedule. It installs nothing."""
     from rerankner.backends import schedulers
     from rerankner.backends.workspace.folders import Workspace
-    from rerankner.config.job_file import read_job
+    from rerankner.config.job import read_job
 
     settings = read_job(job, {})
     if (times := settings.schedule) is None:

@@ -1,8 +1,11 @@
-"""The settings of a job file: each one's name, type, default and meaning."""
+"""A job file: each setting's name, type, default and meaning, and how the file is found, overridden and read."""
 
+import copy
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -15,12 +18,25 @@ from pydantic import (
     model_validator,
 )
 
-from rerankner._settings import Strict, as_list, setting, validate
-from rerankner.config.limits import MAX_BEAMS, MAX_CONTEXT, MAX_FOLDS, MAX_TRIALS, Count, Epochs
+from rerankner._errors import InputError
+from rerankner._files import user_path
+from rerankner._settings import (
+    MAX_BEAMS,
+    MAX_CONTEXT,
+    MAX_FOLDS,
+    MAX_TRIALS,
+    Count,
+    Epochs,
+    Strict,
+    as_list,
+    setting,
+    validate,
+)
 from rerankner.config.presets import PRESETS, Recipe
 from rerankner.config.schedule import Schedule
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.catalogue import CATALOGUE
+from rerankner.config.yaml_files import SUFFIXES, find_yaml, is_shipped_name, read_yaml
 from rerankner.corpus.reading.options import ReadSettings
 
 _USUAL_TRIALS = 12
@@ -28,6 +44,16 @@ _NAME = re.compile(r"\w[\w.+ -]{0,99}")
 
 Paths = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(as_list), Field(min_length=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+# The settings that can be paths, and how to tell that a value is one.
+_PATHS: dict[tuple[str, str], Callable[[str, Path], bool]] = {
+    **{("data", key): lambda value, base: "://" not in value for key in ("train", "dev", "test", "ids", "folder")},
+    ("model", "backbone"): lambda value, base: (
+        value.startswith((".", "~")) or (user_path(base / value) / "config.json").exists()
+    ),
+    ("model", "start_from"): lambda value, base: value.startswith((".", "~")),
+    **{(section, "space"): lambda value, base: not is_shipped_name(value) for section in ("search", "calibrate")},
+}
 
 
 class Ids(Strict):
@@ -244,35 +270,15 @@ class Job(Strict):
             raise ValueError("it should name each seed once")
         return seeds
 
-    @property
-    def dataset(self) -> str:
-        return self.data.name or self.data.corpus or self.name
-
     @model_validator(mode="after")
-    def _reads_its_layer(self) -> Self:
+    def _is_consistent(self) -> Self:
         if self.data.layer not in (None, self.reading.layer):
             raise ValueError(f"data.layer is {self.data.layer}, but the task {self.task} learns {self.reading.layer}")
-        return self
-
-    @model_validator(mode="after")
-    def _context_is_for_entities(self) -> Self:
         if self.model.context and self.task != "ner":
             raise ValueError("model.context is for entities: coreference always sees the text before each window")
-        return self
-
-    @model_validator(mode="after")
-    def _starts_one_way(self) -> Self:
         if self.model.start_from and self.model.track == "closed":
             raise ValueError("model.track is closed, which starts from random weights and not from model.start_from")
         return self
-
-    @property
-    def reading(self) -> Data:
-        return self.data.model_copy(update={"layer": TRAITS[self.task].layer})
-
-    @property
-    def reranks(self) -> bool:
-        return bool(self.model.rerank)
 
     @model_validator(mode="after")
     def _settles_reranking(self) -> Self:
@@ -282,6 +288,18 @@ class Job(Strict):
             rerank = not (as_the_paper and self.task == "ner")
             object.__setattr__(self, "model", self.model.model_copy(update={"rerank": rerank}))  # it is frozen
         return self
+
+    @property
+    def dataset(self) -> str:
+        return self.data.name or self.data.corpus or self.name
+
+    @property
+    def reading(self) -> Data:
+        return self.data.model_copy(update={"layer": TRAITS[self.task].layer})
+
+    @property
+    def reranks(self) -> bool:
+        return bool(self.model.rerank)
 
     @property
     def network(self) -> str:
@@ -314,3 +332,66 @@ class Job(Strict):
             section, name = key.split(".")
             settings[section][name] = value
         return validate(Job, settings, where)
+
+
+def read_jobs(reference: str | os.PathLike[str], overrides: Mapping[str, Any]) -> list[Job]:
+    """The job in a file or of a shipped name, or every job in a folder."""
+    path = find_yaml(reference, "jobs") if isinstance(reference, str) else user_path(reference)
+    if not path.is_dir():
+        return [_read_job(path, overrides)]
+    if files := sorted(file for file in path.iterdir() if file.suffix in SUFFIXES):
+        return [_read_job(file, overrides) for file in files]
+    raise InputError(f"The folder {path} holds no .yaml job files.")
+
+
+def read_job(reference: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Job:
+    jobs = read_jobs(reference, overrides)
+    if len(jobs) > 1:
+        raise InputError(f"{reference} holds {len(jobs)} jobs, and this takes one. Name its file.")
+    return jobs[0]
+
+
+def _read_job(path: Path, overrides: Mapping[str, Any]) -> Job:
+    settings = {"name": path.stem, **read_yaml(path)}
+    _anchor(settings, path.absolute().parent)
+    for key, value in overrides.items():
+        _override(settings, key, copy.deepcopy(value))
+    _anchor(settings, Path.cwd())  # only the overrides are still relative
+    return validate(Job, settings, f"{path} (with its overrides)" if overrides else str(path))
+
+
+def _override(settings: dict[str, Any], key: str, value: object) -> None:
+    parts = key.split(".")
+    if parts[:2] == ["search", "settings"] and len(parts) > 3:  # its own keys are dotted
+        parts[2:4] = [".".join(parts[2:4])]
+    *sections, last = parts
+    for section in sections:
+        if settings.get(section) is None:
+            settings[section] = {}
+        settings = settings[section]
+        if not isinstance(settings, dict):
+            raise InputError(f"Cannot set {key}: {section} is a single value, with no settings inside it.")
+    settings[last] = value
+
+
+def _anchor(settings: dict[str, Any], base: Path) -> None:
+    for (section, key), is_path in _PATHS.items():
+        if isinstance(settings.get(section), dict) and key in settings[section]:
+            settings[section][key] = _absolute(settings[section][key], base, is_path)
+    if isinstance(search := settings.get("search"), dict) and isinstance(search.get("settings"), dict):
+        anchor_backbones(search["settings"], base)
+
+
+def anchor_backbones(searched: dict[str, Any], base: Path) -> None:
+    if "model.backbone" in searched:
+        searched["model.backbone"] = _absolute(searched["model.backbone"], base, _PATHS["model", "backbone"])
+
+
+def _absolute(value: object, base: Path, is_path: Callable[[str, Path], bool]) -> object:
+    if isinstance(value, list):
+        return [_absolute(item, base, is_path) for item in value]
+    if isinstance(value, dict):
+        return {key: _absolute(item, base, is_path) for key, item in value.items()}
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and value and is_path(value, base)):
+        return str(user_path(base / (user_path(value) if str(value).startswith("~") else value)))
+    return value

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from rerankner._settings import Strict, setting
-from rerankner.config.limits import MAX_PASSES, Count
+from rerankner._settings import MAX_PASSES, Count, Strict, setting
 from rerankner.config.presets import Recipe
 
 

@@ -11,7 +11,7 @@ import yaml
 from rerankner._errors import InputError, quote, suggest, trying_to
 from rerankner._files import user_path
 from rerankner._package import SHIPPED
-from rerankner.config.limits import MAX_YAML
+from rerankner._settings import MAX_YAML
 from rerankner.corpus.reading.source import Source
 
 SUFFIXES = (".yaml", ".yml")

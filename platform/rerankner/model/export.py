@@ -6,7 +6,7 @@ from typing import Any
 
 from rerankner._errors import InputError, trying_to
 from rerankner._files import copy_folder, replacing, user_path
-from rerankner._version import __version__
+from rerankner._package import __version__
 from rerankner.model.folder import add_checksums, backbone_config, opened, training_text_in
 from rerankner.model.loading import Location, is_folder, model_folder, try_folder
 from rerankner.model.runtimes import save_portable

@@ -13,8 +13,7 @@ from safetensors.numpy import load, save
 
 from rerankner._checksums import first_damaged, write_list
 from rerankner._errors import InputError, RerankNERError, check_format_version, trying_to
-from rerankner._settings import Strict, validate
-from rerankner.config.limits import MAX_BEAMS
+from rerankner._settings import MAX_BEAMS, Strict, validate
 from rerankner.corpus.chains import LABEL
 from rerankner.network.span_logits import MAX_WIDTH
 from rerankner.rerank.lexicon import Lexicon

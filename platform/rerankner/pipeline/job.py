@@ -9,12 +9,11 @@ from typing import Any, Protocol
 import yaml
 
 from rerankner._checksums import fingerprint
-from rerankner._version import __version__
+from rerankner._package import __version__
 from rerankner.backends.mlflow.registry import PARENT, RELEASE, Registry
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker
-from rerankner.backends.workspace.folders import Folder, LostFilesError, Part, Stored, Summary, trained_on_file
-from rerankner.backends.workspace.inputs import as_data
+from rerankner.backends.workspace.folders import Folder, LostFilesError, Part, Stored, Summary, as_data, trained_on_file
 from rerankner.pipeline.checking import CheckedJob
 from rerankner.pipeline.results import JobResult
 from rerankner.pipeline.stages.calibrate import ARMS, CALIBRATED, Calibrate

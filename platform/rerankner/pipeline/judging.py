@@ -12,7 +12,7 @@ from rerankner._errors import quote
 from rerankner.backends.mlflow.registry import CHALLENGER, CHAMPION, Registry
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.ray.cluster import Cluster
-from rerankner.backends.workspace.inputs import as_data
+from rerankner.backends.workspace.folders import as_data
 from rerankner.config.job import Job
 from rerankner.corpus import seen_text
 from rerankner.corpus.document import Document

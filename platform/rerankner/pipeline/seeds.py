@@ -8,9 +8,7 @@ from functools import partial
 from rerankner.backends.failures import redacted
 from rerankner.backends.mlflow.registry import Registry
 from rerankner.backends.mlflow.tracking import Tracker
-from rerankner.backends.ray.cluster import threads
-from rerankner.backends.ray.shared_workspace import check_shared
-from rerankner.backends.ray.side_by_side import side_by_side
+from rerankner.backends.ray.cluster import check_shared, side_by_side, threads
 from rerankner.pipeline.checking import CheckedJob
 from rerankner.pipeline.job import plan_seed, run_seed
 from rerankner.pipeline.results import JobResult, trained_arms

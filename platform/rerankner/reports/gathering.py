@@ -11,9 +11,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from rerankner._errors import InputError, suggest
-from rerankner.backends.mlflow.history import Recorded, finished_jobs
 from rerankner.backends.mlflow.registry import CHALLENGER, CHAMPION, Registry
-from rerankner.backends.mlflow.tracking import Tracker
+from rerankner.backends.mlflow.tracking import Recorded, Tracker, finished_jobs
 from rerankner.backends.workspace.folders import Folder, LostFilesError, Workspace
 from rerankner.config.trial import TrialSettings
 from rerankner.reports.effects import TrialGain

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from rerankner._errors import InputError, quote
 from rerankner._files import output_path, write_whole
 from rerankner._progress import show_progress
+from rerankner._settings import MAX_FOLDS
 from rerankner.backends.failures import explained
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Part, Workspace
-from rerankner.config.job_file import read_job
-from rerankner.config.limits import MAX_FOLDS
+from rerankner.config.job import read_job
 from rerankner.corpus.document import Document, Mention
 from rerankner.corpus.formats.jsonl import mention_record, to_json
 from rerankner.corpus.reading.overwrites import refuse_overwrite

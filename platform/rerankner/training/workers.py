@@ -7,8 +7,7 @@ from typing import Any
 
 from rerankner._progress import Progress
 from rerankner.backends.ray.cluster import Cluster
-from rerankner.backends.workspace.folders import Draft, Stored, Summary, Workspace
-from rerankner.backends.workspace.inputs import Inputs
+from rerankner.backends.workspace.folders import Draft, Inputs, Stored, Summary, Workspace
 
 Report = Callable[[Any], None]
 

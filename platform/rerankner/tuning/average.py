@@ -6,8 +6,7 @@ from functools import partial
 
 import torch
 
-from rerankner.backends.workspace.folders import Draft, Part, Stored
-from rerankner.backends.workspace.inputs import Inputs
+from rerankner.backends.workspace.folders import Draft, Inputs, Part, Stored
 from rerankner.model.trained import TrainedModel
 from rerankner.network.modules.pointer import PointerNetwork
 from rerankner.training.fit import MODEL, Scored

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from rerankner.backends.workspace.folders import Draft, Part
-from rerankner.backends.workspace.inputs import Inputs
+from rerankner.backends.workspace.folders import Draft, Inputs, Part
 from rerankner.config.presets import Recipe
 from rerankner.config.trial import LossSettings, Noise
 from rerankner.model.trained import TrainedModel

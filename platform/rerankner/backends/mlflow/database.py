@@ -16,8 +16,7 @@ from mlflow.exceptions import MlflowException
 from rerankner._errors import InputError
 from rerankner._files import replacing, write_whole
 from rerankner.backends.failures import DAMAGED_DATABASE, damaged_database
-from rerankner.backends.services import environment
-from rerankner.backends.signals import signals_held
+from rerankner.backends.process_state import environment, signals_held
 from rerankner.backends.workspace.folders import Workspace
 
 DATABASE = "mlflow/mlflow.db"

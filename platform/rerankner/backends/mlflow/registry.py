@@ -1,9 +1,11 @@
 """The MLflow model registry: versions, and the `champion` and `challenger` aliases."""
 
+import importlib.metadata
 import logging
 import os
 import re
 import shutil
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,9 +21,11 @@ from mlflow.exceptions import MlflowException
 
 from rerankner._checksums import checksums_in, combined
 from rerankner._errors import InputError, suggest, trying_to
-from rerankner.backends.mlflow.artifacts import fetched, store
-from rerankner.backends.mlflow.run import Run
+from rerankner._files import copy_folder
+from rerankner._package import copy_package
+from rerankner.backends.mlflow.run import Run, fetched, store
 from rerankner.backends.mlflow.tracking import Tracker, pages
+from rerankner.backends.process_state import environment
 from rerankner.backends.workspace.folders import Workspace, trained_on_file
 
 CHAMPION, CHALLENGER = "champion", "challenger"
@@ -34,6 +38,20 @@ _DECISION, _DRAFT = "decision", ".draft-"
 _MODEL_FILES = ("model.json", "weights.safetensors", "lexicon.safetensors")
 _CHAMPIONS_KEPT = 500  # a tag's value is limited
 _INT8_MAY_COST = 0.005
+_NEEDED_TO_PREDICT = (
+    "defusedxml",
+    "filelock",
+    "ftfy",
+    "pydantic",
+    "mlflow",
+    "numpy",
+    "pandas",
+    "regex",
+    "safetensors",
+    "sentencex",
+    "torch",
+    "transformers",
+)
 
 _log = logging.getLogger(__name__)
 
@@ -97,12 +115,10 @@ class Registry:
             self._store(folder, str(self._version(reference).source), holds_text)
 
     def _store(self, folder: Path, address: str, holds_text: bool) -> None:
-        from rerankner.backends.mlflow.packaging import package  # with pandas, which reading the registry does without
-
         with self._tracker.workspace.storage.mirror(f"{_DRAFT}register") as draft:
             shutil.rmtree(draft, ignore_errors=True)  # a killed process's, since we hold the lock
             try:
-                store(package(folder, draft), address, self._tracker.uri, holds_text=holds_text)
+                store(_package(folder, draft), address, self._tracker.uri, holds_text=holds_text)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
 
@@ -347,3 +363,26 @@ def _champions(model: RegisteredModel) -> list[str]:
     """Its champions, the present one last, even if that was chosen in MLflow's own interface."""
     current = _aliases(model).get(CHAMPION)
     return [*model.tags.get(_CHAMPIONS, "").split(), *([current] if current else [])]
+
+
+def _package(folder: Path, scratch: Path) -> Path:
+    """The model as a pyfunc. It carries the package's code, which is on no index that pip could ask."""
+    import mlflow.pyfunc  # with pandas, which reading the registry does without
+    from mlflow.models import ModelSignature
+    from mlflow.types.schema import AnyType, ColSpec, Schema
+
+    copy_folder(folder, scratch / "model")  # MLflow keeps permissions, and a stage's files are kept from other users
+    text = ColSpec("string", "text")
+    pins = [f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in _NEEDED_TO_PREDICT]
+    with warnings.catch_warnings(), environment(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"):
+        # Given one, MLflow would load the model a second time to try it.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
+        mlflow.pyfunc.save_model(
+            str(scratch / "pyfunc"),
+            python_model=str(Path(__file__).with_name("pyfunc.py")),
+            artifacts={"model": (scratch / "model").as_uri()},
+            code_paths=[str(copy_package(scratch))],
+            signature=ModelSignature(Schema([text]), Schema([text, ColSpec(AnyType(), "mentions")])),
+            pip_requirements=pins,
+        )
+    return scratch / "pyfunc"

@@ -1,22 +1,28 @@
-"""One MLflow run. Every call can be repeated, so a resumed or cached job finds its runs and adds no others."""
+"""One MLflow run, and its files.
+
+Every call can be repeated, so a resumed or cached job finds its runs and adds no others. Files go by their address:
+MLflow's client goes by a run's id and remembers the address, and so would take a copied workspace for the original.
+"""
 
 import json
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.file_utils import local_file_uri_to_path
 
 from rerankner._checksums import checksum_of, fingerprint
 from rerankner.backends.failures import failed_service
-from rerankner.backends.mlflow.artifacts import fetched, store
 from rerankner.backends.workspace.folders import LostFilesError, Part
+from rerankner.backends.workspace.storage import keep_from_others
 
-KEY, _JOB, WORKSPACE, PARENT = "rerankner.key", "rerankner.job", "rerankner.workspace", "mlflow.parentRunId"
+KEY, JOB, WORKSPACE, PARENT = "rerankner.key", "rerankner.job", "rerankner.workspace", "mlflow.parentRunId"
 TABLES = "mlflow.loggedArtifacts"
 
 
@@ -134,3 +140,28 @@ class Run:
             now = int(time.time() * 1000)
             self._client.log_batch(self.id, [Metric(name, value, now, step) for name, value in metrics.items()])
             self._metrics.update(metrics)
+
+
+@contextmanager
+def fetched(address: str, tracking_uri: str) -> Iterator[Path]:
+    """A file or a folder, on this machine. If there is nothing at the address, there is nothing at the path."""
+    if address.startswith("file:"):
+        yield Path(local_file_uri_to_path(address))
+        return
+    parent, _, name = address.rpartition("/")
+    there = get_artifact_repository(parent, tracking_uri=tracking_uri)
+    with tempfile.TemporaryDirectory() as scratch:
+        if name in [file.path for file in there.list_artifacts("")]:
+            there.download_artifacts(name, scratch)
+        yield Path(scratch) / name
+
+
+def store(path: Path, folder: str, tracking_uri: str, *, holds_text: bool = False) -> None:
+    """A file, or the content of a folder. A copy on a disk gets the permissions of its original."""
+    for each in (path, *path.rglob("*")) if holds_text else ():
+        keep_from_others(each)
+    there = get_artifact_repository(folder, tracking_uri=tracking_uri)
+    if path.is_dir():
+        there.log_artifacts(str(path))
+    else:
+        there.log_artifact(str(path))

@@ -16,12 +16,11 @@ from mlflow.exceptions import MlflowException
 
 from rerankner._checksums import fingerprint
 from rerankner._errors import InputError
-from rerankner.backends.failures import redacted
-from rerankner.backends.mlflow.artifacts import fetched
+from rerankner.backends.failures import check_listening, redacted
 from rerankner.backends.mlflow.database import DATABASE, open_database, uri_of
-from rerankner.backends.mlflow.run import _JOB, KEY, PARENT, WORKSPACE, Run
+from rerankner.backends.mlflow.run import JOB, KEY, PARENT, WORKSPACE, Run, fetched
 from rerankner.backends.mlflow.views import views
-from rerankner.backends.services import check_listening, environment
+from rerankner.backends.process_state import environment
 from rerankner.backends.workspace.folders import Workspace
 
 _ARTIFACTS = "mlflow/artifacts"
@@ -33,6 +32,18 @@ class TrackedJob:
     is_finished: bool
     is_running: bool
     folders: set[tuple[str, str]]  # the kind and key of each that its stages and trials use
+
+
+@dataclass(frozen=True)
+class Recorded:
+    id: str
+    tags: dict[str, str]
+    params: dict[str, str]
+    metrics: dict[str, float]
+    children: list["Recorded"]
+
+    def of_stage(self, stage: str) -> list["Recorded"]:
+        return [child for child in self.children if child.tags["stage"] == stage]
 
 
 class Tracker:
@@ -71,19 +82,24 @@ class Tracker:
         return self.uri.startswith(("http:", "https:", "databricks"))
 
     @contextmanager
-    def job(self, experiment: str, name: str, key: str, tags: Mapping[str, str]) -> Iterator["Run"]:
+    def job(self, experiment: str, name: str, key: str, tags: Mapping[str, str]) -> Iterator[Run]:
         """The parent run with this key. Its children take its tags, and a name that is taken gets a number."""
         with self.workspace.lock(f"job-{key}"):
             with self.workspace.lock("mlflow"):
                 experiment_id = self._experiment(experiment)
                 self._end_abandoned([experiment_id], but=key)
                 name = self._free_name(name, tags.get("stage"))
-                run = Run(self.client, experiment_id, name, key, {**tags, WORKSPACE: self._owner, _JOB: key})
+                run = Run(self.client, experiment_id, name, key, {**tags, WORKSPACE: self._owner, JOB: key})
             with run:
                 yield run
 
     def experiments(self) -> list[Experiment]:
         return pages(self.client.search_experiments)
+
+    def runs(self, condition: str, **options: Any) -> list[Any]:
+        """In all the experiments."""
+        experiments = [each.experiment_id for each in self.experiments()]
+        return pages(partial(self.client.search_runs, experiments, condition, **options))
 
     def save_views(self, names: Sequence[str], calibration: Iterable[str], base: Iterable[str] = ()) -> None:
         """Gives these experiments the same views, which from now on show these searched settings too."""
@@ -105,9 +121,8 @@ class Tracker:
 
     def jobs(self) -> list[TrackedJob]:
         """All that this store knows of, since one workspace may have gone by several names."""
-        experiments = [each.experiment_id for each in self.experiments()]
-        self._end_abandoned(experiments, but=None)
-        runs = pages(partial(self.client.search_runs, experiments, f"tags.`{KEY}` != ''"))
+        self._end_abandoned([each.experiment_id for each in self.experiments()], but=None)
+        runs = self.runs(f"tags.`{KEY}` != ''")
         folders = defaultdict(set)
         for tags in (run.data.tags for run in runs if "fingerprint" in run.data.tags):
             folders[tags[PARENT]].add((tags["stage"], tags["fingerprint"]))
@@ -132,18 +147,27 @@ class Tracker:
     def _free_name(self, name: str, stage: str | None) -> str:
         """In all the experiments, since one view shows them together. The stage leaves the many children out."""
         alike = f"attributes.run_name LIKE '{name}%'" + (f" and tags.stage = '{stage}'" if stage else "")
-        search = partial(self.client.search_runs, [e.experiment_id for e in self.experiments()], alike, ViewType.ALL)
-        taken = {run.info.run_name for run in pages(search)}
+        taken = {run.info.run_name for run in self.runs(alike, run_view_type=ViewType.ALL)}
         return next(free for number in count(1) if (free := f"{name} ({number})" if number > 1 else name) not in taken)
 
     def _end_abandoned(self, experiments: list[str], but: str | None) -> None:
         """A process that is killed leaves its runs running, and its job's lock free. `but` is a job that we hold."""
         running = f"attributes.status = 'RUNNING' and tags.`{WORKSPACE}` = '{self._owner}'"
         for run in pages(partial(self.client.search_runs, experiments, running)):
-            job = run.data.tags[_JOB]
+            job = run.data.tags[JOB]
             with nullcontext(True) if job == but else self.workspace.try_lock(f"job-{job}") as is_abandoned:
                 if is_abandoned and self.client.get_run(run.info.run_id).info.status == "RUNNING":
                     self.client.set_terminated(run.info.run_id, "KILLED")
+
+
+def finished_jobs(tracker: Tracker) -> list[Recorded]:
+    """The latest first."""
+    ours = f"tags.`{KEY}` != '' and attributes.status = 'FINISHED'"
+    by_parent: dict[str | None, list[Recorded]] = defaultdict(list)
+    for run in tracker.runs(ours, order_by=["attributes.end_time DESC"]):
+        id, data = run.info.run_id, run.data
+        by_parent[data.tags.get(PARENT)].append(Recorded(id, data.tags, data.params, data.metrics, by_parent[id]))
+    return [run for run in by_parent[None] if run.tags.get("stage") == "job"]
 
 
 def pages(search: Callable[..., Any]) -> list[Any]:

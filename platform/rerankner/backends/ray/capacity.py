@@ -1,16 +1,21 @@
-"""How many workers of a size fit on a set of machines."""
+"""The CPUs and GPUs that there are, and how many workers of a size fit on them.
+
+The light install and Ray Train's own processes import this file, so torch and Ray are imported where they are needed.
+"""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from rerankner._errors import InputError
 
 _MOST_ASKED_FOR = 64  # workers, of an autoscaler, by a job that names no resources.cpus
 
-CanProvide = Callable[[Mapping[str, float], int], bool]
-"""Whether a cluster could ever hold this many workers with these resources."""
+
+class NoCudaError(InputError):
+    """The fault of a machine, and not of the work that it was given."""
 
 
 class Machines(NamedTuple):
@@ -28,17 +33,21 @@ class Workers:
     count: int
     cpus: float
     gpus: float
-    are_there: bool = True  # or else they are asked for, and an autoscaler may give fewer
+    may_grow: bool = False  # then the count is what to ask for, and an autoscaler may give fewer
 
     @property
     def threads(self) -> int:
         return max(1, int(self.cpus))
 
 
-def plan_workers(machines: Sequence[Machines], cpus: int | None, cpus_each: float, gpus_each: float | None) -> Workers:
+def plan_workers(
+    machines: Sequence[Machines], cpus: int | None, cpus_each: float, gpus_each: float | None, may_grow: bool = False
+) -> Workers:
     """A worker cannot span machines. `cpus` limits all the workers together."""
     if gpus_each is None:
-        gpus_each = float(any(kind.gpus >= 1 for kind in machines))
+        gpus_each = float(count_on(machines, cpus_each, 1) > 0)
+    if may_grow:  # Ray does not say which machines an autoscaler could start
+        machines = [*machines, Machines(cpus_each, gpus_each, max(_MOST_ASKED_FOR, _fits(cpus or 0, cpus_each)))]
     most = {
         "cpus": min(max((kind.cpus for kind in machines), default=0), cpus or float("inf")),
         "gpus": max((kind.gpus for kind in machines if kind.cpus >= cpus_each), default=0),
@@ -49,29 +58,15 @@ def plan_workers(machines: Sequence[Machines], cpus: int | None, cpus_each: floa
                 f"resources.{name}_per_worker is {wanted:g}, but no worker can have more than {most[name]:g}."
             )
     count = count_on(machines, cpus_each, gpus_each)
-    return Workers(min(count, _fits(cpus, cpus_each)) if cpus else count, cpus_each, gpus_each)
-
-
-def plan_growth(
-    machines: Sequence[Machines], cpus: int | None, cpus_each: float, gpus_each: float | None, can_provide: CanProvide
-) -> Workers:
-    """The same where an autoscaler may add machines. It is asked only about what those that are there cannot give."""
-
-    def can_have(gpus: float) -> bool:
-        return count_on(machines, cpus_each, gpus) > 0 or can_provide({"CPU": cpus_each, "GPU": gpus}, 1)
-
-    gpus_each = float(can_have(1)) if gpus_each is None else gpus_each
-    if not can_have(gpus_each):
-        raise InputError(
-            f"resources.cpus_per_worker is {cpus_each:g} and resources.gpus_per_worker is {gpus_each:g}, but the "
-            "cluster's autoscaler has no machine with that many."
-        )
-    unlimited = Machines(cpus_each, gpus_each, max(_MOST_ASKED_FOR, _fits(cpus or 0, cpus_each)))
-    return replace(plan_workers([*machines, unlimited], cpus, cpus_each, gpus_each), are_there=False)
+    return Workers(min(count, _fits(cpus, cpus_each)) if cpus else count, cpus_each, gpus_each, may_grow)
 
 
 def count_on(machines: Sequence[Machines], cpus_each: float, gpus_each: float) -> int:
     return sum(kind.number * min(_fits(kind.cpus, cpus_each), _fits(kind.gpus, gpus_each)) for kind in machines)
+
+
+def _fits(there: float, each: float) -> int:
+    return int(there / each + 1e-9) if each else 1 << 30
 
 
 def local_cpus() -> int:
@@ -93,5 +88,45 @@ def ray_machines() -> list[Machines]:
     return [Machines(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0)) for n in ray.nodes() if n["Alive"]]
 
 
-def _fits(there: float, each: float) -> int:
-    return int(there / each + 1e-9) if each else 1 << 30
+def has_autoscaler() -> bool:
+    """Nodes that were started by hand have no instance ids. KubeRay's always do, even with autoscaling off."""
+    from ray.autoscaler.v2.sdk import get_cluster_resource_state
+    from ray.experimental.internal_kv import internal_kv_get_gcs_client
+
+    return any(node.instance_id for node in get_cluster_resource_state(internal_kv_get_gcs_client()).node_states)
+
+
+def usable_gpus() -> int:
+    """Ray also counts Apple's, and NVIDIA's where torch has no CUDA or no driver."""
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def device_name() -> str:
+    """Of the one that a network goes to in this process."""
+    import torch
+
+    return f"the GPU, {torch.cuda.get_device_name()}" if usable_gpus() else f"the CPU, since {_no_cuda()}"
+
+
+def take_share(workers: Workers) -> None:
+    """Each worker calls it before it works."""
+    import torch
+
+    torch.set_num_threads(workers.threads)
+    if workers.gpus and not usable_gpus():
+        raise NoCudaError(
+            f"A worker on {socket.gethostname()} was given a GPU, but {_no_cuda()}. Mend that, or start that node with "
+            "`--num-gpus=0`. For a job that is to use only CPUs, set resources.gpus_per_worker to 0."
+        )
+
+
+def _no_cuda() -> str:
+    import torch
+
+    if not torch.backends.cuda.is_built():
+        return f"torch {torch.__version__} is built without CUDA"
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "CUDA_VISIBLE_DEVICES hides any GPU"
+    return f"torch finds no GPU with a driver for CUDA {torch.version.cuda}"

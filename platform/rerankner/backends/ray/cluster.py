@@ -1,11 +1,15 @@
 """The workers that a job may use, and the ways of giving them work."""
 
 import gc
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
-from functools import cache, partial
+import os
+import secrets
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -13,23 +17,28 @@ import torch
 
 from rerankner._errors import InputError, RerankNERError
 from rerankner._files import read_folder, temporary_copy
-from rerankner.backends.ray import autoscaler
 from rerankner.backends.ray.capacity import (
     Machines,
     Workers,
     count_on,
+    device_name,
+    has_autoscaler,
     local_cpus,
-    plan_growth,
     plan_workers,
     ray_machines,
+    take_share,
+    usable_gpus,
 )
-from rerankner.backends.ray.devices import device_name, take_share, usable_gpus
-from rerankner.backends.ray.runtime import Ray, hushed_core
+from rerankner.backends.ray.runtime import SCALE_UP_SECONDS, Ray, hushed_core
 from rerankner.backends.team import Team
+from rerankner.backends.workspace.folders import Workspace
 
 RETRIES = 2  # of work whose process or machine has died
 
 _MOST_THREADS = 1024  # a job file may name more CPUs than a laptop has, but not so many that it cannot start them
+_SECONDS_TO_SCALE_UP = 1200  # for a cloud to start a machine, and for that to pull an image with CUDA
+_SECONDS_TO_LOOK = 60  # at the workspace: a machine that is slower than this to start a process is taken on trust
+_SECONDS_TO_STOP = 30
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -46,10 +55,12 @@ class Cluster:
     cpus: int | None
     cpus_per_worker: float
     gpus_per_worker: float | None
-    _answers: dict[tuple[float, ...], bool] = field(default_factory=dict)  # the autoscaler's
 
     def check(self, team: int = 1) -> str:
-        """Refuses what the machines can never give, before there is any training to lose. Says what will work."""
+        """Refuses what the machines can never give, before there is any training to lose. Says what will work.
+
+        It starts no machine, so what an autoscaler cannot provide shows only when work has waited for it.
+        """
         if self.ray.is_remote:
             workers = self.workers()
         elif self.cpus and self.cpus > max(_MOST_THREADS, there := local_cpus()):
@@ -60,39 +71,34 @@ class Cluster:
             raise InputError(
                 f"train.workers is {team}, and each needs a whole GPU or none: see resources.gpus_per_worker."
             )
-        if team > 1 and not self._has_room(workers, team):
+        if team > workers.count:
             raise InputError(
                 f"train.workers is {team}, but there can never be that many at once with {workers.cpus:g} CPUs and "
                 f"{workers.gpus:g} GPUs each{f', within resources.cpus of {self.cpus}' * bool(self.cpus)}. "
                 "With fewer, a higher train.accumulation takes the same steps."
             )
+        if workers.may_grow and not _has_room(workers, team):
+            return "machines that the cluster has yet to start"
         if self.ray.is_remote:
             return f"the cluster's {'GPUs' if workers.gpus else 'CPUs'}"
         if usable_gpus() and not workers.gpus:  # this process trains by itself only when it is alone
             return "CPUs" if team > 1 else f"{device_name()}, with workers on CPUs"
         return device_name()
 
-    def _has_room(self, workers: Workers, team: int) -> bool:
-        if workers.are_there or team > workers.count:
-            return team <= workers.count
-        resources = {"CPU": workers.cpus, "GPU": workers.gpus}
-        return team <= count_on(ray_machines(), workers.cpus, workers.gpus) or self._can_provide(resources, team)
-
-    def _can_provide(self, resources: Mapping[str, float], count: int) -> bool:
-        if (question := (*resources.values(), count)) not in self._answers:
-            self._answers[question] = autoscaler.can_provide(resources, count)
-        return self._answers[question]
-
     def workers(self) -> Workers:
         gc.collect()
         torch.cuda.empty_cache()  # the workers need the GPU that this process has just trained on
         self.ray.start(self.cpus)
-        if self.ray.is_remote and autoscaler.is_autoscaling():
-            return plan_growth(ray_machines(), self.cpus, self.cpus_per_worker, self.gpus_per_worker, self._can_provide)
         machines = ray_machines()
         if not self.ray.is_remote and len(machines) == 1:  # the program may have started Ray, with Ray's own count
             machines = [machines[0]._replace(gpus=min(machines[0].gpus, usable_gpus()))]
-        return self._plan(machines)
+        return self._plan(machines, may_grow=self.ray.is_remote and has_autoscaler())
+
+    def ready_workers(self, at_least: int = 1) -> Workers:
+        """The same, once there are machines for that many, busy or not. Those that arrive may bring the first GPUs."""
+        while (workers := self.workers()).may_grow and not _has_room(workers, at_least):
+            self._scale_up(workers, at_least)
+        return workers
 
     def call(self, work: Callable[[_Report], _Result], on_report: _Report) -> _Result:
         """Calls `work(report)` on a worker, or right here if there is no cluster. `on_report` may miss some reports."""
@@ -105,15 +111,13 @@ class Cluster:
         self, work: Callable[[Team, _Report], _Result | None], size: int, on_report: _Report, scratch: str
     ) -> _Result:
         """Calls `work(team, report)` on that many workers at once. Reports and the result are the lead's."""
-        workers = replace(self.workers(), count=size)
+        workers = replace(self.ready_workers(size), count=size)
         from ray.exceptions import RayError  # only now, with Ray's switches set
 
-        from rerankner.backends.ray.team_worker import take_part
         from rerankner.backends.ray.train import run_team
 
         try:
-            own_part = partial(take_part, work, workers)
-            return cast(_Result, run_team(own_part, workers, RETRIES, scratch, on_report, self.ray.check_running))
+            return cast(_Result, run_team(work, workers, RETRIES, scratch, on_report, self.ray.check_running))
         except RayError as error:
             raise died(error) from None
 
@@ -151,13 +155,31 @@ class Cluster:
     ) -> Iterator[_Result]:
         """Like `map`, for more items than fit in memory and with results in order. Actors get a copy of the folder."""
         with hushed_core():
-            workers = self.workers()
+            self.ray.start(self.cpus)
         from rerankner.backends.ray.dataflow import map_in_order  # only now, with Ray's switches set
 
-        return self.ray.enter_context(closing(map_in_order(read, prepare, folder, workers)))
+        return self.ray.enter_context(closing(map_in_order(read, prepare, folder, self.ready_workers())))
 
-    def _plan(self, machines: Sequence[Machines]) -> Workers:
-        return plan_workers(machines, self.cpus, self.cpus_per_worker, self.gpus_per_worker)
+    def _plan(self, machines: Sequence[Machines], may_grow: bool = False) -> Workers:
+        return plan_workers(machines, self.cpus, self.cpus_per_worker, self.gpus_per_worker, may_grow)
+
+    def _scale_up(self, workers: Workers, count: int) -> None:
+        """A placement group that cannot be placed is what makes the autoscaler start machines."""
+        from ray.util import placement_group, remove_placement_group
+
+        seconds = os.environ.get(SCALE_UP_SECONDS) or str(_SECONDS_TO_SCALE_UP)
+        if not seconds.isdecimal():
+            raise InputError(f"{SCALE_UP_SECONDS} is {seconds!r}, but should be a whole number.")
+        deadline = time.monotonic() + float(seconds)
+        demand = placement_group([{"CPU": workers.cpus, "GPU": workers.gpus}] * count)
+        try:
+            while not _has_room(workers, count):
+                self.ray.check_running()
+                if time.monotonic() > deadline:
+                    raise _no_room(workers, count, seconds)
+                time.sleep(1)
+        finally:
+            remove_placement_group(demand)
 
     def _share(
         self,
@@ -169,7 +191,7 @@ class Cluster:
 
         Ray's own pool does neither, so two jobs would each wait for the CPUs that the other's idle actors hold.
         """
-        workers = self.workers()
+        workers = self.ready_workers()
         import ray
 
         options: dict[str, Any] = {"max_restarts": RETRIES, "max_task_retries": RETRIES, "max_concurrency": 2}
@@ -204,6 +226,20 @@ class Cluster:
                 ray.kill(each)
 
 
+def _has_room(workers: Workers, count: int) -> bool:
+    return count_on(ray_machines(), workers.cpus, workers.gpus) >= count
+
+
+def _no_room(workers: Workers, count: int, seconds: str) -> RerankNERError:
+    kinds = Counter(f"{machine.cpus:g} CPUs and {machine.gpus:g} GPUs" for machine in ray_machines())
+    return RerankNERError(
+        f"After {seconds} s, the cluster has no room for {count} {'workers' if count > 1 else 'worker'} with "
+        f"{workers.cpus:g} CPUs and {workers.gpus:g} GPUs. Of machines, it has "
+        f"{', '.join(f'{number} with {kind}' for kind, number in kinds.items())}. See `ray status`. Ask for less "
+        f"under `resources` or `train.workers`, or set {SCALE_UP_SECONDS} to wait for longer."
+    )
+
+
 @contextmanager
 def threads(count: int | None) -> Iterator[None]:
     before = torch.get_num_threads()
@@ -235,3 +271,77 @@ class _Actor:
 
     def _report(self, report: Any) -> None:
         self._latest = report
+
+
+def check_shared(workspace: Workspace) -> None:
+    """That the cluster's machines see the workspace, before any of them is given work."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    marker, look = f"locks/reach-{secrets.token_hex(8)}", ray.remote(num_cpus=0)(_problem)
+    workspace.storage.write(marker, b"")
+    try:
+        asked = {
+            look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)).remote(
+                workspace, marker
+            ): node["NodeManagerHostname"]
+            for node in ray.nodes()
+            if node["Alive"] and node["Resources"].get("CPU")
+        }
+        for answer in ray.wait([*asked], num_returns=len(asked), timeout=_SECONDS_TO_LOOK)[0] if asked else ():
+            try:
+                problem = ray.get(answer)
+            except ray.exceptions.RayError as error:
+                problem = f"{str(error).strip().splitlines()[-1]} It needs rerankner's dependencies."
+            if problem:
+                raise InputError(
+                    f"The Ray node {asked[answer]} cannot use the workspace {workspace.location}. {problem}"
+                )
+    finally:
+        workspace.storage.delete([marker])
+
+
+def _problem(workspace: Workspace, marker: str) -> str | None:
+    try:
+        if workspace.root is None:
+            workspace.storage.check()
+        if workspace.storage.read(marker) is not None:
+            return None
+    except (RerankNERError, OSError) as error:
+        return f"{error} Each node needs its own access, since no secret is sent to it."
+    return "It does not see this machine's files there. Give an s3:// workspace, or a folder that all nodes share."
+
+
+def side_by_side(
+    calls: Sequence[Callable[[], _Result]], at_once: int, stopping: threading.Event
+) -> list[_Result | BaseException]:
+    """Makes the calls in threads, which only direct the cluster's workers, and gives each one's result or error.
+
+    One that fails does not stop the others. Ctrl-C sets `stopping`.
+    """
+    waiting, outcomes = deque(enumerate(calls)), dict[int, _Result | BaseException]()
+
+    def work(ended: threading.Event) -> None:
+        with suppress(IndexError):  # none is left
+            while not stopping.is_set():
+                index, call = waiting.popleft()
+                try:
+                    outcomes[index] = call()
+                except BaseException as error:
+                    outcomes[index] = error
+        ended.set()
+
+    # An executor's threads would hold up the exit for as long as one of them waits for a lock.
+    ends = [threading.Event() for _ in range(at_once)]
+    try:
+        for ended in ends:
+            threading.Thread(target=work, args=[ended], daemon=True).start()
+        for ended in ends:
+            ended.wait()
+    except KeyboardInterrupt:
+        stopping.set()
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        for ended in ends:
+            ended.wait(deadline - time.monotonic())
+        raise
+    return [outcomes[index] for index in range(len(calls))]

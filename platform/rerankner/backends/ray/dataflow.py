@@ -14,8 +14,8 @@ from ray.data import ActorPoolStrategy, DataContext, Datasource, ReadTask
 from ray.data.block import BlockMetadata
 
 from rerankner._files import read_folder, temporary_copy
-from rerankner.backends.parcels import Parcel
-from rerankner.backends.ray.capacity import Workers
+from rerankner.backends.processes import WorkerOutput
+from rerankner.backends.ray.capacity import Workers, take_share
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -42,23 +42,23 @@ def map_in_order(
         results = items.map_batches(
             _Worker,
             fn_constructor_args=(prepare, files, workers),
-            compute=ActorPoolStrategy(min_size=workers.count if workers.are_there else 1, max_size=workers.count),
+            compute=ActorPoolStrategy(min_size=1 if workers.may_grow else workers.count, max_size=workers.count),
             batch_format="pyarrow",
             num_cpus=workers.cpus,
             num_gpus=workers.gpus,
             max_task_retries=3,  # by default, an item that kills its actor is tried for ever
         )
         for block in results.iter_batches(batch_size=None, batch_format="pyarrow"):
-            for parcel in _unpack(block):
-                yield from parcel.open()
+            for output in _unpack(block):
+                yield from output.unwrap()
 
 
-def _pack(parcels: list[Parcel]) -> pa.Table:
-    return pa.table({"parcel": pa.array(map(pickle.dumps, parcels), pa.large_binary())})
+def _pack(outputs: list[WorkerOutput]) -> pa.Table:
+    return pa.table({"output": pa.array(map(pickle.dumps, outputs), pa.large_binary())})
 
 
-def _unpack(block: pa.Table) -> list[Parcel]:
-    return [pickle.loads(packed) for packed in block["parcel"].to_pylist()]
+def _unpack(block: pa.Table) -> list[WorkerOutput]:
+    return [pickle.loads(packed) for packed in block["output"].to_pylist()]
 
 
 class _Items(Datasource):
@@ -79,9 +79,9 @@ class _Items(Datasource):
         ]
 
     def _blocks(self) -> Iterator[pa.Table]:
-        with (last := Parcel()).listening():
+        with (last := WorkerOutput()).capturing():
             for item in self._read():
-                yield _pack([Parcel([item])])
+                yield _pack([WorkerOutput([item])])
         yield _pack([last])
 
 
@@ -94,15 +94,13 @@ class _Worker:
     @cached_property
     def _work(self) -> Callable[[Any], Any]:
         if self._workers.gpus:  # and not otherwise, since int8 needs no torch
-            from rerankner.backends.ray.devices import take_share
-
             take_share(self._workers)
         with temporary_copy({name: ray.get(contents) for name, contents in self._files.items()}) as folder:
             return self._prepare(folder, self._workers.threads)
 
     def __call__(self, block: pa.Table) -> pa.Table:
-        parcels = _unpack(block)
-        for parcel in parcels:
-            with parcel.listening():
-                parcel.contents = [self._work(item) for item in parcel.contents]
-        return _pack(parcels)
+        outputs = _unpack(block)
+        for output in outputs:
+            with output.capturing():
+                output.values = [self._work(item) for item in output.values]
+        return _pack(outputs)

@@ -14,9 +14,9 @@ from typing import Any
 
 from rerankner._errors import InputError, RerankNERError
 from rerankner._package import copy_package
-from rerankner.backends.failures import redacted
+from rerankner.backends.failures import check_listening, redacted
+from rerankner.backends.process_state import environment
 from rerankner.backends.ray.runtime import worker_setup
-from rerankner.backends.services import check_listening, environment
 
 _SECONDS_TO_STOP = 60  # Ray's own 3 are too few to end the runs in MLflow
 

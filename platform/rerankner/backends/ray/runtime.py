@@ -3,23 +3,25 @@
 import logging
 import os
 import secrets
+import site
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import psutil
 
 from rerankner._errors import InputError
 from rerankner._package import PACKAGE
-from rerankner.backends.failures import redacted, refuse_windows
-from rerankner.backends.ray.capacity import local_cpus, ray_address
-from rerankner.backends.services import check_listening, environment
-from rerankner.backends.signals import signals_held
+from rerankner.backends.failures import check_listening, redacted, refuse_windows
+from rerankner.backends.process_state import environment, handlers_restored, signals_held, stdout_reserved
+from rerankner.backends.ray.capacity import local_cpus, ray_address, usable_gpus
+
+SCALE_UP_SECONDS = "RERANKNER_SCALE_UP_SECONDS"  # the variable that says how long work waits for an autoscaler
 
 _OBJECT_STORE_BYTES = 128 << 20  # small, so that Ray Data reads little ahead; a larger object goes to disk
 # Ray stores and shows what it hands to workers, so these say where S3 is, and never how to get in.
@@ -31,6 +33,12 @@ _FOR_WORKERS = (
     "AWS_EC2_METADATA_DISABLED",
 )
 _OWN_GPUS_ONLY = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1"}  # or a worker that is given none would see them all
+_SWITCHES = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # which would answer SIGTERM with a native stack trace
+}
+_QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 _TOKEN = secrets.token_hex(32)  # one a process, because Ray's core remembers the first it sees
 
 
@@ -53,7 +61,7 @@ class Ray(ExitStack):
                 self._cpus, self._entered = [], set()
             if "ray" not in sys.modules or not sys.modules["ray"].is_initialized():
                 self.enter_context(_remote_ray() if self.is_remote else _local_ray(cpus))
-                self.enter_context(_news_on_stderr())
+                self.enter_context(stdout_reserved())  # Ray's news of a dead worker would land among the JSON
                 self._cpus = [] if self.is_remote else [cpus]
 
     def enter_once(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
@@ -71,7 +79,7 @@ class Ray(ExitStack):
 
 def worker_setup(package: Path = PACKAGE) -> dict[str, Any]:
     """The runtime environment that gives a cluster this very code."""
-    variables = {name: redacted(os.environ[name]) for name in _FOR_WORKERS if name in os.environ}
+    variables = {name: redacted(os.environ[name]) for name in (*_FOR_WORKERS, SCALE_UP_SECONDS) if name in os.environ}
     return {"py_modules": [str(package)], "excludes": ["__pycache__"], "env_vars": variables | _OWN_GPUS_ONLY}
 
 
@@ -81,33 +89,33 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
     with (
         environment(
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite the name, this is what keeps Linux on loopback
-            RAY_USAGE_STATS_ENABLED="0",
-            RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
             RAY_AUTH_MODE="token",  # or any user of the machine could run code through its ports
             RAY_AUTH_TOKEN=_TOKEN,
             **_OWN_GPUS_ONLY,
+            **_SWITCHES,
         ),
         # Ray's sockets go in here, and a socket's path may not pass 107 bytes.
         tempfile.TemporaryDirectory(prefix="ray-", dir=_short_temp_folder(), ignore_cleanup_errors=True) as folder,
+        # Only from the main thread does Ray take over SIGTERM. Its processes die with the thread that started them.
+        ThreadPoolExecutor(1) as starter,
     ):
-        from rerankner.backends.ray.devices import usable_gpus
+        import ray
 
+        options: dict[str, Any] = {
+            "address": "local",
+            "num_cpus": cpus or local_cpus(),
+            "num_gpus": usable_gpus(),
+            "include_dashboard": False,
+            "object_store_memory": _OBJECT_STORE_BYTES,
+            "runtime_env": {"env_vars": {"HOME": os.path.expanduser("~")}},  # noqa: PTH111 (a user may have none)
+            "_temp_dir": folder,
+        }
+        # With this file in its home, Ray takes it that it knows where it is. Python must still find a user's packages.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        home = environment(HOME=folder, PYTHONUSERBASE=site.getuserbase())
         try:
-            with (
-                # The first switch is read on import, which the caller may have done before it was set.
-                mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-                # The metadata requests come from the API server, which starts even with no dashboard.
-                mock.patch("ray._private.node.Node.start_api_server"),
-                signals_held(),  # half started, it could not be shut down
-            ):
-                _init(
-                    address="local",
-                    num_cpus=cpus or local_cpus(),
-                    num_gpus=usable_gpus(),
-                    include_dashboard=False,
-                    object_store_memory=_OBJECT_STORE_BYTES,
-                    _temp_dir=folder,
-                )
+            with home, _on_loopback(), signals_held():  # half started, it could not be shut down
+                starter.submit(ray.init, **options, **_QUIET).result()
             yield
         finally:
             with signals_held():
@@ -116,6 +124,18 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
                 for process in started:  # one that is still importing would not notice for seconds
                     with suppress(psutil.Error):
                         process.kill()
+
+
+@contextmanager
+def _on_loopback() -> Iterator[None]:
+    """Ray reads the switch as it is imported, which a program may have done already, and has no argument for it."""
+    from ray._private import ray_constants
+
+    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    try:
+        yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = before
 
 
 def _processes_of(folder: str) -> list[psutil.Process]:
@@ -137,13 +157,14 @@ def _remote_ray() -> Iterator[None]:
             "From any other, use `rerankner submit`."
         )
     check_listening(address, "the Ray cluster", "Check RAY_ADDRESS.")
-    with environment(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"):
+    with environment(**_SWITCHES):
         import ray
 
     try:
         # A submitted job has its setup, and may not be given another.
         is_submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
-        _init(address=address, runtime_env=None if is_submitted else worker_setup())
+        with handlers_restored():  # Ray puts in its own for SIGTERM
+            ray.init(address, runtime_env=None if is_submitted else worker_setup(), **_QUIET)
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot join the Ray cluster at RAY_ADDRESS={ray_address()}: {error}") from None
     try:
@@ -152,33 +173,12 @@ def _remote_ray() -> Iterator[None]:
         _shutdown()
 
 
-def _init(**options: Any) -> None:
-    import ray
-
-    # Ray would replace the program's handler of SIGTERM with ones that print a native stack trace and exit.
-    with (
-        mock.patch("ray._private.utils.set_sigterm_handler"),
-        mock.patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
-    ):
-        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
-
-
 def _shutdown() -> None:
-    """Ray holds back news that repeats, and prints it now."""
+    """Ray holds back news that repeats, and prints it now. If it had a native handler of SIGTERM, it leaves none."""
     import ray
 
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), handlers_restored():
         ray.shutdown()
-
-
-def _news_on_stderr() -> AbstractContextManager[object]:
-    """Ray tells of a dead worker on standard output, where it would land among the JSON."""
-    from ray._private.worker import print_worker_logs
-
-    def redirected(data: Any, file: object, ignore_prefix: bool = False) -> None:
-        print_worker_logs(data, sys.stderr, ignore_prefix)
-
-    return mock.patch("ray._private.worker.print_worker_logs", redirected)
 
 
 @contextmanager

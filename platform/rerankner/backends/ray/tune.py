@@ -17,9 +17,9 @@ from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
 from rerankner._errors import RerankNERError
+from rerankner.backends.process_state import environment
+from rerankner.backends.ray.capacity import NoCudaError, take_share
 from rerankner.backends.ray.cluster import RETRIES, Cluster, died
-from rerankner.backends.ray.devices import NoCudaError, take_share
-from rerankner.backends.services import environment
 
 Work = Callable[[Callable[[Any], None]], Any]
 """Runs on a worker, and is given a function to report with."""
@@ -40,7 +40,7 @@ class Driver(Protocol):
 
 def run_trials(trials: Iterator[tuple[int, Work]], driver: Driver, cluster: Cluster, scratch: str) -> None:
     """Takes a trial only when there may be room for it, and returns only if the driver has heard the end of each."""
-    workers = cluster.workers()
+    workers = cluster.ready_workers()
 
     def trainable(config: dict[str, Any]) -> None:
         try:

@@ -1,24 +1,30 @@
-"""A workspace's files on S3."""
+"""A workspace's files and locks on S3."""
 
+import json
+import os
 import secrets
 import shutil
+import socket
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import psutil
 from filelock import FileLock, Timeout
 
 from rerankner._checksums import checksum_of
-from rerankner._errors import InputError
+from rerankner._errors import InputError, RerankNERError
 from rerankner.backends import s3
-from rerankner.backends.workspace.lease import Lease
 from rerankner.backends.workspace.storage import Lock
 
 _CHECKSUM = "sha256"  # in an object's metadata, which whatever overwrites it does not keep
 _MIRRORS = "rerankner-mirror-"
+LEASE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -40,11 +46,10 @@ class Bucket:
                 client.delete_object(**probe)
 
     def sizes(self, folder: str) -> dict[str, int]:
-        start = self._object(f"{folder}/")
+        start = self._object(f"{folder}/")["Key"]
         with self._client() as client:
-            pages = client.get_paginator("list_objects_v2").paginate(Bucket=start["Bucket"], Prefix=start["Key"])
-            found = [entry for page in pages for entry in page.get("Contents", ())]
-        return {f"{folder}/{entry['Key'].removeprefix(start['Key'])}": entry["Size"] for entry in found}
+            found = s3.sizes(client, f"{self.location}/{folder}/")
+        return {f"{folder}/{key.removeprefix(start)}": size for key, size in found.items()}
 
     def read(self, name: str) -> bytes | None:
         with self._client() as client, s3.unless("NoSuchKey"):
@@ -89,7 +94,7 @@ class Bucket:
         return Lease(f"{self.location}/locks/{name}")
 
     def _object(self, name: str) -> dict[str, str]:
-        return dict(zip(("Bucket", "Key"), s3.split(f"{self.location}/{name}"), strict=True))
+        return s3.arguments_for(f"{self.location}/{name}")
 
     def _client(self) -> AbstractContextManager[Any]:
         return s3.connection(self.location)
@@ -100,3 +105,94 @@ def _remove_abandoned_mirrors() -> None:
     for files in Path(tempfile.gettempdir()).glob(f"{_MIRRORS}*/files"):
         with suppress(Timeout, OSError), FileLock(files.with_name("lock"), blocking=False):
             shutil.rmtree(files.parent)
+
+
+class _Holder(NamedTuple):
+    token: str
+    is_gone: bool
+    etag: str
+
+
+class Lease:
+    """A lock: an object that is written only conditionally, and expires unless its holder keeps renewing it."""
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._object = s3.arguments_for(address)
+        self._token, self._etag = secrets.token_hex(16), ""
+        self._writing, self._released = threading.Lock(), threading.Event()
+
+    def acquire(self) -> bool:
+        holder = self._holder()
+        if holder and not holder.is_gone:
+            return False
+        if not self._write(**({"IfMatch": holder.etag} if holder else {"IfNoneMatch": "*"})):
+            return False
+        threading.Thread(target=self._keep_alive, daemon=True).start()
+        return True
+
+    def confirm(self) -> None:
+        with self._writing:
+            if self._released.is_set() or not self._write(IfMatch=self._etag):
+                raise RerankNERError(
+                    f"The lock {self._address} went unrenewed for {LEASE_SECONDS} s, and another process has taken "
+                    "over. Run the same command again."
+                )
+
+    def release(self) -> None:
+        """One that cannot be released expires."""
+        with self._writing, suppress(RerankNERError):
+            self._released.set()
+            if self._etag and (holder := self._holder(patient=False)) and holder.token == self._token:
+                with s3.connection(self._address, patient=False) as client:
+                    client.delete_object(**self._object, IfMatch=holder.etag)
+
+    def _keep_alive(self) -> None:
+        while not self._released.wait(LEASE_SECONDS / 4):
+            with suppress(RerankNERError):  # the holder finds out when it next has something to store
+                self.confirm()
+
+    def _write(self, **condition: str) -> bool:
+        # The nonce changes the ETag, so that a takeover fails if a renewal came first.
+        body = {
+            "token": self._token,
+            "nonce": secrets.token_hex(8),
+            "machine": _machine(),
+            "process": _process(os.getpid()),
+        }
+        refusals = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+        with s3.connection(self._address) as client, s3.unless(*refusals):
+            self._etag = client.put_object(**self._object, Body=json.dumps(body).encode(), **condition)["ETag"]
+            return True
+        # A write whose answer was lost is sent again, and is then refused because of itself.
+        if (holder := self._holder()) and holder.token == self._token:
+            self._etag = holder.etag
+            return True
+        return False
+
+    def _holder(self, patient: bool = True) -> _Holder | None:
+        with s3.connection(self._address, patient=patient) as client, s3.unless("NoSuchKey"):
+            found = client.get_object(**self._object)
+            body: dict[str, Any] = {}
+            with suppress(ValueError):
+                body = json.loads(found["Body"].read())
+            # Both times are the server's, so the machines' clocks need not agree.
+            age = parsedate_to_datetime(found["ResponseMetadata"]["HTTPHeaders"]["date"]) - found["LastModified"]
+            has_died = body.get("machine") == _machine() and body["process"] != _process(body["process"][0])
+            return _Holder(body.get("token", ""), has_died or age.total_seconds() > LEASE_SECONDS, found["ETag"])
+        return None
+
+
+def _machine() -> str:
+    """Equal where process ids mean the same, which containers with one host name need not share."""
+    with suppress(OSError):
+        return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {Path('/proc/self/ns/pid').readlink()}"
+    return socket.gethostname()
+
+
+def _process(pid: int) -> list[int] | None:
+    """Tells a living process from a later one that was given the same id."""
+    with suppress(psutil.NoSuchProcess):
+        if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+            return [pid, round(process.create_time() - psutil.boot_time())]
+    return None

@@ -10,26 +10,27 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from rerankner._checksums import checksum_of, combined, fingerprint
 from rerankner._errors import InputError, RerankNERError, check_format_version
 from rerankner._files import user_path
+from rerankner._settings import IGNORED, Strict
 from rerankner.backends import s3
 from rerankner.backends.failures import refuse_windows
 from rerankner.backends.workspace.bucket import Bucket
-from rerankner.backends.workspace.disk import Disk
-from rerankner.backends.workspace.storage import Lock, Storage
+from rerankner.backends.workspace.storage import Disk, Lock, Storage
 
 FORMAT_VERSION = 1
 PARTIAL = "partial"
+INLINE = "inline"  # marks an input whose entries go into the fingerprint under their own names
 
 Summary = TypeVar("Summary")
 
@@ -296,6 +297,35 @@ class Workspace:
             yield lock.acquire()
         finally:
             lock.release()
+
+
+class Inputs(Generic[Summary]):
+    """The base of a dataclass that holds all that a result depends on. The code that makes it is given nothing else."""
+
+    kind: ClassVar[str]
+    revision: ClassVar[int]  # raise it whenever a change to the code alters what the same inputs give
+    summary_type: ClassVar[Any]
+
+    def folder(self, workspace: Workspace) -> Folder[Summary]:
+        return replace(workspace.folder(self.kind, self.revision, **as_data(self)), summary_type=self.summary_type)
+
+
+def as_data(value: Any) -> Any:
+    """What a fingerprint takes of a value. Anything with a `checksum` is known by that."""
+    if hasattr(value, "checksum"):
+        return value.checksum
+    if isinstance(value, Strict):
+        return value.model_dump()
+    if is_dataclass(value):
+        data: dict[str, Any] = {}
+        for declared in fields(value):
+            marks, given = getattr(declared.type, "__metadata__", ()), getattr(value, declared.name)
+            if IGNORED not in marks:
+                data |= as_data(given) if INLINE in marks else {declared.name: as_data(given)}
+        return data
+    if isinstance(value, Mapping):
+        return {key: as_data(each) for key, each in value.items()}
+    return [as_data(each) for each in value] if isinstance(value, list | tuple) else value
 
 
 def trained_on_file(run_id: str) -> str:

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from rerankner._files import link_folder
 from rerankner._settings import IGNORED
-from rerankner.backends.workspace.folders import Draft, Part, Stored, Workspace
-from rerankner.backends.workspace.inputs import INLINE
+from rerankner.backends.workspace.folders import INLINE, Draft, Part, Stored, Workspace
 from rerankner.config.presets import Recipe
 from rerankner.config.spaces import Space
 from rerankner.config.trial import Point, TrialSettings

@@ -8,8 +8,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated
 
 from rerankner._settings import IGNORED
-from rerankner.backends.workspace.folders import Draft, LostFilesError, Part, Stored
-from rerankner.backends.workspace.inputs import INLINE
+from rerankner.backends.workspace.folders import INLINE, Draft, LostFilesError, Part, Stored
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats import jsonl
 from rerankner.corpus.reading.options import ReadOptions

@@ -11,8 +11,7 @@ from functools import lru_cache, partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
-from rerankner.backends.workspace.folders import Draft, Part, Stored
-from rerankner.backends.workspace.inputs import INLINE
+from rerankner.backends.workspace.folders import INLINE, Draft, Part, Stored
 from rerankner.config.job import Candidates
 from rerankner.model.trained import TrainedModel
 from rerankner.network.grammar import Example

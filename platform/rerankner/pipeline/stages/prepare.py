@@ -6,8 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from rerankner._settings import IGNORED
-from rerankner.backends.workspace.folders import Draft, Stored, Workspace
-from rerankner.backends.workspace.inputs import INLINE
+from rerankner.backends.workspace.folders import INLINE, Draft, Stored, Workspace
 from rerankner.pipeline.splits import Splits
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.training import tables

@@ -7,8 +7,7 @@ from functools import partial
 
 from rerankner.backends.mlflow.registry import BY_RUNTIME, Registry
 from rerankner.backends.mlflow.run import Run
-from rerankner.backends.workspace.folders import Draft, Part
-from rerankner.backends.workspace.inputs import Inputs
+from rerankner.backends.workspace.folders import Draft, Inputs, Part
 from rerankner.model.folder import training_text_in
 from rerankner.model.runtimes import load_int8, load_torch
 from rerankner.training.tables import StoredDocuments

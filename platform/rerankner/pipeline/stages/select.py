@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from rerankner._files import link_folder
 from rerankner._settings import IGNORED
-from rerankner.backends.workspace.folders import Draft, Part, Stored
-from rerankner.backends.workspace.inputs import INLINE
+from rerankner.backends.workspace.folders import INLINE, Draft, Part, Stored
 from rerankner.model.trained import TrainedModel
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.reports.plots import plot_reliability

@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
-from rerankner.backends.workspace.folders import Stored, Summary
-from rerankner.backends.workspace.inputs import Inputs
+from rerankner.backends.workspace.folders import Inputs, Stored, Summary
 from rerankner.training.workers import Context
 
 if TYPE_CHECKING:  # workers import the stages, and would pay seconds for MLflow

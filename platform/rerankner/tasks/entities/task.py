@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from rerankner.config.limits import MAX_CONTEXT
+from rerankner._settings import MAX_CONTEXT
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.document import Document, Mention, Reading, Span, mention_of_words
 from rerankner.corpus.reading.limits import in_groups
