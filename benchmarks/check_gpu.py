@@ -60,7 +60,7 @@ def loss_and_gradient(network: PointerNetwork, examples: Sequence[Example]) -> t
 
 def errors(cpu: PointerNetwork, other: PointerNetwork, examples: Sequence[Example]) -> dict[str, float]:
     """A near tie may put another reading in the beam, so it is the readings' scores that are compared."""
-    beams = [[each for each in beam if not each.cut_short] for beam, _ in beam_search(other, examples, BEAMS)]
+    beams = [[each for each in beam if not each.cut_short] for beam, *_ in beam_search(other, examples, BEAMS)]
     finished = [(example, beam) for example, beam in zip(examples, beams, strict=True) if beam]
     with torch.no_grad():
         forced = [log_likelihoods(cpu, [e], [[each.symbols for each in beam]])[0] for e, beam in finished]

@@ -63,7 +63,7 @@ def against_generate(folder: Path, documents: Sequence[Document]) -> None:
     examples, tokenizer = model.task.examples(documents), model.network.tokenizer
     seq2seq = AutoModelForSeq2SeqLM.from_config(model.network.backbone_config).eval()
     by_length = defaultdict(list)
-    for example, (beam, _) in zip(examples, beam_search(model.network, examples, BEAMS), strict=True):
+    for example, (beam, *_) in zip(examples, beam_search(model.network, examples, BEAMS), strict=True):
         by_length[max(len(found.symbols) for found in beam)].append(" ".join(example.words))
 
     def theirs(size: int) -> None:
@@ -91,7 +91,7 @@ def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
     examples = model.task.examples(documents)
     candidates = {
         example.id: [Candidate(found.symbols, model.task.reward(example, found.symbols)) for found in beam]
-        for example, (beam, _) in zip(examples, beam_search(model.network, examples, BEAMS), strict=True)
+        for example, (beam, *_) in zip(examples, beam_search(model.network, examples, BEAMS), strict=True)
     }
     preset = Model(preset="paper" if isinstance(model.network, BartPointer) else "compact")
     recipe = replace(Job(name="benchmark", data=Data(train="unused"), model=preset).recipe, epochs=1)

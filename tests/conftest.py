@@ -6,16 +6,18 @@ import os
 import random
 import shutil
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "RERANKNER_WORKSPACE", "RERANKNER_DATA", "RERANKNER_TOKEN"):
     os.environ.pop(name, None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of a hundred processes would compile the package
 os.environ.update(HF_HUB_OFFLINE="1", MLFLOW_DISABLE_TELEMETRY="true", OMP_NUM_THREADS="1")
+os.environ.update(RAY_worker_niceness="0")  # at Ray's own 15, the other process's tests would starve them
 # boto3 must find no real account, and never ask the metadata service for one.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
@@ -32,6 +34,7 @@ import transformers
 import yaml
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from mlflow.store.db import utils as mlflow_tables
 from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
 from typer.testing import CliRunner
 
@@ -67,12 +70,57 @@ hypothesis.settings.load_profile("seeded")
 KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_DEFAULT_REGION": "us-east-1"}
 SAMPLE = Path(__file__).parents[1] / "jobs" / "sample"
 
-SLOWEST = ["test_running", "test_run", "test_paper_jobs", "test_loopback", "test_bulk", "test_serve"]
+SLOWEST = [
+    "e2e/test_run.py",
+    "e2e/test_loopback.py",
+    "pipeline/test_running.py",
+    "pipeline/test_paper_way.py",
+    "e2e/test_serve.py",
+    "pipeline/test_search.py",
+    "e2e/test_bulk.py",
+    "e2e/test_machine.py",
+    "stored/test_stored.py",
+    "backends/test_ray.py",
+    "e2e/test_pages.py",
+    "e2e/test_wheel.py",
+]
 
 
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that two processes finish together."""
-    items.sort(key=lambda item: [*SLOWEST, item.path.stem].index(item.path.stem))
+    ranks = {Path(__file__).parent / name: rank for rank, name in enumerate(SLOWEST)}
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _imports_are_not_garbage():
+    """Each search collects garbage, and would take most of a second to look through the libraries."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _migrate_once():
+    """MLflow takes seconds to migrate an empty database to its schema. Later ones in this process copy the first."""
+
+    def initialise(engine, migrate=mlflow_tables._initialize_tables):
+        with closing(engine.raw_connection()) as connection:
+            database = connection.driver_connection
+            if not isinstance(database, sqlite3.Connection) or has_tables(database):
+                migrate(engine)
+            elif has_tables(first):
+                first.backup(database)
+            else:
+                migrate(engine)
+                database.backup(first)
+
+    def has_tables(database):
+        return bool(database.execute("SELECT name FROM sqlite_master").fetchall())
+
+    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as first, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(mlflow_tables, "_initialize_tables", initialise)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -262,7 +310,7 @@ def easy():
 
 @pytest.fixture(scope="session")
 def write_job(backbones, easy):
-    """Writes a job that takes seconds, with its corpus beside it. Sections are merged in."""
+    """Writes the default job, for a tiny backbone, with its corpus beside it. Sections are merged in."""
 
     def write(folder, **sections):
         folder.mkdir(parents=True, exist_ok=True)
@@ -273,8 +321,6 @@ def write_job(backbones, easy):
             "data": {split: f"{split}.jsonl" for split in ("train", "dev", "test")},
             "model": {"backbone": str(backbones["bert"])},
             "train": {"epochs": 3, "batch_size": 8, "learning_rate": 3e-3, "head_learning_rate": 5e-3},
-            "candidates": {"shard_size": 32},
-            "calibrate": {"space": "paper", "trials": 2},
         }
         for name, section in sections.items():
             job[name] = {**job.get(name, {}), **section} if isinstance(section, dict) else section

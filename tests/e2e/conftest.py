@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 COMMAND = str(Path(sys.executable).with_name("rerankner"))
 # No name resolves, so neither a page nor the browser itself can reach anything but loopback.
 FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
+FLAGS += ["--disable-gpu-compositing"]  # or each frame would be drawn by a GPU imitated on the CPU
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +28,8 @@ def environment():
         "DISABLE_SAFETENSORS",
         "ORT_",
     )
-    return {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+    return kept | {"RAY_worker_niceness": "0"}
 
 
 @pytest.fixture(scope="session")

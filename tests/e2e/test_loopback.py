@@ -55,7 +55,7 @@ def test_the_trace_would_show_a_stray_socket(traced):
 
 def test_a_local_run_connects_and_listens_on_loopback_only(traced, command, write_job, tmp_path):
     wrapper, calls = traced
-    sections = {"calibrate": {"space": "recommended", "trials": 1}, "resources": {"cpus": 1, "cpus_per_worker": 0.5}}
+    sections = {"calibrate": {"trials": 1}, "resources": {"cpus": 1, "cpus_per_worker": 0.5}}
     job = write_job(tmp_path, train={"epochs": 2, "workers": 2}, data={"max_train": 41}, **sections)
     done = command("run", job, cwd=tmp_path, wrapper=wrapper)
     assert done.returncode == 0, done.stderr

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -27,46 +29,60 @@ for sys.argv[1:] in json.loads(sys.argv[1]):
             result = [stop.code, out.getvalue().decode(), err.getvalue()]
     print(json.dumps(result))
 """
+MOUNTS = """mkdir mounted full
+mount -o bind,ro workspace mounted
+mount -t tmpfs -o size=4k none full
+head -c 4096 /dev/zero > full/filler
+"$@"
+ls -A full
+"""
+ESCAPES = "A\x1b[2J\x9b\x07"
 
 
-@pytest.fixture
-def after_mounting(environment):
-    def after_mounting(script, *commands, cwd, then=""):
-        wrapper = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-ec", f'{script}\n"$@"\n{then}', "sh"]
-        if subprocess.run([*wrapper[:4], "true"], check=False).returncode:
-            pytest.skip("needs leave to make a mount namespace")
-        python = [sys.executable, "-c", COMMANDS, json.dumps(commands, default=str)]
-        printed = subprocess.check_output([*wrapper, *python], env=environment, cwd=cwd, text=True).splitlines()
-        return [*map(json.loads, printed[: len(commands)])], printed[len(commands) :]
+@pytest.fixture(scope="module")
+def mounted(environment, three_versions, eager_model, write_job, tmp_path_factory):
+    """How commands end beside a read-only workspace, on a full disk and on odd data, and what that disk then holds."""
+    folder, namespace = tmp_path_factory.mktemp("machine"), ["unshare", "--user", "--map-root-user", "--mount"]
+    if subprocess.run([*namespace, "true"], check=False).returncode:
+        pytest.skip("needs leave to make a mount namespace")
+    shutil.copytree(three_versions, folder / "workspace")
+    (folder / "a.txt").write_text("Knee pain")
+    mentions = [{"label": ESCAPES, "spans": [[0, 1], [4, 5]]}]
+    (folder / "odd.jsonl").write_text(json.dumps({"id": ESCAPES, "text": "a b c", "mentions": mentions}))
+    reading = (["models", "list"], ["predict", "notes", "a.txt"], ["models", "export", "notes", "out"])
+    groups = {
+        "read_only": [[*each, "--workspace", "mounted"] for each in (*reading, ["models", "promote", "notes"])],
+        "full": [
+            ["init", SAMPLE / "train.jsonl", "--output", "full/job.yaml"],
+            ["models", "export", eager_model, "full/model"],
+            ["data", "convert", SAMPLE / "dev.jsonl", "full/dev.jsonl"],
+            ["predict", eager_model, "a.txt", "--output", "full/found.jsonl"],
+        ],
+        "odd": [
+            ["run", write_job(folder, data={"dev": "odd.jsonl"}), "--dry-run"],
+            ["data", "convert", "odd.jsonl", "a.conll"],
+            ["score", "odd.jsonl", "odd.jsonl"],
+        ],
+    }
+    commands = json.dumps([command for group in groups.values() for command in group], default=str)
+    shell = [*namespace, "sh", "-ec", MOUNTS, "sh", sys.executable, "-c", COMMANDS, commands]
+    lines = iter(subprocess.check_output(shell, env=environment, cwd=folder, text=True).splitlines())
+    results = {name: [json.loads(next(lines)) for _ in group] for name, group in groups.items()}
+    return SimpleNamespace(folder=folder, left=[*lines], **results)
 
-    return after_mounting
 
-
-def test_a_read_only_workspace_can_be_read_even_at_another_path(after_mounting, workspace, write):
-    folder = write({"a.txt": "Knee pain", "mounted/.keep": ""})
-    commands = [["models", "list"], ["predict", "notes", "a.txt"], ["models", "export", "notes", "out"]]
-    commands = [[*command, "--workspace", "mounted"] for command in (*commands, ["models", "promote", "notes"])]
-    (listed, found, exported, promoted), _ = after_mounting("mount -o bind,ro workspace mounted", *commands, cwd=folder)
+def test_a_read_only_workspace_can_be_read_even_at_another_path(mounted):
+    (listed, found, exported, promoted), folder = mounted.read_only, mounted.folder
     assert (listed[0], "notes/3" in listed[1]) == (0, True), listed
     assert (found[0], '"label": "A1"' in found[1] or '"label": "B1"' in found[1]) == (0, True), found
     assert (exported[0], (folder / "out/weights.safetensors").is_file()) == (0, True), exported
     assert promoted == [2, "", f"Error: Cannot write to the workspace {folder / 'mounted'}: Read-only file system.\n"]
 
 
-def test_a_full_disk_has_one_status_and_one_message_and_leaves_nothing(after_mounting, eager_model, write):
-    folder = write({"a.txt": "Knee pain", "full/.keep": ""})
-    results, left = after_mounting(
-        "mount -t tmpfs -o size=4k none full; head -c 4096 /dev/zero > full/filler",
-        ["init", SAMPLE / "train.jsonl", "--output", "full/job.yaml"],
-        ["models", "export", eager_model, "full/model"],
-        ["data", "convert", SAMPLE / "dev.jsonl", "full/dev.jsonl"],
-        ["predict", eager_model, "a.txt", "--output", "full/found.jsonl"],
-        cwd=folder,
-        then="ls -A full",
-    )
+def test_a_full_disk_has_one_status_and_one_message_and_leaves_nothing(mounted):
     names = ("job.yaml", "model", "dev.jsonl", "found.jsonl")
-    assert results == [[1, "", f"Error: Cannot write full/{name}: No space left on device.\n"] for name in names]
-    assert left == ["filler"]
+    assert mounted.full == [[1, "", f"Error: Cannot write full/{name}: No space left on device.\n"] for name in names]
+    assert mounted.left == ["filler"]
 
 
 @pytest.mark.parametrize("buffered", ["", "1"])
@@ -142,15 +158,7 @@ def test_a_path_that_no_file_can_have_is_named(cli, arguments, path):
     assert str(error).startswith("Cannot use the path")
 
 
-def test_escape_codes_in_a_label_or_a_name_do_not_reach_the_terminal(after_mounting, write_job, write, tmp_path):
-    label = "A\x1b[2J\x9b\x07"
-    line = json.dumps({"id": label, "text": "a b c", "mentions": [{"label": label, "spans": [[0, 1], [4, 5]]}]})
-    job = write_job(write({"odd.jsonl": line}), data={"dev": "odd.jsonl"})
-    commands = (
-        ["run", job, "--dry-run"],
-        ["data", "convert", "odd.jsonl", "a.conll"],
-        ["score", "odd.jsonl", "odd.jsonl"],
-    )
-    for _, out, err in after_mounting("true", *commands, cwd=tmp_path)[0]:
+def test_escape_codes_in_a_label_or_a_name_do_not_reach_the_terminal(mounted):
+    for _, out, err in mounted.odd:
         assert "A\\x1b[2J\\x9b\\x07" in out + err
         assert not {"\x1b", "\x9b", "\x07"} & set(out + err)

@@ -94,12 +94,12 @@ def page(browser):
 
 
 @pytest.fixture(scope="module")
-def address(serve, eager_model):
-    with serve(eager_model, env={"RERANKNER_TOKEN": "s3cret"}) as (address, _):
+def address(serve, portable_model):
+    with serve(portable_model, env={"RERANKNER_TOKEN": "s3cret"}) as (address, _):
         yield address
 
 
-def test_the_front_page_draws_pasted_text_as_predict_does(page, address, cli, eager_model, write):
+def test_the_front_page_draws_pasted_text_as_predict_does(page, address, cli, portable_model, write):
     page.goto(address)
     page.get_by_label("Text").fill(HOSTILE)
     page.get_by_label("Token").fill("wrong")
@@ -113,7 +113,7 @@ def test_the_front_page_draws_pasted_text_as_predict_does(page, address, cli, ea
     served = page.locator(".text").inner_html()
 
     folder = write({"note.txt": HOSTILE})
-    assert cli("predict", eager_model, folder / "note.txt", "--output", folder / "note.html").exit_code == 0
+    assert cli("predict", portable_model, folder / "note.txt", "--output", folder / "note.html").exit_code == 0
     page.goto((folder / "note.html").as_uri())
     assert page.locator(".text").inner_html() == served
 

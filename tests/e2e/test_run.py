@@ -64,8 +64,8 @@ def troubled(start, command, write_job, tmp_path_factory):
     """A job killed outright in training, interrupted twice in its search, and then run to the end."""
     folder = tmp_path_factory.mktemp("troubled")
     workspace, seen = folder / "workspace", {}
-    sections = {"train": {"epochs": 5}, "calibrate": {"trials": 1, "epochs": 3}, "resources": {"cpus": 1}}
-    job = write_job(folder, tracking={"text": True}, **sections)
+    sections = {"train": {"epochs": 5}, "calibrate": {"trials": 1, "epochs": 2}, "resources": {"cpus": 1}}
+    job = write_job(folder, data={"max_train": 48}, tracking={"text": True}, **sections)
     moments = {
         signal.SIGKILL: "train/*/partial/journal.json",
         signal.SIGTERM: "calibrate/*/partial/tune-*",
@@ -102,20 +102,17 @@ def test_the_same_command_finishes_it_with_no_duplicate_runs(troubled):
     assert done.returncode == 0, done.stderr
     [job] = json.loads(done.stdout)["jobs"]
     assert {"name", "seed", "run_id", "model", "selected", "stages", "dev", "test"} <= set(job)
-    assert list(job["stages"].values()) == ["cached"] * 3 + ["ran"] * 4
+    assert list(job["stages"].values()) == ["cached", "cached", "skipped"] + ["ran"] * 4
     assert all(0 < job["test"][arm]["f1"] <= 1 for arm in ("base", "control", "calibrated"))
     names, statuses = zip(*states(workspace), strict=True)
     assert (len(set(names)), set(statuses)) == (len(names), {"FINISHED"})
 
 
-def test_people_get_a_table(troubled, command):
+def test_people_get_a_table(troubled, cli):
     job, workspace, _, done = troubled
     [result] = json.loads(done.stdout)["jobs"]
-    rows = {
-        line.split()[0]: line.split()[1:]
-        for line in command("run", job, "--workspace", workspace).stdout.split("\n")
-        if line.strip()
-    }
+    lines = map(str.split, cli("run", job, "--workspace", workspace).stdout.splitlines())
+    rows = {line[0]: line[1:] for line in lines if line}
     for arm, scores in result["test"].items():
         assert rows[arm][-1] == f"{100 * scores['f1']:.1f}"
         assert ("*" in rows[arm]) == (arm == result["selected"])
@@ -136,14 +133,26 @@ def ui(troubled, start, free_port):
     assert [c for c in psutil.wait_procs(children, timeout=30)[1] if c.status() != psutil.STATUS_ZOMBIE] == []
 
 
+@pytest.fixture(scope="module")
+def tabs(browser):
+    """They share a cache, since MLflow's interface is megabytes of scripts."""
+    return browser.new_context(viewport={"width": 2000, "height": 1400}, reduced_motion="reduce")
+
+
+@pytest.fixture
+def page(tabs):
+    with tabs.new_page() as page:
+        yield page
+
+
 def test_the_ui_listens_on_loopback_alone(ui):
     address, _, children = ui
     listening = {tuple(c.laddr) for child in children for c in child.net_connections() if c.status == "LISTEN"}
     assert listening == {("127.0.0.1", urlsplit(address).port)}
 
 
-def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, browser):
-    links, page = ui[1], browser.new_page(viewport={"width": 2000, "height": 900})
+def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, page):
+    links = ui[1]
     page.goto(links["first"])
     expect(page.get_by_role("link", name=re.compile("tiny seed 0: "))).to_have_text(
         [f"tiny seed 0: {arm} scores" for arm in ("base", "calibrated", "control")]
@@ -153,30 +162,29 @@ def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, bro
     page.goto("about:blank")
     page.goto(links["trials"])
     expect(page.get_by_role("link", name="tiny seed 0: trial 1")).to_be_visible()
-    expect(page.get_by_role("columnheader", name="margin_kind").first).to_be_visible()
+    expect(page.get_by_role("columnheader", name="word_masking").first).to_be_visible()
     page.locator(".ag-header input[type=checkbox]:visible").first.check()
     page.get_by_role("button", name="Compare", exact=True).click()
     plot = page.get_by_role("tabpanel", name="Parallel Coordinates Plot")
     plot.get_by_role("button", name="Clear All").click()
-    for box, names in enumerate((["margin", "alpha", "mask_ties"], ["dev_f1"])):
+    for box, names in enumerate((["word_masking", "alpha", "mention_swapping"], ["dev_f1"])):
         for name in names:
             plot.get_by_role("combobox").nth(box).focus()
             page.keyboard.type(name)
             page.locator(f"[class*=option][title={name}]").click()
         page.keyboard.press("Escape")
-    expect(plot.locator(".axis-title")).to_have_text(["margin", "alpha", "mask_ties", "dev_f1"])
+    expect(plot.locator(".axis-title")).to_have_text(["word_masking", "alpha", "mention_swapping", "dev_f1"])
 
     page.goto("about:blank")
     page.goto(links["predictions"])
     expect(page.get_by_role("combobox").filter(has_text=re.compile(r"Compare:\s*predicted"))).to_be_visible()
     expect(page.get_by_text(re.compile(r"\(Drug\)")).first).to_be_visible()
 
-    page.goto("about:blank")
     page.goto(links["models"])
     expect(page.locator("[role=row]", has_text="tiny")).to_contain_text(re.compile(r"@\s*champion"))
 
 
-def test_the_search_view_draws_each_trial_by_its_settings_and_by_epoch(ui, troubled, browser):
+def test_the_search_view_draws_each_trial_by_its_settings_and_by_epoch(ui, troubled, page):
     client = Tracker(Workspace.at(troubled[1])).client
     tags = views.views([], base=["train.warmup", "train.clip"])
     experiment = client.create_experiment("searched", (troubled[1] / "searched").as_uri(), tags=tags)
@@ -186,7 +194,6 @@ def test_the_search_view_draws_each_trial_by_its_settings_and_by_epoch(ui, troub
             Metric(name, number * epoch / 10, 0, epoch) for name in ("dev_f1", "epoch_dev_f1") for epoch in (1, 2)
         ]
         client.log_batch(run, metrics, [Param("train.warmup", str(number / 10)), Param("train.clip", str(number))])
-    page = browser.new_page(viewport={"width": 2000, "height": 1400})
     page.goto(views.links(ui[0], client.search_experiments())["search"])
     expect(page.locator(".parcoords .dimension")).to_have_count(3)
     expect(page.get_by_text(re.compile(r" \(epoch_dev_f1\)"))).to_have_count(2)  # the curves' legend
@@ -194,11 +201,10 @@ def test_the_search_view_draws_each_trial_by_its_settings_and_by_epoch(ui, troub
     expect(curves).to_have_count(4)  # MLflow makes two traces of each
 
 
-def test_the_arms_of_several_datasets_are_in_one_view(ui, troubled, browser):
+def test_the_arms_of_several_datasets_are_in_one_view(ui, troubled, page):
     client = Tracker(Workspace.at(troubled[1])).client
     other = client.create_experiment("other", (troubled[1] / "other").as_uri(), tags=views.views([]))
     client.create_run(other, tags={"stage": "scores"}, run_name="other seed 0: base scores")
-    page = browser.new_page()
     page.goto(views.links(ui[0], client.search_experiments())["arms"])
     expect(page.get_by_role("link", name=re.compile("seed 0: "))).to_have_count(4)
 

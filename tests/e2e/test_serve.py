@@ -306,13 +306,18 @@ def test_it_will_not_start_open_to_the_network_or_on_a_taken_port(cli, eager_mod
         assert "needs a token" in str(cli("serve", eager_model, "--host", host).exception)
 
 
-def test_mlflow_serves_the_registered_model_too(workspace, environment, free_port):
+def test_mlflow_serves_the_registered_model_too_with_its_own_code_and_no_pickle(
+    workspace, environment, free_port, write
+):
     port, folder = free_port(), Path(sys.executable).parent
+    in_the_way = write({"site/rerankner/__init__.py": "raise ImportError('This is not the code of the model.')"})
     variables = {
         **environment,
         "PATH": f"{folder}{os.pathsep}{environment['PATH']}",
         "MLFLOW_TRACKING_URI": Tracker(Workspace.at(workspace)).uri,
         "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_ALLOW_PICKLE_DESERIALIZATION": "false",
+        "PYTHONPATH": str(in_the_way / "site"),
     }
     command = ["mlflow", "models", "serve", "-m", "models:/notes@champion", "--env-manager", "local", "-p", str(port)]
     process = subprocess.Popen([*command, "--host", "127.0.0.1"], env=variables, cwd=workspace, start_new_session=True)
@@ -334,4 +339,5 @@ def test_mlflow_serves_the_registered_model_too(workspace, environment, free_por
     first, second = answers[0][1]["predictions"]
     [expected] = rerankner.load("notes", workspace=workspace).predict(["Knee pain"])
     assert [(m["label"], m["text"]) for m in first["mentions"]] == [(m.label, m.text) for m in expected.mentions]
+    assert expected.mentions
     assert second == {"text": "", "mentions": []}

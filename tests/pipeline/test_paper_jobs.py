@@ -124,7 +124,7 @@ def data(easy, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def overrides(data, backbones):
-    small = {"train.epochs": 1, "calibrate.trials": 1, "calibrate.epochs": 1, "resources.cpus": 1}
+    small = {"train.epochs": 1, "calibrate.trials": 0, "resources.cpus": 1}
     return {"data.folder": data, "model.backbone": backbones["bart"], **small}
 
 
@@ -143,13 +143,9 @@ def test_each_corpus_is_reduced_and_split_as_published(overrides):
 
 
 def test_all_eight_run_into_mlflow(overrides, tmp_path):
-    """They share one search space, which does not know the corpus, so only the first is calibrated."""
-    first, *others = (job.name for job in read_jobs("paper", {}))
-    assert {job.calibrate.space for job in read_jobs("paper", {})} == {"paper"}
-    result = rerankner.run(first, workspace=tmp_path, overrides=overrides, quiet=True)
-    assert result.jobs[0].stages["calibrate"] == "ran"
-    alone = overrides | {"calibrate.trials": 0}
-    result.jobs.extend(rerankner.run(*others, workspace=tmp_path, overrides=alone, quiet=True).jobs)
+    """Their calibration does not know the corpus, and is left to test_paper_way.py."""
+    assert {(job.model.preset, job.calibrate.space) for job in read_jobs("paper", {})} == {("paper", "paper")}
+    result = rerankner.run("paper", workspace=tmp_path, overrides=overrides, quiet=True)
     client = Tracker(Workspace.at(tmp_path)).client
     assert (len(result.jobs), result.skipped) == (8, {})
     for job in result.jobs:

@@ -1,17 +1,15 @@
-"""Whole jobs on real Ray, Tune and MLflow. One finished workspace is copied for the tests that change it."""
+"""The default job on real Ray, Tune and MLflow. One finished workspace is copied for the tests that change it."""
 
 import csv
+import io
 import json
 import os
 import re
 import shutil
-import subprocess
-import sys
-from collections import Counter
+from contextlib import redirect_stderr
 from pathlib import Path
 from types import SimpleNamespace
 
-import pyarrow.parquet as pq
 import pytest
 import ray
 import torch
@@ -24,19 +22,18 @@ from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import read_jobs
-from rerankner.model.trained import TrainedModel
-from rerankner.network.search import beam_search
 from rerankner.pipeline import submission
 from rerankner.pipeline.stages import evaluate
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.entities import entity_scores
 
-STAGES = ["prepare", "train", "generate", "calibrate", "select", "evaluate", "register"]
+STAGES = ["prepare", "train", "calibrate", "select", "evaluate", "register"]  # its trials find their own candidates
+SECTIONS = {"calibrate": {"trials": 3}, "resources": {"cpus": 1}}
 ARMS = ["base", "control", "calibrated"]
 
 
 def run(job, workspace, **overrides):
-    overrides = {"resources.cpus": 2, **{key.replace("__", "."): value for key, value in overrides.items()}}
+    overrides = {key.replace("__", "."): value for key, value in overrides.items()}
     return rerankner.run(job, workspace=workspace, overrides=overrides, quiet=True).jobs
 
 
@@ -61,24 +58,41 @@ def by_name(workspace, parent):
 @pytest.fixture(scope="module")
 def first(write_job, tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
-    job, workspace = write_job(folder, model={"rerank": False}), folder / "work space?#%41"
-    [result] = run(job, workspace)
-    return SimpleNamespace(job=job, workspace=workspace, result=result, left_ray_running=ray.is_initialized())
+    job, workspace = write_job(folder, **SECTIONS), folder / "work space?#%41"
+    with redirect_stderr(io.StringIO()) as said:
+        [result] = rerankner.run(job, workspace=workspace).jobs
+    return SimpleNamespace(
+        job=job, workspace=workspace, result=result, said=said.getvalue(), left_ray_running=ray.is_initialized()
+    )
 
 
 @pytest.fixture
-def copy(first, shared_ray, tmp_path):
+def copy(first, tmp_path, monkeypatch):
+    """No trial is left to train in it."""
+    monkeypatch.setattr(Ray, "start", lambda *_: pytest.fail("Ray was started"))
     return shutil.copytree(first.workspace, tmp_path / "copy")
 
 
-def test_a_job_runs_every_stage_learns_and_selects_on_dev(first):
+def test_a_job_runs_its_stages_and_learns(first):
     result = first.result
     assert (ran(result), result.model, result.alias) == (STAGES, "tiny/1", "champion")
+    assert (result.stages["generate"], list(first.workspace.glob("stages/generate/*"))) == ("skipped", [])
     assert list(result.dev) == list(result.test) == ARMS
-    assert result.dev["base"]["f1"] > 0.2
-    assert result.dev[result.selected]["f1"] == max(scores["f1"] for scores in result.dev.values())
+    assert min(result.dev[arm]["f1"] for arm in ARMS) > 0.5
     assert not first.left_ray_running
     assert not list(first.workspace.glob("stages/*/*/partial"))
+
+
+def test_it_reranks_every_arm_and_prefers_the_calibrated_one(first):
+    result = first.result
+    assert set(result.decoders.values()) == {"rerank"}
+    assert re.search(r"Gains over calibrated, as 95% intervals: base \S+ to \S+, control", first.said)
+    metrics = {name: each.data.metrics for name, each in by_name(first.workspace, result.run_id).items()}
+    assert all(metrics[name]["epoch_loss_scorer"] > 0 for name in ("train", "control", "trial 1"))
+    assert result.selected == "calibrated" or metrics["select"][f"dev_gain_of_{result.selected}_low"] > 0
+    assert metrics["select"]["dev_f1"] == metrics["select"]["dev_f1_by_rerank"]
+    [description] = first.workspace.glob("mlflow/**/model.json")
+    assert "naproxen" not in description.read_text()
 
 
 @pytest.mark.parametrize("reference", ["tiny", "tiny@champion", "tiny/1"])
@@ -88,6 +102,7 @@ def test_the_registered_model_gives_the_reported_scores(first, easy, reference):
     scores = entity_scores(easy["test"], predicted) | confidence_scores(judge(easy["test"], predicted))
     assert scores == pytest.approx(first.result.test[first.result.selected], abs=1e-4)
     assert model.name == "tiny/1"
+    assert model.predict([easy["test"][0].text], nbest=3)[0].mentions == predicted[0].mentions
 
 
 @pytest.mark.parametrize(
@@ -107,14 +122,12 @@ def test_an_unknown_model_is_named(first, reference, message):
 def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
     parent = client(first.workspace).get_run(first.result.run_id)
     children = by_name(first.workspace, first.result.run_id)
-    assert set(children) == {*STAGES, "control", "trial 1", "trial 2", *(f"{arm} scores" for arm in ARMS)}
+    trials = {"control", "trial 1", "trial 2", "trial 3", "average"}
+    assert set(children) == {*STAGES, *trials, *(f"{arm} scores" for arm in ARMS)}
     assert {each.info.status for each in runs(first.workspace)} == {"FINISHED"}
 
     f1 = {name: each.data.metrics.get("dev_f1") for name, each in children.items()}
     assert [f1[f"{arm} scores"] for arm in ARMS] == [first.result.dev[arm]["f1"] for arm in ARMS]
-    by_decoder = {name: value for name, value in children["select"].data.metrics.items() if "_by_" in name}
-    decoder = first.result.decoders[first.result.selected].replace(" ", "_")
-    assert (len(by_decoder), by_decoder[f"dev_f1_by_{decoder}"]) == (3, f1["select"])
     for stage, more in (("select", []), ("evaluate", ["analysis.json"])):
         files = client(first.workspace).list_artifacts(children[stage].info.run_id)
         assert [file.path for file in files] == [*more, "reliability.png"]
@@ -123,10 +136,7 @@ def test_mlflow_has_a_finished_run_for_each_stage_and_trial(first):
     assert {"test_hit_at_3", "test_rank_correlation", "test_f1_by_likelihood"} <= set(in_beam)
     assert parent.data.metrics["test_ece"] == first.result.test[first.result.selected]["ece"]
     assert parent.data.metrics["test_f1"] == first.result.test[first.result.selected]["f1"]
-    assert [children[f"trial {n}"].data.params["alpha"] for n in (1, 2)] == ["1.0", "5.0"]
-    assert children["trial 1"].data.metrics["epoch_loss_rank"] > 0
-    assert "epoch_loss_rank" not in children["control"].data.metrics
-    for setting in ("epochs", "learning_rate", "batch_size"):
+    for setting in ("epochs", "passes", "learning_rate", "batch_size"):
         assert children["control"].data.params[setting] == children["trial 1"].data.params[setting]
     curve = client(first.workspace).get_metric_history(children["train"].info.run_id, "epoch_dev_f1")
     assert sorted(point.step for point in curve) == [1, 2, 3]
@@ -158,30 +168,6 @@ def test_a_version_has_its_dev_f1_under_each_runtime(first, easy, cli):
     assert listed["dev_f1_by_runtime"] == pytest.approx({"torch": f1, "int8": f1 + int8 - exact})
 
 
-def test_with_folds_each_sentences_candidates_come_from_a_model_that_did_not_see_it(first, copy, easy):
-    [result] = run(first.job, copy, candidates__folds=2, calibrate__trials=1, resources__cpus=1)
-    assert ran(result)[:2] == ["generate", "calibrate"]
-    folders = {
-        n: copy / "stages/{stage}/{fingerprint}".format_map(r.data.tags)
-        for n, r in by_name(copy, result.run_id).items()
-        if "fingerprint" in r.data.tags
-    }
-    rows = pq.read_table(folders["generate"] / "shards").to_pylist()
-    stored = {row["sentence_id"]: row["log_prob"] for row in rows if row["rank"] == 0}
-    assert len(stored) == len(easy["train"])
-    for number in range(2):
-        model = TrainedModel.load(folders[f"fold {number + 1}"] / "model")
-        held_out = model.task.examples(easy["train"])[number::2]
-        likeliest = [beam[0].log_prob for beam, _ in beam_search(model.network, held_out, 5)]
-        assert [stored[example.id] for example in held_out] == pytest.approx(likeliest, abs=1e-4)
-
-
-def test_epochs_and_trials_are_judged_as_the_finished_arms_are(first):
-    result = first.result
-    f1 = {name: each.data.metrics.get("dev_f1") for name, each in by_name(first.workspace, result.run_id).items()}
-    assert [f1["train"], f1["control"], max(f1["trial 1"], f1["trial 2"])] == [result.dev[a]["f1"] for a in ARMS]
-
-
 def test_the_logged_job_file_runs_the_same_job(first):
     [logged] = first.workspace.glob("mlflow/artifacts/*/artifacts/job.yaml")
     assert yaml.safe_load(logged.read_text())["train"]["warmup"] == 0.06
@@ -189,29 +175,8 @@ def test_the_logged_job_file_runs_the_same_job(first):
     assert (ran(result), result.run_id) == ([], first.result.run_id)
 
 
-def test_the_pyfunc_loads_in_a_new_process_with_its_own_code_and_no_pickle(first, copy):
-    texts = ["naproxen caused knee pain.", ""]
-    script = f"""
-import json, os, sys
-os.environ["MLFLOW_ALLOW_PICKLE_DESERIALIZATION"] = "false"
-sys.path = [entry for entry in sys.path if not entry.endswith("platform")]
-import mlflow, pandas
-mlflow.set_tracking_uri({client(copy).tracking_uri!r})
-found = mlflow.pyfunc.load_model("models:/tiny@champion").predict(pandas.DataFrame({{"text": {texts!r}}}))
-print(json.dumps([sys.modules["rerankner"].__file__, found["mentions"].tolist()]))
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    code, mentions = json.loads(done.stdout)
-    expected = rerankner.load("tiny", workspace=first.workspace).predict(texts)
-    assert "/code/rerankner/" in code
-    assert expected[0].mentions
-    assert [[m["text"] for m in row] for row in mentions] == [[m.text for m in d.mentions] for d in expected]
-
-
-def test_a_second_run_reuses_everything_even_from_another_place(first, copy, write_job, tmp_path, monkeypatch):
-    monkeypatch.setattr(Ray, "start", lambda *_: pytest.fail("Ray was started"))
-    [result] = run(write_job(tmp_path / "elsewhere", model={"rerank": False}), copy, resources__cpus=1)
+def test_a_second_run_reuses_everything_even_from_another_place(first, copy, write_job, tmp_path):
+    [result] = run(write_job(tmp_path / "elsewhere", **SECTIONS), copy, resources__cpus=2)
     assert (ran(result), result.run_id, result.model) == ([], first.result.run_id, "tiny/1")
     assert (result.dev, result.test) == (first.result.dev, first.result.test)
     assert len(runs(copy)) == len(runs(first.workspace))
@@ -225,7 +190,7 @@ def test_a_dry_run_says_what_would_run_and_stores_nothing(first, tmp_path):
     assert plan(tmp_path / "new") == STAGES
     assert not (tmp_path / "new").exists()
     assert plan(first.workspace) == []
-    assert plan(first.workspace, **{"calibrate.trials": 3}) == STAGES[3:]
+    assert plan(first.workspace, **{"calibrate.trials": 4}) == STAGES[2:]
     assert plan(first.workspace, **{"candidates.beams": 3}) == STAGES[2:]
     assert plan(first.workspace, **{"train.epochs": 2}) == STAGES[1:]
     assert plan(first.workspace, **{"data.test": None}) == ["prepare", "evaluate", "register"]
@@ -252,42 +217,17 @@ def test_a_new_registry_is_filled_from_the_cache(first, copy, tmp_path, monkeypa
     assert there == {name: each.data.metrics for name, each in by_name(copy, first.result.run_id).items()}
 
 
-def test_one_process_writes_what_two_actors_did_and_a_larger_search_trains_only_its_new_trial(first, copy):
-    [shards] = copy.glob("stages/generate/*/shards")
-    by_two = {file.name: file.read_bytes() for file in shards.iterdir()}
-    (shards / "00001.parquet").write_bytes(b"damaged")
-    trials = list(copy.glob("stages/trial/*"))
-    assert len(list(copy.glob("stages/trial/*/model"))) == 2  # the control, and the better trial
-    made = {path.parent: path.stat().st_mtime_ns for path in copy.glob("stages/trial/*/model/weights.safetensors")}
-
-    [result] = run(first.job, copy, resources__cpus=1, calibrate__trials=3)
-    assert ran(result)[:2] == ["generate", "calibrate"]
-    assert {file.name: file.read_bytes() for file in shards.iterdir()} == by_two
-    assert len(by_two) == 4
-    assert {path.stat().st_mtime_ns for folder in made for path in folder.glob("*.safetensors")} <= {*made.values()}
-    assert len(list(copy.glob("stages/trial/*/model"))) == 2
-    assert len(list(copy.glob("stages/trial/*"))) == len(trials) + 1 == 4
-
-    rows = pq.read_table(shards).to_pylist()
-    assert list(rows[0]) == ["sentence_id", "rank", "sequence", "log_prob", "f1"]
-    assert Counter(row["rank"] for row in rows)[0] == 120
-    assert {row["rank"] for row in rows} == {0, 1, 2, 3, 4}
-
-
-def test_the_default_space_trains_on_noise_and_offers_the_average_of_its_best_trials(first, copy, cli):
-    [result] = run(first.job, copy, calibrate={"trials": 3}, resources__cpus=1)
-    children = by_name(copy, result.run_id)
+def test_it_trains_on_noise_and_offers_the_average_of_its_best_trials(first, copy, cli):
+    result, children = first.result, by_name(copy, first.result.run_id)
     metrics = {name: each.data.metrics for name, each in children.items()}
     leaders = sorted(sorted((1, 2, 3), key=lambda n: -metrics[f"trial {n}"]["dev_f1"])[:2])
     assert children["average"].data.params["trials"] == str(leaders)
-    assert result.dev["calibrated"]["f1"] == max(
-        metrics[n]["dev_f1"] for n in ("average", f"trial {leaders[0]}", f"trial {leaders[1]}")
-    )
+    # Epochs and trials are judged as the finished arms are.
+    best = max(metrics[name]["dev_f1"] for name in ("average", f"trial {leaders[0]}", f"trial {leaders[1]}"))
+    assert [result.dev[arm]["f1"] for arm in ARMS] == [metrics["train"]["dev_f1"], metrics["control"]["dev_f1"], best]
     assert metrics["average"]["dev_f1_over_control"] == metrics["average"]["dev_f1"] - metrics["control"]["dev_f1"]
     assert metrics["trial 1"]["epoch_loss_risk"] > 0
     assert "margin" not in children["trial 1"].data.params
-    for setting in ("passes", "learning_rate"):
-        assert children["control"].data.params[setting] == children["trial 1"].data.params[setting]
 
     def weights(name):
         tags = children[name].data.tags
@@ -299,9 +239,8 @@ def test_the_default_space_trains_on_noise_and_offers_the_average_of_its_best_tr
     assert "| word\\_masking | 0.2 | 1 |" in (copy / "report.md").read_text()
 
 
-def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, copy, backbones, cli, caplog):
-    settings = {"model__preset": "paper", "model__backbone": str(backbones["bart"]), "train__epochs": 2}
-    results = run(first.job, copy, seeds=[1, 2], calibrate__space="wide", resources__cpus=1, **settings)
+def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, copy, cli, caplog):
+    results = run(first.job, copy, seeds=[1, 2], train__epochs=1, calibrate__trials=0)
     assert [(result.seed, result.model) for result in results] == [(1, "tiny/2"), (2, "tiny/3")]
     best = max(results, key=lambda result: result.dev[result.selected]["f1"])
     aliases = {alias: f"tiny/{v}" for alias, v in client(copy).get_registered_model("tiny").aliases.items()}
@@ -312,7 +251,7 @@ def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, cop
         assert cli("report", *asked, "--workspace", copy, "--output", copy / "report.csv").exit_code == 0
         rows = csv.DictReader((copy / "report.csv").read_text().splitlines())
         assert [(row["model"], float(row["f1"])) for row in rows] == [
-            (result.model, result.test[arm]["f1"]) for result in shown for arm in ARMS
+            (result.model, result.test[arm]["f1"]) for result in shown for arm in ARMS if result.test[arm]
         ]
     assert caplog.text.count("The latest run made tiny/3, which is left out.") == 1
 
@@ -333,16 +272,6 @@ def test_a_report_has_the_corpuss_text_only_if_wanted(first, copy, cli, monkeypa
     assert (whole.count('class="example"'), bare.count('class="example"')) == (len(sentences), 0)
     assert [(text in whole, text in bare) for text in sentences] == [(True, False)] * len(sentences) != []
     assert "Did you mean 'tiny'?" in str(report("tinny"))
-
-
-def test_a_trial_that_diverges_fails_the_job_and_registers_nothing(first, copy):
-    with pytest.raises(rerankner.RerankNERError, match=r"not finite.*trial 2"):
-        run(first.job, copy, calibrate__settings={"alpha": [1.0, 1e38]})
-    [parent] = [each for each in runs(copy) if each.info.status == "FAILED" and each.data.tags["stage"] == "job"]
-    states = {name: each.info.status for name, each in by_name(copy, parent.info.run_id).items()}
-    assert (states["generate"], states["calibrate"], states["trial 2"]) == ("FINISHED", "FAILED", "FAILED")
-    assert "RUNNING" not in states.values()
-    assert len(client(copy).search_model_versions()) == 1
 
 
 @pytest.mark.parametrize(
@@ -371,15 +300,14 @@ def test_every_job_is_checked_before_any_is_trained(first, write_job, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
-def test_cleaning_frees_a_model_with_no_alias_and_causes_no_training(first, copy, cli, monkeypatch):
+def test_cleaning_frees_a_model_with_no_alias_and_causes_no_training(first, copy, cli):
     def clean(*options):
         return len(json.loads(cli("clean", "--workspace", copy, "--json", *options).stdout)["folders"])
 
     assert clean() == 0
     client(copy).delete_registered_model_alias("tiny", "champion")
-    assert (clean("--dry-run"), clean(), clean()) == (8, 8, 0)
+    assert (clean("--dry-run"), clean(), clean()) == (9, 9, 0)
     assert {path.name for path in copy.glob("stages/*/*/*")} == {"manifest.json"}
-    monkeypatch.setattr(Ray, "start", lambda *_: pytest.fail("Ray was started"))
     [result] = run(first.job, copy)
     assert (ran(result), result.test) == ([], first.result.test)
     assert rerankner.load("tiny/1", workspace=copy).predict(["naproxen caused knee pain."])[0].mentions
@@ -425,8 +353,7 @@ def test_a_packed_job_is_the_same_run(first, copy, tmp_path):
     assert (ran(result), result.run_id) == ([], first.result.run_id)
 
 
-def test_with_no_trials_the_base_alone_is_registered_and_ray_is_not_started(first, copy, cli, monkeypatch):
-    monkeypatch.setattr(Ray, "start", lambda *_: pytest.fail("Ray was started"))
+def test_with_no_trials_the_base_alone_is_registered_and_ray_is_not_started(first, copy, cli):
     [result] = run(first.job, copy, calibrate__trials=0)
     assert [*result.stages.values()][:6] == ["cached", "cached", "skipped", "skipped", "ran", "ran"]
     for field in ("dev", "test", "decoders"):
@@ -435,25 +362,3 @@ def test_with_no_trials_the_base_alone_is_registered_and_ray_is_not_started(firs
     assert ("base *" in printed, "control" in printed) == (True, False)
     assert cli("report", result.model, "--workspace", copy, "--output", copy / "report.html").exit_code == 0
     assert "What changed" not in (copy / "report.html").read_text()
-
-
-def test_the_default_job_reranks_every_arm_and_prefers_the_calibrated_one(
-    write_job, shared_ray, easy, tmp_path, capsys
-):
-    job = write_job(tmp_path, calibrate={"space": "recommended", "trials": 1}, resources={"cpus": 1})
-    [result] = rerankner.run(job, workspace=tmp_path / "ws").jobs
-    assert (result.stages["generate"], list(tmp_path.glob("ws/stages/generate/*"))) == ("skipped", [])
-    assert set(result.decoders.values()) == {"rerank"}
-    assert re.search(r"Gains over calibrated, as 95% intervals: base \S+ to \S+, control", capsys.readouterr().err)
-    metrics = {name: each.data.metrics for name, each in by_name(tmp_path / "ws", result.run_id).items()}
-    assert all(metrics[name]["epoch_loss_scorer"] > 0 for name in ("train", "control", "trial 1"))
-    assert result.selected == "calibrated" or metrics["select"][f"dev_gain_of_{result.selected}_low"] > 0
-    assert metrics["select"]["dev_f1"] == metrics["select"]["dev_f1_by_rerank"] > 0.5
-
-    model, gold = rerankner.load("tiny", workspace=tmp_path / "ws"), easy["test"]
-    predicted = model.predict([d.text for d in gold])
-    scores = entity_scores(gold, predicted) | confidence_scores(judge(gold, predicted))
-    assert scores == pytest.approx(result.test[result.selected], abs=1e-4)
-    assert model.predict([gold[0].text], nbest=3)[0].mentions == predicted[0].mentions
-    [description] = (tmp_path / "ws").glob("mlflow/**/model.json")
-    assert "naproxen" not in description.read_text()

@@ -116,7 +116,7 @@ def test_trials_may_differ_in_backbone_and_context_and_another_jobs_base_is_left
     write_job, shared_ray, backbones, tmp_path
 ):
     sections = {"train": {"epochs": 1}, "calibrate": {"trials": 0}, "resources": {"cpus": 1}}
-    job, workspace = write_job(tmp_path, data={"max_train": 40}, model={"rerank": False}, **sections), tmp_path / "ws"
+    job, workspace = write_job(tmp_path, data={"max_train": 40}, **sections), tmp_path / "ws"
     run(job, workspace)
     [own] = workspace.glob("stages/train/*/model")
     choices = {"model.backbone": [str(backbones["bert"]), str(backbones["roberta"])], "train.epochs": [1, 5]}

@@ -17,7 +17,7 @@ def splits(tmp_path):
         for split, content in contents.items():
             (tmp_path / split).write_bytes(content.encode())
         paths = {split: str(tmp_path / split) for split in contents}
-        return read_splits(Job(name="j", data={**paths, "max_train": max_train, "seed": seed}, model={"rerank": False}))
+        return read_splits(Job(name="j", data={**paths, "max_train": max_train, "seed": seed}))
 
     return splits
 

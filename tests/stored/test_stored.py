@@ -27,15 +27,18 @@ from rerankner.tuning.trial_log import TrialLog
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 
 
-@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name.partition(".")[0])
-def stored(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stored")
-    with tarfile.open(request.param) as archive:
+def unpack(path, folder):
+    with tarfile.open(path) as archive:
         archive.extractall(folder, filter="data")
     recorded = json.loads((folder / "recorded.json").read_text())
     texts = [record["text"] for record in recorded["predict"]["entities"]]
     names = [each["name"] for each in recorded["models"]["models"]]
     return SimpleNamespace(folder=folder, workspace=folder / "workspace", texts=texts, names=names, **recorded)
+
+
+@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name.partition(".")[0])
+def stored(request, tmp_path_factory):
+    return unpack(request.param, tmp_path_factory.mktemp("stored"))
 
 
 def as_then(today, then):
@@ -76,18 +79,22 @@ def test_so_does_the_server(stored):
         assert as_then(answer["documents"], then) == then
 
 
-def test_so_does_its_pyfunc_on_todays_package(stored):
-    script = f"""
-import json, mlflow, pandas
-mlflow.set_tracking_uri({Tracker(Workspace.at(stored.workspace)).uri!r})
-texts = pandas.DataFrame({{"text": {stored.texts!r}}})
-models = (mlflow.pyfunc.load_model(f"models:/{{name}}@champion") for name in {stored.names!r})
-print(json.dumps([model.predict(texts)["mentions"].tolist() for model in models]))
+def test_so_does_each_pyfunc_on_todays_package(tmp_path):
+    script = """
+import json, sys, mlflow, pandas
+for uri, name, texts in json.load(sys.stdin):
+    mlflow.set_tracking_uri(uri)
+    model = mlflow.pyfunc.load_model(f"models:/{name}@champion")
+    print(json.dumps(model.predict(pandas.DataFrame({"text": texts}))["mentions"].tolist()))
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    asked, then = [], []
+    for stored in (unpack(path, tmp_path / path.name) for path in ARCHIVES):
+        for name in stored.names:
+            asked.append([Tracker(Workspace.at(stored.workspace)).uri, name, stored.texts])
+            then.append([record["mentions"] for record in stored.predict[name]])
+    done = subprocess.run([sys.executable, "-c", script], input=json.dumps(asked), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    then = [[record["mentions"] for record in stored.predict[name]] for name in stored.names]
-    assert as_then(json.loads(done.stdout), then) == then
+    assert as_then([*map(json.loads, done.stdout.splitlines())], then) == then
 
 
 def test_it_can_be_made_portable_but_not_with_a_lexicon_unless_that_is_asked_for(stored, cli, tmp_path):

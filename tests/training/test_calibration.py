@@ -32,7 +32,7 @@ def gradients(network):
 def test_fresh_candidates_give_the_loss_and_gradient_of_the_same_beam_stored(network):
     beams = {
         example.id: [Candidate(each.symbols, TASK.reward(example, each.symbols)) for each in beam]
-        for example, (beam, _) in zip(EXAMPLES, beam_search(network, EXAMPLES, 3), strict=True)
+        for example, (beam, *_) in zip(EXAMPLES, beam_search(network, EXAMPLES, 3), strict=True)
     }
     results = []
     for source in (FRESH, StoredCandidates(beams)):

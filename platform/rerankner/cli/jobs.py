@@ -18,8 +18,8 @@ import typer
 import rerankner
 from rerankner._errors import InputError
 from rerankner._files import user_path
-from rerankner._progress import console
 from rerankner._package import __version__
+from rerankner._progress import console
 from rerankner.cli import options
 from rerankner.cli.printing import print_job, print_json, print_reading, warn
 from rerankner.config.yaml_files import is_shipped_name
@@ -104,8 +104,7 @@ def submit(
 ) -> None:
     """Run jobs on a Ray cluster: send it this code and the local inputs, show the log, and exit as the job does."""
     from rerankner.backends.ray.jobs import JobServer, Outcome
-    from rerankner.config.job import read_job
-    from rerankner.config.job import read_jobs
+    from rerankner.config.job import read_job, read_jobs
     from rerankner.pipeline import submission
 
     overrides, variables = options.parse_assignments(settings), submission.variables(workspace)
@@ -136,9 +135,9 @@ def schedule(
     workspace: options.Workspace = None,
 ) -> None:
     """Print an entry that calls `retrain` on the job file's schedule. It installs nothing."""
-    from rerankner.backends import schedulers
     from rerankner.backends.workspace.folders import Workspace
     from rerankner.config.job import read_job
+    from rerankner.config.schedule import MOUNT, cron_job, crontab, systemd_units
 
     settings = read_job(job, {})
     if (times := settings.schedule) is None:
@@ -148,12 +147,12 @@ def schedule(
             raise InputError("On Kubernetes a local workspace is on the claim, so leave --workspace out or give s3://.")
         # A bare name would be looked up in a public registry, where it is not ours.
         image = image or f"localhost/rerankner:{__version__}"
-        mounted = job if is_shipped_name(job) else f"{schedulers.MOUNT}/{Path(job).name}"
-        entry = schedulers.cron_job(settings.name, times, mounted, image, claim, workspace)
+        mounted = job if is_shipped_name(job) else f"{MOUNT}/{Path(job).name}"
+        entry = cron_job(settings.name, times, mounted, image, claim, workspace)
     else:
         named = job if is_shipped_name(job) else str(user_path(job).absolute())
         command = [sys.executable, "-m", "rerankner", "retrain", named, "--workspace", Workspace.at(workspace).location]
-        write = schedulers.crontab if scheduler == "cron" else schedulers.systemd_units
+        write = crontab if scheduler == "cron" else systemd_units
         entry = write(settings.name, times, command, Path.cwd())
     print(entry, end="")
     if names := [name for name in _VARIABLES if os.environ.get(name)]:

@@ -35,8 +35,8 @@ from rerankner._settings import (
 from rerankner.config.presets import PRESETS, Recipe
 from rerankner.config.schedule import Schedule
 from rerankner.config.traits import TRAITS
-from rerankner.corpus.catalogue import CATALOGUE
 from rerankner.config.yaml_files import SUFFIXES, find_yaml, is_shipped_name, read_yaml
+from rerankner.corpus.catalogue import CATALOGUE
 from rerankner.corpus.reading.options import ReadSettings
 
 _USUAL_TRIALS = 12

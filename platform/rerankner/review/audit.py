@@ -116,7 +116,7 @@ def _offered(
         model = TrainedModel.load(folder)
     if model.network.scorer:  # a lexicon is safe here, since it is never stored
         model.use_lexicon(Lexicon.learn(fold.training(train.read()), len(model.task.labels)))
-        model.fit_policy(dev.read())
+        model.choose_policy(dev.read(), hasty=True)
     return fold.number, [each.mentions or () for each in model.predict(held_out, model.policy.keeping_rivals())]
 
 

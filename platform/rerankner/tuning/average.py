@@ -16,7 +16,7 @@ from rerankner.training.workers import Context, Report, counter
 
 @dataclass(frozen=True, kw_only=True)
 class Average(Inputs[Scored]):
-    kind, revision, summary_type = "average", 1, Scored
+    kind, revision, summary_type = "average", 2, Scored
 
     models: Sequence[Part]
     dev: StoredDocuments
@@ -31,7 +31,7 @@ class Average(Inputs[Scored]):
         mean = _load(self.models[0])
         for count, model in enumerate(self.models[1:], start=2):
             move_towards(mean.network, _load(model).network, 1 / count)
-        scores = mean.fit_policy(self.dev.read(), counter(report)).scores
+        scores = mean.choose_policy(self.dev.read(), counter(report), hasty=True).scores
         mean.save(draft.path / MODEL)
         return Scored(scores)
 

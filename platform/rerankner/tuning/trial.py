@@ -19,7 +19,7 @@ from rerankner.training.tables import StoredDocuments, StoredExamples
 
 @dataclass(frozen=True, kw_only=True)
 class Trial(Inputs[Fitted]):
-    kind, revision, summary_type = "trial", 1, Fitted
+    kind, revision, summary_type = "trial", 2, Fitted
 
     model: Part
     train: StoredExamples
@@ -38,8 +38,11 @@ class Trial(Inputs[Fitted]):
             model = TrainedModel.load(folder)
         examples = self.train.read()
         objective = self._objective(model.task, examples)
+        swap = (
+            model.task.coordinator(examples) if model.network.scorer and not isinstance(self.candidates, Part) else None
+        )
         # One order of batches for every arm, so that they differ by their loss; not the base's own order.
-        trainer = Trainer(model.network, examples, objective, self.recipe, -1 - self.seed, self.passes)
+        trainer = Trainer(model.network, examples, objective, self.recipe, -1 - self.seed, self.passes, swap=swap)
         return fit(draft, model, trainer, self.dev.read(), report)
 
     def _objective(self, task: Task, examples: Sequence[Example]) -> Objective:

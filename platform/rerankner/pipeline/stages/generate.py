@@ -108,6 +108,6 @@ class Generate(Stage[Generated]):
 def _decode(model: TrainedModel, examples: Sequence[Example], beams: int) -> list[tables.CandidateRow]:
     return [
         (example.id, rank, found.symbols, found.log_prob, model.task.reward(example, found.symbols))
-        for example, (beam, _) in zip(examples, beam_search(model.network, examples, beams), strict=True)
-        for rank, found in enumerate(beam)
+        for example, output in zip(examples, beam_search(model.network, examples, beams), strict=True)
+        for rank, found in enumerate(output.beam)
     ]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from rerankner._files import link_folder
 from rerankner._settings import IGNORED
 from rerankner.backends.workspace.folders import INLINE, Draft, Part, Stored
+from rerankner.model.runtimes import add_graphs
 from rerankner.model.trained import TrainedModel
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.reports.plots import plot_reliability
@@ -46,7 +47,7 @@ def selected(arms: Arms) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Select(Stage[Arms]):
-    kind, revision, summary_type = "select", 2, Arms
+    kind, revision, summary_type = "select", 3, Arms
 
     models: Annotated[Mapping[str, Part], INLINE]  # by arm, the simplest first
     train: StoredExamples
@@ -68,8 +69,9 @@ class Select(Stage[Arms]):
                 link_folder(source, folder / name)
             model = TrainedModel.load(folder / name)
             model.use_lexicon(lexicon)
-            fitted = model.fit_policy(dev, advance)
+            fitted = model.choose_policy(dev, advance)
             replace(model, policy=replace(model.policy, recalls=fitted.recalls())).describe(folder / name)
+            add_graphs(folder / name)
             judged[name], tallies[name] = judge(dev, fitted.answers), task.tallies(dev, fitted.answers)
             arms[name] = Arm(
                 dev=fitted.scores | confidence_scores(judged[name]),

@@ -39,7 +39,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Train(Stage[Fitted]):
-    kind, revision, summary_type = "train", 2, Fitted
+    kind, revision, summary_type = "train", 3, Fitted
 
     train: StoredExamples
     dev: StoredDocuments
@@ -115,7 +115,8 @@ class Train(Stage[Fitted]):
         if parent:
             inherit(network, parent)
             del parent
-        trainer = Trainer(network, examples, mle_objective, self.recipe, self.seed, team=team)
+        swap = task.coordinator(examples) if self.rerank else None
+        trainer = Trainer(network, examples, mle_objective, self.recipe, self.seed, team=team, swap=swap)
         policy = Policy.unfitted(examples, len(task.labels), rerank=self.rerank, consensus=self.consensus)
         try:
             return fit(

@@ -1,0 +1,7 @@
+name: phee
+data:
+  corpus: phee
+  train: ../corpora/phee/phee-brat.tar.gz::train
+  dev: ../corpora/phee/phee-brat.tar.gz::dev
+  test: ../corpora/phee/phee-brat.tar.gz::test
+  max_train: 1000
