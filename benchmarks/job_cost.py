@@ -40,9 +40,9 @@ def spinning() -> Iterator[None]:
             process.kill()
 
 
-def watch(process: psutil.Popen) -> tuple[float, float]:
-    """The CPU seconds and the peak gigabytes of it and its descendants. Nobody waits for Ray's, so they are polled."""
-    seconds, peak = {}, 0
+def watch(process: psutil.Popen, workspace: Path) -> tuple[dict[str, float], float]:
+    """The CPU seconds by each stage's end, and the peak gigabytes. Nobody waits for Ray, so it is polled."""
+    seconds, by_stage, peak = {}, {}, 0
     while process.poll() is None:
         memory = 0
         with suppress(psutil.NoSuchProcess):
@@ -51,8 +51,10 @@ def watch(process: psutil.Popen) -> tuple[float, float]:
                     seconds[each.pid] = sum(each.cpu_times()[:2])
                     memory += each.memory_info().rss - each.memory_info().shared
         peak = max(peak, memory)
+        for manifest in workspace.glob("stages/*/*/manifest.json"):
+            by_stage.setdefault(manifest.parts[-3], sum(seconds.values()))
         time.sleep(0.5)
-    return sum(seconds.values()), peak / 1e9
+    return by_stage | {"all": sum(seconds.values())}, peak / 1e9
 
 
 def measure(job: str, settings: Sequence[str], environment: dict[str, str]) -> str:
@@ -60,13 +62,14 @@ def measure(job: str, settings: Sequence[str], environment: dict[str, str]) -> s
         command = [sys.executable, "-m", "rerankner", "run", job, "--json", "--workspace", workspace]
         start = time.monotonic()
         process = psutil.Popen([*command, *(f"--set={each}" for each in settings)], env=environment, stdout=output)
-        seconds, gigabytes = watch(process)
+        seconds, gigabytes = watch(process, Path(workspace))
         took = time.monotonic() - start
         output.seek(0)
         [result] = json.load(output)["jobs"]
-    arms = {arm + "*" * (arm == result["selected"]): scores for arm, scores in result["test"].items() if scores}
+    arms = {arm + "*" * (arm == result["selected"]): scores for arm, scores in (result["test"] or {}).items() if scores}
     f1 = ", ".join(f"{arm} {100 * scores['f1']:.2f}" for arm, scores in arms.items())
-    return f"{seconds:.0f} CPU s, {took:.0f} s, {gigabytes:.1f} GB; test F1: {f1}"
+    base = seconds["train"] - seconds["prepare"]
+    return f"{seconds['all']:.0f} CPU s, {base:.0f} for the base; {took:.0f} s, {gigabytes:.1f} GB; test F1: {f1}"
 
 
 def main(jobs: Sequence[str], commits: Sequence[str], settings: Sequence[str], busy: bool) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from checked import prepared_job
 
-from rerankner.backends.ray.cluster import threads
+from rerankner.backends.threads import threads
 from rerankner.pipeline.job import train_stage
 
 

@@ -17,7 +17,6 @@ for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "RERANKNER_WORKSPACE", "RERAN
     os.environ.pop(name, None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of a hundred processes would compile the package
 os.environ.update(HF_HUB_OFFLINE="1", MLFLOW_DISABLE_TELEMETRY="true", OMP_NUM_THREADS="1")
-os.environ.update(RAY_worker_niceness="0")  # at Ray's own 15, the other process's tests would starve them
 # boto3 must find no real account, and never ask the metadata service for one.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]

@@ -28,8 +28,7 @@ def environment():
         "DISABLE_SAFETENSORS",
         "ORT_",
     )
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
-    return kept | {"RAY_worker_niceness": "0"}
+    return {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from rerankner import InputError
-from rerankner.network.modules.backbone import find_backbone, load_backbone
+from rerankner.network.modules.backbone import find_backbone, known_by_files, load_backbone
 
 
 @pytest.fixture
@@ -17,6 +17,21 @@ def test_a_folders_revision_is_its_content_and_not_its_place(backbones, folder):
     assert find_backbone(str(folder)).revision == original
     shutil.copy(backbones["roberta"] / "model.safetensors", folder)
     assert find_backbone(str(folder)).revision != original
+
+
+def test_a_hubs_model_is_known_by_the_files_that_it_is_loaded_from(backbones, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+
+    def checksum(commit, changed=None):
+        folder = shutil.copytree(backbones["bert"], tmp_path / "models--some--bert" / "snapshots" / (commit * 40))
+        if changed:
+            with (folder / changed).open("a") as file:
+                file.write(" ")
+        return known_by_files(find_backbone("some/bert", commit * 40), pretrained=True).checksum
+
+    assert (first := checksum("a")) == checksum("b", "README.md") == checksum("c", "modules.json")
+    others = map(checksum, "def", ("model.safetensors", "tokenizer.json", "config.json"))
+    assert len({first, *others}) == 4
 
 
 @pytest.mark.parametrize("name", ["nobody/nothing", "not a name", "/no/such/folder"])

@@ -10,7 +10,7 @@ import transformers
 
 from rerankner import Document, InputError
 from rerankner.model.trained import TrainedModel
-from rerankner.network.modules.backbone import check_weights, find_backbone, load_backbone
+from rerankner.network.modules.backbone import find_backbone, known_by_files, load_backbone
 from rerankner.network.modules.small import SmallPointer
 from rerankner.tasks.entities.task import NerTask
 
@@ -80,7 +80,7 @@ def test_a_bert_from_before_transformers_keeps_the_case_that_its_vocabulary_has(
     (folder / "vocab.txt").write_text("\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", *words]))
     if settings:
         (folder / "tokenizer_config.json").write_text(json.dumps(settings))
-    check_weights(find_backbone(str(folder)))
+    known_by_files(find_backbone(str(folder)), pretrained=True)
     assert pieces(folder, "Pain") == [[expected]]
 
 

@@ -23,6 +23,7 @@ from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import read_jobs
 from rerankner.pipeline import submission
+from rerankner.pipeline.costs import Costs
 from rerankner.pipeline.stages import evaluate
 from rerankner.scoring.confidence import confidence_scores, judge
 from rerankner.scoring.entities import entity_scores
@@ -196,11 +197,45 @@ def test_a_dry_run_says_what_would_run_and_stores_nothing(first, tmp_path):
     assert plan(first.workspace, **{"data.test": None}) == ["prepare", "evaluate", "register"]
 
 
+def test_a_dry_run_gives_the_sizes_and_the_cost_of_what_is_pending(first, tmp_path, cli):
+    def plan(workspace, **overrides):
+        return rerankner.run(first.job, workspace=workspace, overrides=overrides, dry_run=True).jobs[0]
+
+    short, long = (plan(tmp_path, **{"train.epochs": epochs, "calibrate.trials": 0}) for epochs in (1, 1000))
+    assert short.sentences == first.result.sentences == {"train": 120, "dev": 30, "test": 30}
+    assert long.estimate["minutes"] > short.estimate["minutes"] > 0
+    assert plan(tmp_path).estimate["gigabytes"] > short.estimate["gigabytes"] > 0  # trials have their own processes
+    assert plan(first.workspace).estimate is None
+    printed = cli("run", first.job, "--dry-run", "--workspace", first.workspace, "--set=train.epochs=2").stdout
+    assert "120 train, 30 dev, 30 test" in printed
+    assert "train     pending  changed: epochs (3 to 2)" in printed
+    assert re.search(r"about \d+ min and \d\.\d GB", printed)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "changed"),
+    [
+        ({}, {}),
+        ({"calibrate.settings.adversarial": 2}, {"calibrate": ["adversarial ([0.5] to [2])"]}),
+        ({"data.max_train": 50}, {"prepare": ["the training data"], "train": ["the training data"]}),
+        ({"model.beams": 4, "train.clip": 2}, {"train": ["beams (5 to 4)", "clip (1.0 to 2.0)"]}),
+        ({"model.backbone": "roberta"}, {"train": ["the backbone's files"]}),
+        ({"name": "other", "train.clip": 2}, {}),
+    ],
+)
+def test_it_says_which_input_makes_a_stage_run_again(first, backbones, overrides, changed, monkeypatch):
+    monkeypatch.setattr(Costs, "estimate", lambda *_: None)
+    overrides = {key: backbones.get(value, value) for key, value in overrides.items()}
+    [plan] = rerankner.run(first.job, workspace=first.workspace, overrides=overrides, dry_run=True).jobs
+    assert plan.changed == changed
+
+
 @pytest.mark.parametrize("test_file", ["train.jsonl", None])
 def test_the_test_split_takes_no_part_in_training_or_choosing(first, copy, test_file):
     [result] = run(first.job, copy, data__test=test_file and str(first.job.with_name(test_file)))
     assert (ran(result), result.model, result.selected) == (["prepare", "evaluate"], "tiny/1", first.result.selected)
     assert len(list(copy.glob("stages/evaluate/*"))) == 2
+    assert ("the test data" in result.changed["evaluate"], first.result.changed) == (True, {})
     assert (result.test is None) == (test_file is None)
 
 

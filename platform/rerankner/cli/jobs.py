@@ -58,7 +58,7 @@ def run(
     jobs: options.Jobs,
     settings: options.Overrides = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check settings and data, and show what would run.")
+        bool, typer.Option("--dry-run", help="Check settings and data, and show what would run and cost.")
     ] = False,
     as_json: options.Json = False,
     workspace: options.Workspace = None,

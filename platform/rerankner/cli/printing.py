@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -48,8 +49,7 @@ def warn(notes: Notes) -> None:
 def print_job(job: JobResult, workspace: str | None) -> None:
     _out.print(f"\n{job.name}, seed {job.seed}", style="bold")
     if job.dev is None:
-        for stage, state in job.stages.items():
-            _out.print(f"  {stage:<10}{state}")
+        _print_plan(job)
         return
     if job.search:
         _print_search(job.search)
@@ -61,6 +61,16 @@ def print_job(job: JobResult, workspace: str | None) -> None:
     _out.print(table)
     for line in _conclusions(job, splits, ["--workspace", workspace] if workspace else []):
         _out.print(line, soft_wrap=True)
+
+
+def _print_plan(job: JobResult) -> None:
+    _out.print(f"  Sentences: {', '.join(f'{count:,} {split}' for split, count in job.sentences.items())}")
+    for stage, state in job.stages.items():
+        changes = f"  changed: {', '.join(job.changed[stage])}" if stage in job.changed else ""
+        _out.print(visible(f"  {stage:<10}{state}{changes}"), soft_wrap=True)
+    if job.estimate:
+        minutes, gigabytes = job.estimate["minutes"], job.estimate["gigabytes"]
+        _out.print(f"  On this machine, about {math.ceil(minutes):,} min and {gigabytes:.1f} GB of memory.")
 
 
 def _conclusions(job: JobResult, splits: Mapping[str, Any], where: Sequence[str]) -> Iterator[str]:

@@ -167,7 +167,9 @@ class Train(Strict):
         False, "Whether the encoder's activations are computed twice instead of being kept, to save memory"
     )
     precision: Literal["auto", "float32", "bfloat16"] = setting(
-        "auto", "`float32`, `bfloat16`, or `auto` for bfloat16 on a GPU that has it. The model keeps it for prediction"
+        "auto",
+        "`float32` or `bfloat16`, which the model keeps for prediction. `auto` trains in bfloat16 where that is "
+        "faster, and predicts in float32 on every CPU",
     )
 
 
@@ -208,7 +210,7 @@ class Calibrate(Strict):
 
 class Resources(Strict):
     cpus: Count | None = setting(
-        None, "The most CPUs that one seed of the job uses at a time. Without it, all that it may use"
+        None, "The most CPUs that one seed of the job uses at a time. Without it, all that other programs leave free"
     )
     cpus_per_worker: PositiveFloat = setting(1, "The CPUs of each actor and trial. A fraction is allowed")
     gpus_per_worker: NonNegativeFloat | None = setting(

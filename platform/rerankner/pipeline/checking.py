@@ -54,11 +54,9 @@ class Variants:
 
 
 def checked_backbone(job: Job) -> "Backbone":
-    from rerankner.network.modules.backbone import check_weights, find_backbone
+    from rerankner.network.modules.backbone import find_backbone, known_by_files
 
-    backbone = find_backbone(job.backbone, job.model.revision)
-    if job.model.track == "open":
-        check_weights(backbone)
+    backbone = known_by_files(find_backbone(job.backbone, job.model.revision), pretrained=job.model.track == "open")
     if job.network == "bart" and backbone.model_type != "bart":
         raise InputError(
             f"The paper preset needs a BART backbone, but {backbone.name!r} is {backbone.model_type}. "

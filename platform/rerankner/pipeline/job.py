@@ -14,6 +14,7 @@ from rerankner.backends.mlflow.registry import PARENT, RELEASE, Registry
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Folder, LostFilesError, Part, Stored, Summary, as_data, trained_on_file
+from rerankner.pipeline.changes import LastRun
 from rerankner.pipeline.checking import CheckedJob
 from rerankner.pipeline.results import JobResult
 from rerankner.pipeline.stages.calibrate import ARMS, CALIBRATED, Calibrate
@@ -176,9 +177,12 @@ def _states(checked: CheckedJob, otherwise: str) -> dict[str, str]:
 
 def plan_seed(checked: CheckedJob, seed: int) -> JobResult:
     states, workspace, search = _states(checked, "pending"), checked.context.workspace, None
+    last, changed = LastRun(workspace, checked.job.name, seed), {}
 
     def find(stage: Stage[Summary]) -> Stored[Summary]:
-        if (stored := stage.folder(workspace).find()) is None:
+        if (stored := (folder := stage.folder(workspace)).find()) is None:
+            if changes := last.changes(folder):
+                changed[_listed_as(stage.kind)] = changes
             raise _PendingError
         if stage.kind in states:
             states[stage.kind] = "cached"
@@ -192,8 +196,19 @@ def plan_seed(checked: CheckedJob, seed: int) -> JobResult:
         if Tracker.exists(workspace) and register.find(Registry(Tracker(workspace))):
             states["register"] = "cached"
     return JobResult(
-        name=checked.job.name, seed=seed, stages=states, search=search, comparable=checked.splits.comparable
+        name=checked.job.name,
+        seed=seed,
+        stages=states,
+        changed=changed,
+        sentences=checked.splits.sentences,
+        search=search,
+        comparable=checked.splits.comparable,
     )
+
+
+def _listed_as(kind: str) -> str:
+    """A search is the stage `train`, many times over."""
+    return Train.kind if kind == SearchBase.kind else kind
 
 
 def run_seed(checked: CheckedJob, seed: int, tracker: Tracker) -> JobResult:
@@ -214,9 +229,10 @@ def run_seed(checked: CheckedJob, seed: int, tracker: Tracker) -> JobResult:
 
 def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run, states: dict[str, str]) -> JobResult:
     context, completed = checked.context, dict[str, Stored[Any]]()
+    last, changed = LastRun(context.workspace, checked.job.name, seed), {}
 
     def announce(name: str, ran: bool, line: str) -> None:
-        stage = Train.kind if name == SearchBase.kind else name  # a search is that stage, many times over
+        stage = _listed_as(name)
         states[stage] = "ran" if ran or states[stage] == "ran" else "cached"
         context.progress.remove(name)
         context.progress.say(f"  {name:<10}{states[stage]:<8}{line}")
@@ -224,8 +240,12 @@ def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run,
     def complete(stage: Stage[Summary]) -> Stored[Summary]:
         if (folder := stage.folder(context.workspace)).name not in completed:
             with parent.child(stage.kind, folder.key, stage=stage.kind, fingerprint=folder.key) as run:
-                stored = completed[folder.name] = folder.find() or stage.build(context, run)
+                if not (found := folder.find()) and (changes := last.changes(folder)):
+                    changed[_listed_as(stage.kind)] = changes
+                    context.progress.say(f"  {stage.kind:<10}changed {', '.join(changes)}")
+                stored = completed[folder.name] = found or stage.build(context, run)
                 line = stage.record(stored, run)
+            last.remember(folder)
             announce(stage.kind, stored.ran, line)
         return completed[folder.name]
 
@@ -252,6 +272,8 @@ def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run,
         selected=choice,
         decoders=every_arm | {name: arm.decoder for name, arm in outcome.arms.items()},
         stages=states,
+        changed=changed,
+        sentences=checked.splits.sentences,
         search=search,
         dev=every_arm | {name: arm.dev for name, arm in outcome.arms.items()},
         dev_f1_interval=outcome.arms[choice].interval,

@@ -1,6 +1,6 @@
 """What `rerankner.run` and `rerankner.retrain` return. Their commands print the same fields with `--json`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Scores = dict[str, dict[str, float] | None]  # by arm. With `calibrate.trials: 0`, only the base has any
@@ -8,7 +8,7 @@ Scores = dict[str, dict[str, float] | None]  # by arm. With `calibrate.trials: 0
 
 @dataclass(frozen=True, kw_only=True)
 class JobResult:
-    """One job at one seed. After a dry run only `name`, `seed` and `stages` are known."""
+    """One job at one seed. A dry run has no model and no scores."""
 
     name: str
     seed: int
@@ -18,6 +18,9 @@ class JobResult:
     selected: str | None = None  # base, control or calibrated
     decoders: dict[str, str | None] | None = None  # by arm: rerank, sum, mean, or consensus and its threshold
     stages: dict[str, str]  # ran, cached or skipped; pending in a dry run
+    changed: dict[str, list[str]] = field(default_factory=dict)  # the inputs that make a stage run again
+    sentences: dict[str, int] = field(default_factory=dict)  # by split
+    estimate: dict[str, float] | None = None  # in a dry run: the `minutes` and `gigabytes` of what is pending
     search: dict[str, Any] | None = None  # the `best` settings, and the `trials`, if the base was searched for
     dev: Scores | None = None  # by arm, then precision, recall and f1, as fractions
     dev_f1_interval: tuple[float, float] | None = None  # of the selected arm, at 95%

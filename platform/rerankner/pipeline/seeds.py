@@ -8,8 +8,10 @@ from functools import partial
 from rerankner.backends.failures import redacted
 from rerankner.backends.mlflow.registry import Registry
 from rerankner.backends.mlflow.tracking import Tracker
-from rerankner.backends.ray.cluster import check_shared, side_by_side, threads
+from rerankner.backends.ray.cluster import check_shared, side_by_side
+from rerankner.backends.threads import threads
 from rerankner.pipeline.checking import CheckedJob
+from rerankner.pipeline.costs import Costs
 from rerankner.pipeline.job import plan_seed, run_seed
 from rerankner.pipeline.results import JobResult, trained_arms
 
@@ -19,7 +21,8 @@ _log = logging.getLogger(__name__)
 
 
 def plan_jobs(jobs: Sequence[CheckedJob]) -> list[JobResult]:
-    return [plan_seed(checked, seed) for checked in jobs for seed in checked.job.seeds]
+    plans = [(costs, plan_seed(costs.checked, seed)) for costs in map(Costs, jobs) for seed in costs.checked.job.seeds]
+    return [replace(plan, estimate=costs.estimate(plan.stages)) for costs, plan in plans]
 
 
 def run_jobs(jobs: Sequence[CheckedJob]) -> list[JobResult]:

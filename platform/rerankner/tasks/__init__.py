@@ -27,8 +27,7 @@ def task_from_spec(spec: Mapping[str, Any]) -> Task:
 
 def _checked(kind: type[_T], given: dict[str, Any]) -> _T:
     try:
-        TypeAdapter(kind).validate_python(given)
+        return TypeAdapter(kind).validate_python(given)
     except ValidationError as error:
         problem = error.errors()[0]
         raise ValueError(f"task.{problem['loc'][0]} in model.json: {problem['msg']}") from None
-    return kind(**given)  # as they were written, since a fingerprint tells 3 from 3.0

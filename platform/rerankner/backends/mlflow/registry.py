@@ -36,6 +36,7 @@ BY_RUNTIME = "dev_f1_with_"  # and a runtime's name: a version's tag
 _CHECKSUM, _CHAMPIONS = "rerankner.checksum", "rerankner.champions"
 _DECISION, _DRAFT = "decision", ".draft-"
 _MODEL_FILES = ("model.json", "weights.safetensors", "lexicon.safetensors")
+_MODEL_FOLDERS = ("backbone/", "graphs/")
 _CHAMPIONS_KEPT = 500  # a tag's value is limited
 _INT8_MAY_COST = 0.005
 _NEEDED_TO_PREDICT = (
@@ -339,7 +340,7 @@ class Registry:
 def model_checksum(folder: Path) -> str:
     """Beside the model's own files, a user may have left a note."""
     files = checksums_in(folder).items()
-    return combined({name: each for name, each in files if name in _MODEL_FILES or name.startswith("backbone/")})
+    return combined({name: each for name, each in files if name in _MODEL_FILES or name.startswith(_MODEL_FOLDERS)})
 
 
 def _created(version: ModelVersion) -> str:

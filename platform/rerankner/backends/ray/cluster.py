@@ -7,7 +7,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -31,6 +31,7 @@ from rerankner.backends.ray.capacity import (
 )
 from rerankner.backends.ray.runtime import SCALE_UP_SECONDS, Ray, hushed_core
 from rerankner.backends.team import Team
+from rerankner.backends.threads import giving_way, threads
 from rerankner.backends.workspace.folders import Workspace
 
 RETRIES = 2  # of work whose process or machine has died
@@ -66,7 +67,7 @@ class Cluster:
         elif self.cpus and self.cpus > max(_MOST_THREADS, there := local_cpus()):
             raise InputError(f"resources.cpus is {self.cpus}, but this machine has {there}. Lower it, or leave it out.")
         else:
-            workers = self._plan([Machines(self.cpus or local_cpus(), usable_gpus())])
+            workers = self.local_workers()
         if team > 1 and workers.gpus % 1:
             raise InputError(
                 f"train.workers is {team}, and each needs a whole GPU or none: see resources.gpus_per_worker."
@@ -84,6 +85,10 @@ class Cluster:
         if usable_gpus() and not workers.gpus:  # this process trains by itself only when it is alone
             return "CPUs" if team > 1 else f"{device_name()}, with workers on CPUs"
         return device_name()
+
+    def local_workers(self) -> Workers:
+        """Those that this machine would have. Ray is not started."""
+        return self._plan([Machines(self.cpus or local_cpus(), usable_gpus())])
 
     def workers(self) -> Workers:
         gc.collect()
@@ -103,7 +108,8 @@ class Cluster:
     def call(self, work: Callable[[_Report], _Result], on_report: _Report) -> _Result:
         """Calls `work(report)` on a worker, or right here if there is no cluster. `on_report` may miss some reports."""
         if not self.ray.is_remote:
-            return work(on_report)
+            with threads(self.cpus):
+                return work(on_report if self.cpus else giving_way(on_report))
         [result] = self._share(lambda report: lambda _: work(report), [None], on_report)
         return result
 
@@ -238,16 +244,6 @@ def _no_room(workers: Workers, count: int, seconds: str) -> RerankNERError:
         f"{', '.join(f'{number} with {kind}' for kind, number in kinds.items())}. See `ray status`. Ask for less "
         f"under `resources` or `train.workers`, or set {SCALE_UP_SECONDS} to wait for longer."
     )
-
-
-@contextmanager
-def threads(count: int | None) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count or min(before, local_cpus()))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def died(error: BaseException) -> WorkerDiedError:

@@ -91,6 +91,7 @@ def _local_ray(cpus: int | None) -> Iterator[None]:
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite the name, this is what keeps Linux on loopback
             RAY_AUTH_MODE="token",  # or any user of the machine could run code through its ports
             RAY_AUTH_TOKEN=_TOKEN,
+            RAY_worker_niceness="0",  # at Ray's own 15, any busy program would starve the trials
             **_OWN_GPUS_ONLY,
             **_SWITCHES,
         ),

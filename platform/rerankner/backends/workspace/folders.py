@@ -188,6 +188,10 @@ class Folder(Generic[Summary]):
                 summary = json.loads(json.dumps(adapter.dump_python(make(draft))))
                 return Stored(self, draft.finish(self.inputs, summary), adapter.validate_python(summary), ran=True)
 
+    def stored_inputs(self) -> dict[str, Any] | None:
+        """What it was made from, if it was completed."""
+        return (self._manifest() or {}).get("inputs")
+
     def discard(self) -> None:
         with self.workspace.lock(self._lock_name):
             self.workspace.storage.delete([f"{self.name}/{_MANIFEST}"])

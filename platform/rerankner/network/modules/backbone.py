@@ -1,16 +1,16 @@
 """Finds a pretrained backbone, pins its revision, and loads it with its tokenizer."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from huggingface_hub import file_exists, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.errors import EntryNotFoundError
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -24,12 +24,14 @@ from transformers import (
 from transformers.models.auto.tokenization_auto import get_tokenizer_config
 from transformers.utils import logging as transformers_logging
 
+from rerankner._checksums import checksum_of, fingerprint
 from rerankner._errors import InputError
 from rerankner.network.subwords import Vocabulary
 
 _T = TypeVar("_T")
 _VOCABULARY = 30_000
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json", "pytorch_model.bin.index.json")
+_TOKENIZER_SETTINGS = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 _BERTS_KEYS = {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "type_vocab_size"}
 _ADVICE = "Set model.backbone to the name of a text model on huggingface.co, or to a folder that holds one."
 _CASED_SHARE = 0.01  # an uncased vocabulary has capitals in its special tokens alone
@@ -40,10 +42,11 @@ class Backbone:
     name: str
     revision: str  # the hub's commit, or a checksum of the folder
     model_type: str
+    files: str | None = None  # a checksum of those that it is loaded from, if a commit has others too
 
     @property
     def checksum(self) -> str:
-        return self.revision
+        return self.files or self.revision
 
 
 def find_backbone(name: str, revision: str | None = None) -> Backbone:
@@ -62,37 +65,64 @@ def find_backbone(name: str, revision: str | None = None) -> Backbone:
         raise InputError(f"Cannot find the backbone {name!r}: {_first_line(error)}. {_ADVICE}") from None
 
 
-def check_weights(backbone: Backbone) -> None:
-    """Without downloading them. A hub that cannot be asked is given the benefit of the doubt."""
-    if Path(backbone.name).is_absolute():
-        found = any((Path(backbone.name) / file).is_file() for file in _WEIGHTS)
-    else:
-        cached = (try_to_load_from_cache(backbone.name, file, revision=backbone.revision) for file in _WEIGHTS)
-        found = any(isinstance(path, str) for path in cached) or any(_may_be_on_hub(backbone, f) for f in _WEIGHTS)
-    if not found:
+def known_by_files(backbone: Backbone, pretrained: bool) -> Backbone:
+    """So that a commit which changes only the model card trains nothing again. No weights are downloaded."""
+    if pretrained and not (weights := _weights_checksum(backbone)):
         raise InputError(f"The backbone {backbone.name!r} has no weights: none of {', '.join(_WEIGHTS)}. {_ADVICE}")
+    if Path(backbone.name).is_absolute():
+        return backbone
+    names = [*_TOKENIZER_SETTINGS, *_tokenizer(backbone).vocab_files_names.values()] if pretrained else []
+    files = {name: checksum_of(path) for name in ("config.json", *names) if (path := _local_file(backbone, name))}
+    return replace(backbone, files=fingerprint([files, pretrained and weights]))
 
 
-def _may_be_on_hub(backbone: Backbone, file: str) -> bool:
-    with suppress(Exception):  # the hub's client has no one base class of errors
-        return file_exists(backbone.name, file, revision=backbone.revision)
-    return True
+def _weights_checksum(backbone: Backbone) -> str | None:
+    """The commit stands for weights in shards, and for any that a hub cannot be asked about."""
+    on_hub = not Path(backbone.name).is_absolute()
+    for name in _WEIGHTS:
+        if path := _local_file(backbone, name):
+            return checksum_of(path) if on_hub and "index" not in name else backbone.revision
+    for name in _WEIGHTS if on_hub else ():
+        try:  # a large file's ETag is its SHA-256
+            etag = get_hf_file_metadata(hf_hub_url(backbone.name, name, revision=backbone.revision)).etag
+            return etag if "index" not in name else backbone.revision
+        except EntryNotFoundError:
+            continue
+        except Exception:  # the hub's client has no one base class of errors
+            return backbone.revision
+    return None
+
+
+def _local_file(backbone: Backbone, name: str) -> Path | None:
+    if (folder := Path(backbone.name)).is_absolute():
+        return folder / name if (folder / name).is_file() else None
+    cached = try_to_load_from_cache(backbone.name, name, revision=backbone.revision)
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def _tokenizer(backbone: Backbone) -> PreTrainedTokenizerBase:
+    with _loading(backbone):
+        config = _config(backbone, attention_dropout=True)
+        return _cache_first(pretrained_tokenizer, backbone.name, config=config, **_pin(backbone))
+
+
+@contextmanager
+def _loading(backbone: Backbone) -> Iterator[None]:
+    transformers_logging.set_verbosity_error()  # it would list the pretraining heads that we leave behind
+    transformers_logging.disable_progress_bar()
+    try:
+        yield
+    except Exception as error:
+        raise InputError(f"Cannot load the backbone {backbone.name!r}: {_first_line(error)}. {_ADVICE}") from None
 
 
 def load_backbone(
     backbone: Backbone, attention_dropout: bool = True
 ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
-    transformers_logging.set_verbosity_error()  # it would list the pretraining heads that we leave behind
-    transformers_logging.disable_progress_bar()
-    pin = _pin(backbone)
-    try:
-        pin["config"] = _config(backbone, attention_dropout)
-        tokenizer = _cache_first(pretrained_tokenizer, backbone.name, **pin)
-        model, report = _cache_first(
-            AutoModel.from_pretrained, backbone.name, dtype=torch.float32, output_loading_info=True, **pin
-        )
-    except Exception as error:
-        raise InputError(f"Cannot load the backbone {backbone.name!r}: {_first_line(error)}. {_ADVICE}") from None
+    tokenizer = _tokenizer(backbone)
+    with _loading(backbone):
+        options = {"config": _config(backbone, attention_dropout), "dtype": torch.float32, **_pin(backbone)}
+        model, report = _cache_first(AutoModel.from_pretrained, backbone.name, output_loading_info=True, **options)
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise InputError(
             f"The backbone {backbone.name!r} lacks {len(missing)} weights, such as {missing[0]}. {_ADVICE}"
@@ -104,6 +134,17 @@ def untrained_backbone(
     backbone: Backbone, words: Iterable[str], attention_dropout: bool = True
 ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """The same shape with random weights. Its vocabulary is that of these words, since a pretrained one knows more."""
+    config, tokenizer = shape_of(backbone, words, attention_dropout)
+    return AutoModel.from_config(config, dtype=torch.float32), tokenizer
+
+
+def shape_of(
+    backbone: Backbone, words: Iterable[str] | None, attention_dropout: bool
+) -> tuple[Any, PreTrainedTokenizerBase]:
+    """Its configuration and tokenizer. With words, those of an untrained one."""
+    config = _config(backbone, attention_dropout)
+    if words is None:
+        return config, _tokenizer(backbone)
     special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
     reader = BertTokenizer(vocab={piece: id for id, piece in enumerate(special)}).backend_tokenizer
     text = reader.normalizer.normalize_str(" ".join(words))
@@ -111,12 +152,9 @@ def untrained_backbone(
     letters = [prefix + letter for letter in sorted(set("".join(counts))) for prefix in ("", "##")]
     common = [word for word, count in counts.most_common(_VOCABULARY) if count > 1]
     pieces = dict.fromkeys([*special, *letters, *common])
-    tokenizer = BertTokenizer(vocab={piece: id for id, piece in enumerate(pieces)})
-
-    config = _config(backbone, attention_dropout)
     config.update({"vocab_size": len(pieces), "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3})
     config.update({"pretrained": False})
-    return AutoModel.from_config(config, dtype=torch.float32), tokenizer
+    return config, BertTokenizer(vocab={piece: id for id, piece in enumerate(pieces)})
 
 
 def is_pretrained(model: PreTrainedModel) -> bool:
@@ -151,12 +189,8 @@ def _cache_first(fetch: Callable[..., _T], *arguments: Any, **options: Any) -> _
 
 
 def _checksum(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.suffix in (".bin", ".codes", ".json", ".model", ".safetensors", ".txt"):
-            with path.open("rb") as file:
-                digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    suffixes = (".bin", ".codes", ".json", ".model", ".safetensors", ".txt")
+    return fingerprint({path.name: checksum_of(path) for path in folder.iterdir() if path.suffix in suffixes})
 
 
 def _first_line(error: Exception) -> str:

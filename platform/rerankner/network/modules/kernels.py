@@ -1,5 +1,7 @@
 """Linear layers, dropout and attention, for where torch's own leave most of a CPU idle."""
 
+import ctypes
+import platform
 import time
 from collections.abc import Callable
 from functools import cache
@@ -11,6 +13,7 @@ from torch.nn import functional
 _CLEARLY_FASTER = 1.5
 _LARGE_PRODUCT = 1 << 24  # multiplications. A smaller one does not repay the copies to and from oneDNN
 _SMALLEST_POOL = 1 << 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def linear(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -38,7 +41,7 @@ def joint_linear(states: Tensor, *layers: nn.Linear) -> tuple[Tensor, ...]:
 
 
 def round_length(length: int, least_step: int = 16) -> int:
-    """One of sixteen lengths to each doubling. oneDNN compiles a kernel for every shape that it meets, and keeps it."""
+    """One of sixteen lengths to each doubling. oneDNN compiles a kernel for every shape that it meets."""
     step = max(least_step, 1 << max(0, length.bit_length() - 5))
     return -(-length // step) * step
 
@@ -73,6 +76,14 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor | N
     if visible is not None:
         scores = scores + torch.where(visible, 0.0, -torch.inf).to(scores.dtype)
     return dropout(scores.softmax(-1), dropped, training=dropped > 0) @ values
+
+
+def keep_freed_memory() -> None:
+    """Or glibc would give each step's activations back to the system, and the next step would wait for new pages."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it takes
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
 @cache

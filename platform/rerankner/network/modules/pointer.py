@@ -18,7 +18,7 @@ from rerankner._errors import InputError
 from rerankner.network.grammar import Example, first_pointer
 from rerankner.network.modules.backbone import vocabulary_of
 from rerankner.network.modules.bert import Bert
-from rerankner.network.modules.kernels import Linear, bfloat16_is_faster
+from rerankner.network.modules.kernels import Linear, bfloat16_is_faster, keep_freed_memory
 from rerankner.network.modules.layers import LayerCache
 from rerankner.network.modules.scorer import MentionScorer, ScorerShape
 from rerankner.network.modules.tensors import Batch, Nodes, Packing, References
@@ -104,6 +104,7 @@ class PointerNetwork(nn.Module, ABC):
 
     def prepare_to_train(self, checkpointing: bool) -> None:
         """From now on, a precision of `auto` is bfloat16 on a CPU that is faster in it. That is not saved."""
+        keep_freed_memory()
         is_wide = self.backbone_config.hidden_size >= _WIDE_ENOUGH_FOR_HALF
         self._half_on_cpu = self.bert is not None and is_wide and bfloat16_is_faster()
         self._checkpointing = checkpointing

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import torch
-from transformers import AutoModel
+from transformers import AutoModel, PreTrainedModel, PreTrainedTokenizerBase
 
 from rerankner._files import copy_folder
 from rerankner._settings import IGNORED
@@ -17,8 +17,9 @@ from rerankner.backends.team import ALONE, Team
 from rerankner.backends.workspace.folders import Draft, Part, Stored, Workspace
 from rerankner.config.presets import Recipe
 from rerankner.model.trained import NETWORKS, TrainedModel
+from rerankner.network.grammar import Example
 from rerankner.network.modules.backbone import Backbone, load_backbone, untrained_backbone
-from rerankner.network.modules.pointer import best_device
+from rerankner.network.modules.pointer import PointerNetwork, best_device
 from rerankner.network.modules.scorer import ScorerShape
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.rerank.policy import Policy
@@ -108,10 +109,7 @@ class Train(Stage[Fitted]):
                 parts = untrained_backbone(backbone, words, task.traits.attention_dropout)
             else:
                 parts = load_backbone(backbone, task.traits.attention_dropout)
-        network = NETWORKS[self.network](*parts, task.labels, task.traits.has_cues).to(best_device())
-        network.set_precision(self.precision)
-        if self.rerank:
-            network.add_scorer(ScorerShape.learn(examples))
+        network = self.network_on(*parts, examples)
         if parent:
             inherit(network, parent)
             del parent
@@ -124,6 +122,16 @@ class Train(Stage[Fitted]):
             )
         except NonFiniteLossError as error:
             raise NonFiniteLossError(f"{error} Lower train.learning_rate and train.head_learning_rate.") from None
+
+    def network_on(
+        self, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, examples: Sequence[Example]
+    ) -> PointerNetwork:
+        task = self.train.task
+        network = NETWORKS[self.network](backbone, tokenizer, task.labels, task.traits.has_cues).to(best_device())
+        network.set_precision(self.precision)
+        if self.rerank:
+            network.add_scorer(ScorerShape.learn(examples))
+        return network
 
     def record(self, stored: Stored[Fitted], run: "Run") -> str:
         fitted = stored.summary
