@@ -201,7 +201,7 @@ class Candidates(Strict):
 class Calibrate(Strict):
     space: str = setting("recommended", "A shipped search space, or a file of your own")
     trials: Annotated[int, Field(ge=0, le=10**9)] = setting(
-        4, "The most trials to run. The control is trained as well. With 0, the job has the base alone"
+        2, "The most trials to run. The control is trained as well. With 0, the job has the base alone"
     )
     epochs: Epochs = setting(1, "The epochs of each trial, and of the control")
     settings: dict[str, Any] = setting({}, "Replaces entries of the space, as in `{learning_rate_scale: 1}`")

@@ -46,7 +46,7 @@ search:
   trials: {searches}   # a search of 12 costs about as much as four or five bases
 
 calibrate:
-  trials: {trials}   # each costs about five epochs, and a control is trained as well
+  trials: {trials}   # each costs two to five epochs, and a control is trained as well
 
 seeds: [0]   # with several, the spread shows which differences are noise
 """

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from rerankner.corpus.document import Document, Mention
 from rerankner.rerank.policy import Policy
@@ -75,7 +76,8 @@ def fit_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy
     precision = np.where(np.arange(len(prior)) < len(combiner.features._fields), _PRECISION, _LABEL_PRECISION)
 
     others = [folds != fold for fold in range(_FOLDS + 1)]  # the last leaves nothing out
-    weights = np.array([fit_logistic(features[rest], right[rest] > 0, prior, precision) for rest in others]).round(4)
+    with threadpool_limits(1, "blas"):  # on a busy machine, more threads would spend seconds waiting for each other
+        weights = np.round([fit_logistic(features[rest], right[rest] > 0, prior, precision) for rest in others], 4)
     held_out = sigmoid((features * weights[folds]).sum(1))
     threshold, gap_threshold = _thresholds(held_out, right > 0, gapped > 0, [m for each in gold for m in each])
     *by_fold, policy = (

@@ -58,6 +58,9 @@ class Lexicon:
         return cls(empty.salt, empty.slots, dict(sorted(hashed.items())))
 
     def familiarity(self, phrase: Phrase, label: int) -> Familiarity:
+        if not self.counts:
+            return Familiarity(0, 0, 0, 0)
+
         def share(kind: str, word: Phrase) -> float:
             uses = self._count("word", word)
             return math.log((min(self._count(kind, word), uses) / _UNSEEN_SHARE + 1) / (uses + 1))
