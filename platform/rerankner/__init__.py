@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rerankner._errors import InputError, RerankNERError
     from rerankner.backends.locations import read
-    from rerankner.corpus.document import Document, Mention, Reading
+    from rerankner.corpus.document import Document, Mention, Reading, Relation
     from rerankner.model.loading import Model, load
     from rerankner.pipeline.results import JobResult, RetrainResult, RunResult
     from rerankner.pipeline.retraining import retrain
@@ -28,6 +28,7 @@ __all__ = [
     "Mention",
     "Model",
     "Reading",
+    "Relation",
     "RerankNERError",
     "RetrainResult",
     "RunResult",
@@ -50,6 +51,7 @@ _HOMES = {
     "Mention": "corpus.document",
     "Model": "model.loading",
     "Reading": "corpus.document",
+    "Relation": "corpus.document",
     "RerankNERError": "_errors",
     "RetrainResult": "pipeline.results",
     "RunResult": "pipeline.results",

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from rerankner import Document, InputError
+from rerankner import Document, InputError, Relation
 from rerankner.corpus.chains import LABEL, chains
 from rerankner.corpus.document import mention_in
 from rerankner.corpus.reading.source import Notes
@@ -39,7 +39,7 @@ def test_doccano_gets_the_offsets_that_a_browser_counts(tmp_path):
     ]
 
 
-def test_fragments_with_different_labels_are_refused_and_other_relations_are_only_counted(read):
+def test_fragments_with_different_labels_are_refused_and_other_relations_are_read(read):
     entities = [
         {"id": id, "label": label, "start_offset": id, "end_offset": id + 1} for id, label in ((0, "A"), (4, "B"))
     ]
@@ -49,7 +49,7 @@ def test_fragments_with_different_labels_are_refused_and_other_relations_are_onl
             {"text": "a b c", "entities": entities, "relations": [{"from_id": 0, "to_id": 4, "type": kind}]}
         )
 
-    [found], [warning] = read(export("causes"))
-    assert (len(found.mentions), warning.startswith("Relations")) == (2, True)
+    [found], warnings = read(export("causes"))
+    assert (found.relations, found.extra, warnings) == ((Relation(label="causes", head=0, tail=1),), {}, [])
     with pytest.raises(InputError, match="line 1: 'a' is linked as the same mention with another label"):
         read(export("same mention"))

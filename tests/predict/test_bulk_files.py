@@ -11,7 +11,7 @@ import pytest
 import rerankner
 from rerankner import InputError
 from rerankner.model.predictor import Predictor
-from rerankner.predict.bulk.parts import checkpoint_for
+from rerankner.predict.bulk.parts import Checkpoint, Part, checkpoint_for
 
 
 def lines(*records):
@@ -184,3 +184,20 @@ def test_progress_has_the_rate_and_the_time_left(portable_model, cli, write, mon
     folder = write({"a.txt": "A\nB\nC\nD"})
     said = cli("predict", portable_model, folder / "a.txt", "--lines", "--output", folder / "out.jsonl").stderr
     assert re.search(r"predict: 75%, 0:\d\d:\d\d left, 3 of 4 documents, [\d,.]+ a second", said)
+
+
+def test_the_inputs_relations_go_with_its_mentions_and_a_users_own_keys_stay(predict, caplog):
+    gold = {"text": "Café pain.", "mentions": [], "relations": [{"label": "Causes", "head": 0, "tail": 1}]}
+    own = {"relations": [{"to": "aunt"}], "concepts": "none", "attributes": [1]}
+    first, second = parsed(predict({"in.jsonl": lines(gold, {"text": "No rash.", **own})}, "out.jsonl"))
+    assert ("relations" in first, {key: second[key] for key in own}) == (False, own)
+    assert "Relations in the input, left out with its mentions: 1" in caplog.text
+
+
+def test_a_corpus_loses_its_relations_whether_it_is_predicted_or_restored(portable_model, write, tmp_path):
+    annotations = "T1\tA 0 4\tCafé\nT2\tB 5 9\tpain\nR1\tCauses Arg1:T1 Arg2:T2\n"
+    given = [*rerankner.read(write({"a.txt": "Café pain.", "a.ann": annotations}))]
+    predicted = rerankner.load(portable_model).predict(given)
+    (checkpoint := Checkpoint(tmp_path, "save")).save(Part(predicted))
+    assert (len(given[0].relations), predicted[0].relations) == (1, None)
+    assert checkpoint.restored(Part(given)) == Part(predicted, is_restored=True)

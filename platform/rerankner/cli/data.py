@@ -10,11 +10,13 @@ from rerankner._errors import InputError, visible
 from rerankner._files import user_path
 from rerankner.cli import options
 from rerankner.cli.printing import print_json, print_reading, print_statistics, warn
-from rerankner.corpus.checks import examples, find_problems, statistics
+from rerankner.corpus.checks import examples, find_problems, statistics, unknown_concepts
+from rerankner.corpus.concept_ids import ConceptIds
 from rerankner.corpus.reading.options import ReadSettings
 from rerankner.corpus.reading.overwrites import refuse_folder_in_input, refuse_overwrite
 from rerankner.corpus.reading.read import Corpus, read_corpus
 from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.vocabulary import read_vocabulary
 from rerankner.corpus.writing import write_corpus
 
 app = typer.Typer(help="Check and convert annotated corpora.", no_args_is_help=True)
@@ -27,6 +29,9 @@ def check(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help=f"{_LOCATION} The training split comes first.")],
     format: options.Format = None,
     settings: options.Reading = None,
+    vocabulary: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A table of id and name, or OBO. Lists the ids that it lacks.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Count what a corpus holds, and list its problems. Given several splits, also compare them."""
@@ -35,11 +40,16 @@ def check(
     splits = {path: corpus.documents for path, corpus in corpora.items()}
     find_problems(splits, notes)
     each = {path: statistics(documents) for path, documents in splits.items()}
-    total = statistics([d for documents in splits.values() for d in documents]) if len(each) > 1 else each[paths[0]]
+    together = [document for documents in splits.values() for document in documents]
+    total = statistics(together) if len(each) > 1 else each[paths[0]]
+    unknown = None
+    if vocabulary is not None:
+        unknown = unknown_concepts(together, ConceptIds(name.id for name in read_vocabulary(vocabulary, notes)), notes)
     formats = ", ".join(dict.fromkeys(corpus.format for corpus in corpora.values()))
     if as_json:
         by_path = {path: {"format": corpora[path].format, **asdict(counts)} for path, counts in each.items()}
         report = {"format": formats, **asdict(total), "warnings": notes.warnings(), "paths": by_path}
+        report |= {"unknown_concepts": unknown}
         print_json(report | {"detected": [*notes.detected], "examples": examples(splits[paths[0]])})
     else:
         print_statistics(formats, each | ({"all": total} if len(each) > 1 else {}))
@@ -50,11 +60,13 @@ def check(
 @app.command()
 def convert(
     source: Annotated[str, typer.Argument(metavar="SRC", help=_LOCATION)],
-    target: Annotated[Path, typer.Argument(metavar="DST", help="A .jsonl, .json, .conll or .tsv file; or see --to.")],
+    target: Annotated[
+        Path, typer.Argument(metavar="DST", help="A .jsonl, .json, .xml, .conll or .tsv file; or see --to.")
+    ],
     format: options.Format = None,
     to: Annotated[
         str | None,
-        typer.Option(help="documents, w2ner, columns, conll2012, label-studio, doccano, or brat (a folder)."),
+        typer.Option(help="documents, w2ner, columns, conll2012, bioc, pubtator, label-studio, doccano, or brat."),
     ] = None,
     allow_loss: Annotated[
         bool, typer.Option("--allow-loss", help="Leave out, with a warning, mentions that the format cannot hold.")

@@ -153,7 +153,22 @@ def print_statistics(format: str, splits: Mapping[str, Statistics]) -> None:
     table.add_row("words a mention", *(f"{counts.mention_length:.2f}" for counts in splits.values()), end_section=True)
     for label in list(splits.values())[-1].labels:
         table.add_row(_one_line(label), *(str(counts.labels.get(label, 0)) for counts in splits.values()))
+    facts = [_fact_counts(counts) for counts in splits.values()]
+    table.add_section()
+    for (kind, name), count in facts[-1].items():
+        if count:
+            table.add_row(f"  {_one_line(name)}" if name else kind, *(str(each.get((kind, name), 0)) for each in facts))
     _out.print(table)
+
+
+def _fact_counts(counts: Statistics) -> dict[tuple[str, str], int]:
+    """Each kind's total, and then its count for each name."""
+    kinds = {
+        "concepts": {"": counts.concepts},
+        "attributes": {"": counts.attributes, **counts.attribute_names},
+        "relations": {"": counts.relations, **counts.relation_labels},
+    }
+    return {(kind, name): count for kind, names in kinds.items() for name, count in names.items()}
 
 
 def print_scores(report: Mapping[str, Any], by_document: bool = False) -> None:
@@ -166,13 +181,17 @@ def print_scores(report: Mapping[str, Any], by_document: bool = False) -> None:
 def _print_entity_scores(report: Mapping[str, Any]) -> None:
     table = _table(Column(overflow="fold"), *_figures(*_SCORES.values(), "gold", "predicted", no_wrap=True))
     kinds = {f"{kind} only": report[kind] for kind in ("overlapping", "discontinuous", "boundaries")}
-    for section in ({"all": report}, report["labels"], kinds):
+    for section in ({"all": report}, report["labels"], kinds, *_fact_sections(report)):
         for name, row in section.items():
             counts = (row["tp"] + row["fn"], row["tp"] + row["fp"])
             if any(counts) or row is report:
                 table.add_row(_one_line(name), *(f"{100 * row[score]:.2f}" for score in _SCORES), *map(str, counts))
         table.add_section()
     _out.print(table)
+    if (concepts := report.get("concepts")) and concepts["accuracy"] is not None:
+        unseen = concepts["unseen_accuracy"]
+        rest = "" if unseen is None else f", and {100 * unseen:.2f} on those unseen in training"
+        _out.print(f"Concepts: accuracy {100 * concepts['accuracy']:.2f} on the mentions found{rest}", soft_wrap=True)
     if intervals := report["intervals"]:
         spans = (f"{_SCORES[name]} {100 * low:.2f} to {100 * high:.2f}" for name, (low, high) in intervals.items())
         _out.print(f"95% intervals over {report['documents']} documents: {', '.join(spans)}", soft_wrap=True)
@@ -181,6 +200,15 @@ def _print_entity_scores(report: Mapping[str, Any]) -> None:
         _out.print("Confidence: " + ", ".join(f"{names[key]} {score:.3f}" for key, score in confidence.items()))
     errors = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in report["errors"].items())
     _out.print(f"Errors: {errors}\n{report['signature']}", soft_wrap=True)
+
+
+def _fact_sections(report: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    if concepts := report.get("concepts"):
+        yield {"each document's concepts": concepts}
+    if attributes := report.get("attributes"):
+        yield {f"attribute {name}": row for name, row in attributes.items()}
+    if relations := report.get("relations"):
+        yield {"relations": relations} | {f"  {label}": row for label, row in relations["labels"].items()}
 
 
 def _print_chain_scores(report: Mapping[str, Any], by_document: bool) -> None:

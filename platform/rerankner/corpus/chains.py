@@ -8,6 +8,8 @@ from operator import attrgetter
 
 from rerankner._errors import InputError
 from rerankner.corpus.document import Document, Mention, mention_of_words
+from rerankner.corpus.facts import with_mentions
+from rerankner.corpus.reading.source import Notes
 
 LABEL = "Mention"  # coreference has no types
 
@@ -33,14 +35,14 @@ def title(mention: Mention) -> str:
     return f"#{mention.cluster}" if mention.label == LABEL and mention.cluster is not None else mention.label
 
 
-def as_coreference(documents: Sequence[Document], location: str) -> list[Document]:
+def as_coreference(documents: Sequence[Document], location: str, notes: Notes) -> list[Document]:
     """Without labels, so that a span is a mention."""
     mentions = [mention for document in documents for mention in document.mentions or ()]
     if mentions and all(mention.cluster is None for mention in mentions):
         raise InputError(f"{location} holds no coreference: none of its {len(mentions)} mentions has a cluster.")
     if all(mention.label == LABEL for mention in mentions):
         return list(documents)
-    return [replace(d, mentions=tuple(sorted({replace(m, label=LABEL) for m in d.mentions or ()}))) for d in documents]
+    return [with_mentions(d, [replace(m, label=LABEL) for m in d.mentions or ()], notes, location) for d in documents]
 
 
 def name_and_part(id: object) -> tuple[str, str]:

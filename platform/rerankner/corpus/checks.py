@@ -10,7 +10,9 @@ from itertools import pairwise
 
 from rerankner._errors import quote
 from rerankner.corpus.chains import title
+from rerankner.corpus.concept_ids import ConceptIds
 from rerankner.corpus.document import Document, Mention, Span, discontinuous, overlapping, word_indices
+from rerankner.corpus.facts import attributes_in, concepts_in
 from rerankner.corpus.formats.tags import are_syntax
 from rerankner.corpus.reading.annotations import splits_a_word
 from rerankner.corpus.reading.source import LISTED, Notes
@@ -29,7 +31,7 @@ _HALF = re.compile(r"[BIELSUbi][-_].*|.*[-_][BI]|[BIO]|.*[|+][BIELSU]-.*")
 
 @dataclass(frozen=True)
 class Statistics:
-    """Those of the paper's Table 6. Lengths are means, in words."""
+    """Those of the paper's Table 6, and the facts. Lengths are means, in words."""
 
     documents: int
     sentences: int
@@ -39,6 +41,11 @@ class Statistics:
     sentence_length: float
     mention_length: float
     labels: dict[str, int]
+    concepts: int  # ids on mentions
+    attributes: int  # values other than false
+    relations: int
+    attribute_names: dict[str, int]
+    relation_labels: dict[str, int]
 
 
 def statistics(documents: Sequence[Document]) -> Statistics:
@@ -47,6 +54,8 @@ def statistics(documents: Sequence[Document]) -> Statistics:
         in_sentences, in_words, in_mentions = _counts(document)
         sentences, words, mention_words = sentences + in_sentences, words + in_words, mention_words + in_mentions
     labels = Counter(mention.label for document in documents for mention in document.mentions or ())
+    names = Counter(name for document in documents for _, name, _ in attributes_in(document))
+    relations = Counter(relation.label for document in documents for relation in document.relations or ())
     return Statistics(
         documents=len(documents),
         sentences=sentences,
@@ -56,7 +65,24 @@ def statistics(documents: Sequence[Document]) -> Statistics:
         sentence_length=words / (sentences or 1),
         mention_length=mention_words / (labels.total() or 1),
         labels=dict(labels.most_common()),
+        concepts=sum(len(mention.concepts or ()) for document in documents for mention in document.mentions or ()),
+        attributes=names.total(),
+        relations=relations.total(),
+        attribute_names=dict(names.most_common()),
+        relation_labels=dict(relations.most_common()),
     )
+
+
+def unknown_concepts(documents: Iterable[Document], known: ConceptIds, notes: Notes) -> dict[str, int]:
+    """The ids that a vocabulary lacks, with how often mentions and relations use each, the commonest first."""
+    used: Counter[str] = Counter()
+    for document in documents:
+        used.update(id for _, id in concepts_in(document))
+        used.update(id for each in document.relations or () for id in (each.head_concept, each.tail_concept) if id)
+    unknown = {id: count for id, count in used.most_common() if known.find(id) is None}
+    for id in unknown:
+        notes.add("Concepts that the vocabulary lacks", quote(id), listed=LISTED)
+    return unknown
 
 
 def examples(documents: Sequence[Document], count: int = 5) -> list[dict[str, str]]:

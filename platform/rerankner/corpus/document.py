@@ -1,4 +1,4 @@
-"""A text and its mentions. Offsets count code points, and ends are exclusive."""
+"""A text, its mentions and their relations. Offsets count code points, and ends are exclusive."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,6 +9,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 Span = tuple[int, int]
+Value = bool | str  # of an attribute
 
 OURS = "rerankner"  # the key for what we add to the document format, since any other may be a user's
 
@@ -17,7 +18,7 @@ OURS = "rerankner"  # the key for what we add to the document format, since any 
 class Mention:
     """One entity. It has several spans, its fragments, when it is discontinuous.
 
-    Mentions are equal when their spans and labels are.
+    Mentions are equal when their spans and labels are. `concepts` is empty if none fits, and None if nobody looked.
     """
 
     spans: tuple[Span, ...]
@@ -25,6 +26,20 @@ class Mention:
     text: str = field(default="", compare=False)
     confidence: float | None = field(default=None, compare=False)
     cluster: str | int | None = field(default=None, compare=False)
+    concepts: tuple[str, ...] | None = field(default=None, compare=False)
+    attributes: Mapping[str, Value] | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Relation:
+    """From a head to a tail: two places in its document's `mentions`, or else two concepts' ids."""
+
+    label: str
+    head: int | None = None
+    tail: int | None = None
+    head_concept: str | None = None
+    tail_concept: str | None = None
+    confidence: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -38,11 +53,15 @@ class Reading:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Document:
-    """`mentions` is None for a text that nobody has annotated, and empty for one that has no entities."""
+    """`mentions` is None for a text that nobody has annotated, and empty for one that has no entities.
+
+    The same goes for `relations`.
+    """
 
     text: str
     id: str | int | None = None
     mentions: tuple[Mention, ...] | None = None
+    relations: tuple[Relation, ...] | None = None
     tokens: tuple[Span, ...] | None = None
     sentences: tuple[Span, ...] | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)

@@ -4,23 +4,34 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rerankner._errors import InputError, quote, suggest, trying_to
 from rerankner._files import replacing, user_path
 from rerankner.corpus.chains import LABEL, chains, name_and_part
 from rerankner.corpus.document import OURS, Document, Mention, Span, word_indices
-from rerankner.corpus.formats import tools
+from rerankner.corpus.facts import place_of, with_mentions
+from rerankner.corpus.formats import articles, brat, tools
 from rerankner.corpus.formats.conll2012 import KEPT_COLUMNS
+from rerankner.corpus.formats.format import Capacity
 from rerankner.corpus.formats.jsonl import to_json, to_line
 from rerankner.corpus.reading.source import LISTED, Notes
 from rerankner.corpus.reading.tables import SPREADSHEET_SUFFIXES, without_formulas
 from rerankner.corpus.text.segmentation import segment
 
-_FORMATS = ("documents", "brat", "columns", "conll2012", "w2ner", "label-studio", "doccano")
+_CAPACITIES = {
+    "brat": brat.BRAT_CAPACITY,
+    "bioc": articles.BIOC_CAPACITY,
+    "pubtator": articles.PUBTATOR_CAPACITY,
+    **dict.fromkeys(("columns", "conll2012", "w2ner"), Capacity()),
+    **dict.fromkeys(("label-studio", "doccano"), tools.TOOLS_CAPACITY),
+}
+_FORMATS = ("documents", *_CAPACITIES)
 _BY_SUFFIX = {
     ".jsonl": "documents",
     ".json": "w2ner",
+    ".xml": "bioc",
     **dict.fromkeys((".conll", ".tsv", ".iob2", ".iob", ".bio"), "columns"),
 }
 _Sentence = tuple[list[str], dict[Mention, list[int]]]
@@ -55,13 +66,16 @@ def write_corpus(
         for record in (losses, notes):
             record.add(f"Mentions whose cluster the {format} format cannot hold", quote(mention.text))
 
+    if format in _CAPACITIES:
+        documents = [_fitted(document, format, lose, notes) for document in documents]
+
     def refuse_losses() -> None:
         if losses.warnings() and not allow_loss:
             raise InputError(f"{'. '.join(losses.warnings())}. Write .jsonl, or leave them out with --allow-loss.")
 
     with replacing(path) as draft, trying_to(f"write {path}"):
         if format == "brat":
-            _brat(documents, draft, lose)
+            _brat(documents, draft)
             refuse_losses()
         else:
             content = _content(documents, format, path.suffix.lower(), lose, are_predicted)
@@ -71,12 +85,45 @@ def write_corpus(
     return format
 
 
+def _fitted(document: Document, format: str, lose: _Lose, notes: Notes) -> Document:
+    """Without what the format cannot hold. Concepts, attributes and relations are left out with only a warning."""
+    capacity = _CAPACITIES[format]
+
+    def holds(is_held: bool, kind: str, name: object, count: int = 1) -> bool:
+        if not is_held:
+            notes.add(f"{kind} that the {format} format cannot hold", f"{place_of(document)}, {quote(name)}", count)
+        return is_held
+
+    def fitted(mention: Mention) -> Mention | None:
+        if why := capacity.obstacle(mention):
+            lose(document, mention, why)
+            return None
+        if (ids := mention.concepts) and not holds(capacity.concepts(ids), "Concepts", ids[0], len(ids)):
+            mention = replace(mention, concepts=None)
+        if given := mention.attributes:
+            kept = {
+                name: value
+                for name, value in given.items()
+                if holds(capacity.attribute(name, value), "Attributes", name, value is not False)
+            }
+            mention = replace(mention, attributes=kept)
+        return mention
+
+    mentions = [*map(fitted, document.mentions or ())]
+    if given := document.relations:
+        relations = tuple(each for each in given if holds(capacity.relation(each), "Relations", each.label))
+        document = replace(document, relations=relations)
+    return document if document.mentions is None else with_mentions(document, mentions, notes)
+
+
 def format_for(path: Path, format: str | None) -> str:
     """Refuses a place that cannot take it."""
     format = format or _BY_SUFFIX.get(path.suffix.lower())
     if format not in _FORMATS:
         hint = suggest(format, _FORMATS) if format else f"The choices are: {', '.join(_FORMATS)}."
         raise InputError(f"Say which format to write to {path}, with --to. {hint}")
+    if format == "pubtator" and path.suffix.lower() in SPREADSHEET_SUFFIXES:
+        raise InputError(f"A spreadsheet would open {path.name}, and could run its text as formulas. Name it .txt.")
     if not path.absolute().parent.is_dir():
         raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
     with trying_to(f"write {path}"):
@@ -97,9 +144,14 @@ def _content(
         return [b"[\n", b",\n".join(tasks), b"\n]\n"]
     if format == "doccano":
         return (to_json(record) + b"\n" for record in tools.doccano_records(documents))
+    if format == "bioc":
+        return [articles.bioc_collection(documents).encode()]
     if format == "w2ner":
         return [_w2ner(documents, lose)]
-    table = _columns(documents, lose) if format == "columns" else _chain_table(documents, lose)
+    if format == "pubtator":
+        table = articles.pubtator_file(documents)
+    else:
+        table = _columns(documents, lose) if format == "columns" else _chain_table(documents, lose)
     return [_encoded(without_formulas(table, suffix) if suffix in SPREADSHEET_SUFFIXES else table)]
 
 
@@ -108,7 +160,7 @@ def _encoded(text: str) -> bytes:
     return text.encode("utf-8-sig" if text[:1] == "\ufeff" else "utf-8")
 
 
-def _brat(documents: Sequence[Document], folder: Path, lose: _Lose) -> None:
+def _brat(documents: Sequence[Document], folder: Path) -> None:
     folder.mkdir()
     taken: set[str] = set()
     for number, document in enumerate(documents, start=1):
@@ -118,16 +170,8 @@ def _brat(documents: Sequence[Document], folder: Path, lose: _Lose) -> None:
         while not name or name.lower() in taken:
             name = f"{name}-{number:06}".lstrip("-")
         taken.add(name.lower())
-        lines: list[str] = []
-        for mention in document.mentions or ():
-            if re.search(r"\s", mention.label):
-                lose(document, mention, "their label has a space (see `rename`)")
-            else:
-                spans = ";".join(f"{start} {end}" for start, end in mention.spans)
-                quoted = re.sub(r"\s", " ", mention.text)
-                lines.append(f"T{len(lines) + 1}\t{mention.label} {spans}\t{quoted}\n")
         (folder / f"{name}.txt").write_bytes(_encoded(document.text))
-        (folder / f"{name}.ann").write_bytes("".join(lines).encode())
+        (folder / f"{name}.ann").write_bytes("".join(brat.annotation_lines(document)).encode())
 
 
 def _sentences(document: Document, lose: _Lose) -> Iterator[_Sentence]:

@@ -1,7 +1,7 @@
 """The challenger against the champion, on dev documents that neither was trained on, and on equal terms."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from rerankner.backends.workspace.folders import as_data
 from rerankner.config.job import Job
 from rerankner.corpus import seen_text
 from rerankner.corpus.document import Document
+from rerankner.corpus.facts import with_labels
 from rerankner.model.folder import read_description
 from rerankner.model.trained import TrainedModel
 from rerankner.pipeline.results import RetrainResult
@@ -86,10 +87,7 @@ def _answers(dev: Sequence[Document], folder: Path) -> list[Document]:
 def _clearly_worse(task: Task, labels: Sequence[str], *gold_old_new: Sequence[Document]) -> Iterator[str]:
     """The labels on which the new answers lose much, and lose across the whole 95% interval."""
     for label in labels:
-        gold, *answers = (
-            [replace(d, mentions=tuple(m for m in d.mentions or () if m.label == label)) for d in documents]
-            for documents in gold_old_new
-        )
+        gold, *answers = ([with_labels(d, {label}) for d in documents] for documents in gold_old_new)
         tallies = [task.tallies(gold, each) for each in answers]
         old, new = (task.f1_of(np.sum(each, axis=0).tolist()) for each in tallies)
         if old - new > _CLEAR_LOSS and paired_interval(tallies[0], tallies[1], task.f1_of)[1] < 0:

@@ -8,10 +8,11 @@ from itertools import accumulate, zip_longest
 from rerankner._errors import InputError, quote, suggest
 from rerankner.corpus.chains import name_and_part
 from rerankner.corpus.document import Document, Mention, Span, mention_in, mention_of_words, word_indices, words_touched
+from rerankner.corpus.facts import Triple, assembled, place_of, triples
 from rerankner.corpus.reading.source import LISTED, Notes
 
 
-def align(gold: Sequence[Document], predicted: Sequence[Document]) -> list[Document]:
+def align(gold: Sequence[Document], predicted: Sequence[Document], notes: Notes | None = None) -> list[Document]:
     """The predictions, on the gold's own documents.
 
     Formats differ in white space and in what they call a document, so only the visible characters must agree.
@@ -26,24 +27,39 @@ def align(gold: Sequence[Document], predicted: Sequence[Document]) -> list[Docum
 
     offsets = [_visible_offsets(document) for document in gold]
     starts = list(accumulate(map(len, offsets), initial=0))
-    moved: list[set[Mention]] = [set() for _ in gold]
-    before = 0
+    moved: list[list[Mention]] = [[] for _ in gold]
+    related: list[list[Triple]] = [[] for _ in gold]
+    before, notes = 0, notes or Notes()
     for document in predicted:
-        own = _visible_offsets(document)
+        own, homes, mentions = _visible_offsets(document), [], []
         for mention in document.mentions or ():
             spans = [(before + bisect_left(own, start), before + bisect_left(own, end)) for start, end in mention.spans]
-            home = bisect_right(starts, spans[0][0]) - 1
+            homes.append(home := bisect_right(starts, spans[0][0]) - 1)
             spans = [(start - starts[home], end - starts[home]) for start, end in spans]
-            moved[home].add(_moved(mention, gold[home].text, offsets[home], spans))
+            mentions.append(_moved(mention, gold[home].text, offsets[home], spans))
+            moved[home].append(mentions[-1])
+        # A relation between concepts is about all of its document.
+        whole = {bisect_right(starts, offset) - 1 for offset in (before, before + len(own) - 1)} if own else set()
+        for relation, triple in zip(document.relations or (), triples(document, mentions), strict=True):
+            within = {homes[end] for end in (relation.head, relation.tail) if end is not None} or whole
+            if len(within) == 1:
+                related[min(within)].append(triple)
+            else:
+                notes.add("Predicted relations that span several gold documents, not scored", place_of(document))
         before += len(own)
-    return [replace(document, mentions=tuple(sorted(found))) for document, found in zip(gold, moved, strict=True)]
+    is_stated = all(document.relations is not None for document in predicted)
+    return [
+        assembled(document, found, links if links or is_stated else None, notes)
+        for document, found, links in zip(gold, moved, related, strict=True)
+    ]
 
 
 def _moved(mention: Mention, text: str, offsets: Sequence[int], visible_spans: Sequence[Span]) -> Mention:
     if (overrun := visible_spans[-1][1] - len(offsets)) > 0:  # into the next gold document, so it can match nothing
         return replace(mention, spans=((offsets[visible_spans[0][0]], len(text) + overrun),))
     spans = [(offsets[start], offsets[end - 1] + 1) for start, end in visible_spans]
-    return replace(mention_in(text, spans, mention.label), confidence=mention.confidence, cluster=mention.cluster)
+    placed = mention_in(text, spans, mention.label)
+    return replace(mention, spans=placed.spans, text=placed.text)
 
 
 def _visible(documents: Sequence[Document]) -> str:
@@ -139,7 +155,7 @@ def _on_text_of(gold: Document, given: Document, notes: Notes) -> Document:
         words = words_touched(given.tokens or (), mention)
         return replace(mention_of_words(gold.text, gold.tokens or (), words, mention.label), cluster=mention.cluster)
 
-    return replace(gold, mentions=tuple(map(moved, given.mentions or ())))
+    return replace(gold, mentions=tuple(map(moved, given.mentions or ())), relations=given.relations)
 
 
 def _name(document: Document) -> str:

@@ -276,23 +276,21 @@ def test_share_2014_has_single_bars_and_attributes(write, read_at):
         write({"text/a.txt": TEXT, "text/b.txt": "Well", "pipe/a.pipe.txt": pipes, "pipe/b.pipe.txt": ""})
     )
     assert (found(corpus.documents), len(corpus.documents)) == (FIXTURES["share"][1], 2)
-    assert "not modelled: 2" in warnings[0]
+    assert [(m.concepts, m.attributes) for m in corpus.documents[0].mentions] == [
+        (("C2",), {"Negated": True, "Subject": "patient"}),
+        (("C1",), {"Negated": False, "Subject": "patient"}),
+    ]
+    assert "cues, the words that show an attribute, left out: 1" in warnings[0]
 
 
 def test_spaces_that_an_editor_left_after_a_pubtator_title_shift_nothing(read):
     assert found(read(FIXTURES["pubtator"][0]["a"].replace("\n", "  \n"))[0]) == FLAT
 
 
-def test_what_is_not_modelled_is_counted(write, read_at):
-    files = FIXTURES["brat"][0]
-    more = "A1\tNegated T2\nR1\tHas Arg1:T1 Arg2:T2\t\nE1\tEvent:T2 Theme:T1\n*\tSame T2 T4\n"
-    assert "not modelled: 4" in read_at(write({**files, "a.ann": files["a.ann"] + more}))[1][0]
-
-
 def test_other_exports_of_the_annotation_tools(read):
     entities = [{"id": 1, "label": label, "start_offset": s, "end_offset": e} for s, e, label in CHARACTERS]
     documents, [warning] = read(lines({"text": TEXT, "entities": entities, "relations": [{"type": "has"}]}))
-    assert (found(documents), "not modelled: 1" in warning) == (NESTED, True)
+    assert (found(documents), "cannot be understood, left out: 1" in warning) == (NESTED, True)
     assert found(read(array({"text": TEXT, "label": regions(), "annotator": 1, "annotation_id": 2}))[0]) == NESTED
     assert found(read(array(task(answer([]), answer(regions(), ground_truth=True))))[0]) == NESTED
     with pytest.raises(InputError, match="has no annotation"):

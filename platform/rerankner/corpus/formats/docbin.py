@@ -3,12 +3,14 @@
 import re
 import struct
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
 from rerankner._errors import InputError
-from rerankner.corpus.document import Document, mention_in
+from rerankner.corpus.concept_ids import listed_ids
+from rerankner.corpus.document import Document, Span, mention_in
 from rerankner.corpus.formats.format import Format
 from rerankner.corpus.formats.review import UNKNOWN_WORDS, keeps_unfinished, skip_unannotated
 from rerankner.corpus.reading import limits
@@ -67,9 +69,12 @@ def _document(source: Source, doc: Any, groups: Sequence[Any]) -> Document:
         source.notes.detect("span groups as well as entities")
     text = doc.text
     starts = [*(token.idx for token in doc), len(text)]  # spaCy does not check a stored span's own offsets
-    found = [((starts[s.start], starts[s.end]), s.label_) for spans in (doc.ents, *groups) for s in spans]
+    found: dict[tuple[Span, str], list[str]] = defaultdict(list)
+    for each in (each for spans in (doc.ents, *groups) for each in spans):
+        id, strings = each.kb_id or each.id, doc.vocab.strings  # a linker's, or else a ruler's
+        found[(starts[each.start], starts[each.end]), each.label_] += [strings[id]] if id in strings else []
     source.count_characters(sum(max(0, end - start) for (start, end), _ in found))
-    mentions = [mention_in(text, [span], label) for span, label in dict.fromkeys(found)]
+    mentions = [mention_in(text, [span], label, concepts=listed_ids(ids)) for (span, label), ids in found.items()]
     kept = tuple(mention for mention in mentions if mention.spans and mention.label)
     source.notes.add("Spans with no label or no visible text, skipped", source.name, len(mentions) - len(kept))
 

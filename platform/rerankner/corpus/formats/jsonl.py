@@ -4,13 +4,15 @@ import base64
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import asdict
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeGuard
 
 from rerankner._errors import quote
-from rerankner.corpus.document import OURS, Document, Mention, Span
+from rerankner.corpus.document import OURS, Document, Mention, Relation, Span
 from rerankner.corpus.formats.format import Format
 from rerankner.corpus.reading.annotations import Annotation, place_mentions
+from rerankner.corpus.reading.facts import DANGLING, UNREADABLE, details_in, is_name
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import Record, holds_records, is_span, records
 from rerankner.corpus.reading.source import Source, Where
@@ -38,10 +40,17 @@ def to_document(source: Source, where: Where, fields: Record, options: ReadOptio
         raise source.error(where, f"the key {OURS!r} is reserved, and must hold an object. Rename it.")
     if not options.annotated and ours.pop("readings", None) is not None and not ours:  # an earlier prediction's
         del fields[OURS]
+    found, relations = None, None
+    if options.annotated:
+        found = _mentions(source, where, mentions, text, options)
+        relations = take_relations(source, where, fields, len(found))
+    elif are_relations(fields.get("relations")):  # they would seem to be about the predicted mentions
+        source.note(where, "Relations in the input, left out with its mentions", len(fields.pop("relations")))
     return Document(
         text=text,
         id=id,
-        mentions=_mentions(source, where, mentions, text, options) if options.annotated else None,
+        mentions=found,
+        relations=relations,
         tokens=_segments(source, where, fields.pop("tokens", None), "tokens", text),
         sentences=_segments(source, where, fields.pop("sentences", None), "sentences", text),
         extra={**fields},  # a copy has no room left over from the keys that were taken out
@@ -63,9 +72,44 @@ def _mentions(source: Source, where: Where, given: object, text: str, options: R
             raise source.error(where, f"'cluster' must be a string or an integer, but is {quote(entry['cluster'])}.")
         quoted = entry["text"] if isinstance(entry.get("text"), str) else None
         details = {key: entry[key] for key in ("confidence", "cluster") if key in entry}
+        details |= details_in(source, where, entry)
         spans = _spans(source, where, entry["spans"], "spans")
         annotations.append(Annotation(where, entry["label"], spans, quoted, details))
     return place_mentions(source, text, annotations, options)
+
+
+def are_relations(value: object) -> TypeGuard[list[Any]]:
+    """As against a user's own key of that name."""
+    return isinstance(value, list) and any(map(_relation, value))
+
+
+def take_relations(source: Source, where: Where, fields: Record, mentions: int) -> tuple[Relation, ...] | None:
+    """Takes them out of a record that has so many mentions. A key of another shape stays in it."""
+    given = fields.get("relations")
+    if given != [] and not are_relations(given):
+        if isinstance(given, list) and isinstance(given[0], dict):
+            source.note(where, "Lists under 'relations' without a label, head and tail, kept as they are but not read")
+        return None
+    relations = []
+    for relation in map(_relation, fields.pop("relations")):
+        if relation is None:
+            source.note(where, UNREADABLE)
+        elif all(end is None or 0 <= end < mentions for end in (relation.head, relation.tail)):
+            relations.append(relation)
+        else:
+            source.notes.add(DANGLING, f"{source.place(where)}, {quote(relation.label)}")
+    return tuple(relations)
+
+
+def _relation(entry: object) -> Relation | None:
+    if not isinstance(entry, dict) or not is_name(label := entry.get("label")):
+        return None
+    confidence = entry["confidence"] if type(entry.get("confidence")) in (int, float) else None
+    if type(head := entry.get("head")) is int and type(tail := entry.get("tail")) is int:
+        return Relation(label=label, head=head, tail=tail, confidence=confidence)
+    if is_name(head := entry.get("head_concept")) and is_name(tail := entry.get("tail_concept")):
+        return Relation(label=label, head_concept=head, tail_concept=tail, confidence=confidence)
+    return None
 
 
 def _spans(source: Source, where: Where, value: object, key: str) -> tuple[Span, ...]:
@@ -96,6 +140,8 @@ def to_record(document: Document) -> dict[str, Any]:
     record = {**_present(id=document.id, text=document.text, tokens=tokens, sentences=sentences), **document.extra}
     if document.mentions is not None:
         record["mentions"] = [*map(mention_record, document.mentions)]
+    if document.relations is not None:
+        record["relations"] = [_present(**asdict(relation)) for relation in document.relations]
     if document.readings is not None:
         readings = [
             {"sentence": list(r.sentence), "probability": r.probability, "mentions": [*map(mention_record, r.mentions)]}
@@ -106,7 +152,12 @@ def to_record(document: Document) -> dict[str, Any]:
 
 
 def mention_record(m: Mention) -> Record:
-    return _present(label=m.label, spans=_listed(m.spans), text=m.text, confidence=m.confidence, cluster=m.cluster)
+    record = _present(label=m.label, spans=_listed(m.spans), text=m.text, confidence=m.confidence, cluster=m.cluster)
+    if m.concepts is not None:
+        record["concepts"] = list(m.concepts)
+    if m.attributes:
+        record["attributes"] = dict(m.attributes)
+    return record
 
 
 def _present(**fields: object) -> Record:

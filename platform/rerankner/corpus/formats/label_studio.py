@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 
 from rerankner._errors import InputError, quote
 from rerankner.corpus.document import Document, Span
-from rerankner.corpus.formats.format import NOT_MODELLED, Format
+from rerankner.corpus.formats.format import Format
 from rerankner.corpus.formats.html_text import Page
 from rerankner.corpus.formats.review import merged, note_thrown_out, skip_unannotated
-from rerankner.corpus.formats.tools import CARRIED, KINDS, Link, restored
+from rerankner.corpus.formats.tools import CARRIED, KINDS, restored
 from rerankner.corpus.reading.annotations import Annotation, place_mentions
+from rerankner.corpus.reading.facts import DANGLING, UNREADABLE, Link, details_of, is_name
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.records import Record, first_record, record_id, records
+from rerankner.corpus.reading.records import Record, first_record, list_under, record_id, records
 from rerankner.corpus.reading.source import Source, Where, text_problem
 
 _ADDRESS = re.compile(r"(?:\w+://|/data/)\S+")
@@ -29,6 +30,7 @@ class _Region(NamedTuple):
     id: str | None
     on: str  # the name of its text's tag; in JSON-MIN, that of its labels' tag
     value: Record
+    features: Sequence[tuple[str, str]] = ()  # the answers of `perRegion` controls, by the controls' names
 
     @property
     def is_in_html(self) -> bool:
@@ -42,6 +44,12 @@ class _Region(NamedTuple):
 class _Answer(NamedTuple):
     regions: list[_Region]
     links: list[Link]
+
+    def about(self, key: str | None, keys: Mapping[str, str]) -> "_Answer":
+        """The part that is on one of the task's texts."""
+        elsewhere = {region.id for region in self.regions if keys[region.on] != key}
+        links = [link for link in self.links if link.label in KINDS or link.head not in elsewhere]
+        return _Answer([region for region in self.regions if keys[region.on] == key], links)
 
 
 class _Task(NamedTuple):
@@ -64,7 +72,7 @@ class _Text(NamedTuple):
         (start, end), quoted = self._span(source, where, region), region.quoted
         if quoted and "\\n" not in self.content[start:end]:
             quoted = quoted.replace("\\n", " ")
-        return [Annotation(where, label, [(start, end)], quoted) for label in labels]
+        return [Annotation(where, label, [(start, end)], quoted, details_of(region.features)) for label in labels]
 
     def _span(self, source: Source, where: Where, region: _Region) -> Span:
         def integers(record: object, *keys: str) -> Span:
@@ -200,7 +208,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
             skip_unannotated(source, task.where, options)
             continue
         for key in shown:
-            own = [answer._replace(regions=[r for r in answer.regions if keys[r.on] == key]) for answer in answers]
+            own = [answer.about(key, keys) for answer in answers]
             if len(shown) > 1 and not _has_text(task, key) and not any(answer.regions for answer in own):
                 continue
             text = _text_of(source, task, key, is_html=key in pages)
@@ -255,20 +263,46 @@ def _is_thrown_out(annotation: Any) -> bool:
 
 
 def _answer(source: Source, where: Where, results: list[Any]) -> _Answer:
-    regions, links = [], []
+    regions: list[_Region] = []
+    links: list[Link] = []
+    values: dict[str | None, list[tuple[str, Record]]] = defaultdict(list)
     for result in results:
         match result:
-            case {"value": dict(value)} if _labels_of(value) is not None:
-                regions.append(_Region(str(result.get("id")), str(result.get("to_name", "text")), value))
-            case {"type": "relation", "labels": [str(kind)], "from_id": one, "to_id": other} if kind in KINDS:
-                links.append(Link(kind, str(one), str(other)))
+            case {"value": dict(value)}:
+                values[id := str(result.get("id"))].append((str(result.get("from_name")), value))
+                if _labels_of(value) is not None:
+                    regions.append(_Region(id, str(result.get("to_name", "text")), value))
+            case {"type": "relation", "from_id": _, "to_id": _}:
+                links += _links(where, result)
             case _:
-                source.note(where, NOT_MODELLED)
+                source.note(where, UNREADABLE)
     # On a region that has a label, a taxonomy is an attribute.
     labelled = {region.id for region in regions if "taxonomy" not in region.value} - {"None"}
     kept = [region for region in regions if "taxonomy" not in region.value or region.id not in labelled]
-    source.note(where, NOT_MODELLED, len(regions) - len(kept))
-    return _Answer(kept, links)
+    features = {}
+    for key, given in values.items():
+        if key in labelled:
+            features[key] = [(name, each) for name, value in given for each in _choices(value) if is_name(name + each)]
+        else:
+            source.note(where, DANGLING, sum(_labels_of(value) is None for _, value in given))
+    return _Answer([region._replace(features=features.get(region.id, ())) for region in kept], links)
+
+
+def _links(where: Where, relation: Record) -> Iterator[Link]:
+    """A project need not give its relations any labels."""
+    ends = str(relation["from_id"]), str(relation["to_id"])
+    for label in list_under(relation, "labels") or ["Relation"]:
+        if relation.get("direction") != "left":
+            yield Link(where, label, *ends)
+        if relation.get("direction") in ("left", "bi"):
+            yield Link(where, label, *reversed(ends))
+
+
+def _choices(value: Record) -> Iterator[str]:
+    """What was chosen or typed. A region's own `text` is no list."""
+    yield from map(str, (*list_under(value, "choices"), *list_under(value, "text")))
+    yield from (str(path[-1]) for path in list_under(value, "taxonomy") if isinstance(path, list) and path)
+    yield from (str(value[key]) for key in ("number", "rating", "datetime") if value.get(key) is not None)
 
 
 LABEL_STUDIO = Format("label-studio", recognises, read, copies="each answer")

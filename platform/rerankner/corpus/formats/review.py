@@ -1,12 +1,13 @@
 """Which annotation is gold: none that was thrown out or left unfinished, and one answer of several annotators."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 from rerankner._errors import InputError, quote
-from rerankner.corpus.document import Document
+from rerankner.corpus.document import Document, Mention, Value
+from rerankner.corpus.facts import assembled, attributes_in, concepts_in, place_of, triples
 from rerankner.corpus.formats.format import Format
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import Record, records
@@ -117,23 +118,46 @@ def without_copies(
 
 def merged(copies: Sequence[Document], options: ReadOptions, notes: Notes, location: str = "") -> Document:
     first = copies[0]
+    if len(copies) == 1:
+        return first
     votes = Counter((mention, mention.cluster) for copy in copies for mention in dict.fromkeys(copy.mentions or ()))
-    if not (disputed := [mention for (mention, _), count in votes.items() if count < len(copies)]):
+    on_facts = Counter(fact for copy in copies for fact in {*concepts_in(copy), *attributes_in(copy), *triples(copy)})
+    if disputed := [mention for (mention, _), count in votes.items() if count < len(copies)]:
+        case = f"{first._origin or location}: the document {_shown(first)} has annotations that disagree"
+        case += f", as on {disputed[0].label} {quote(disputed[0].text)}"
+        if options.annotators is None:
+            raise InputError(
+                f"{case}. Set `annotators` to majority, union, intersection or first. Or, if each annotator or layer "
+                "has a folder, name one of those (in an archive, as ARCHIVE::FOLDER)."
+            )
+        if options.annotators != "first" and any(cluster is not None for _, cluster in votes):
+            raise InputError(f"{case}. Chains cannot be merged, so set `annotators` to first.")
+    elif any(count < len(copies) for count in on_facts.values()):
+        case = f"{place_of(first, location)}, on concepts, attributes or relations"
+    else:
         return first
-    case = f"{first._origin or location}: the document {_shown(first)} has annotations that disagree"
-    case += f", as on {disputed[0].label} {quote(disputed[0].text)}"
-    if options.annotators is None:
-        raise InputError(
-            f"{case}. Set `annotators` to majority, union, intersection or first. Or, if each annotator or layer has "
-            "a folder, name one of those (in an archive, as ARCHIVE::FOLDER)."
-        )
-    notes.add(f"Texts whose annotators disagree, merged by `annotators: {options.annotators}`", case)
-    if options.annotators == "first":
+    rule = options.annotators or "first"
+    notes.add(f"Texts whose annotators disagree, merged by `annotators: {rule}`", case)
+    if rule == "first":
         return first
-    if any(cluster is not None for _, cluster in votes):
-        raise InputError(f"{case}. Chains cannot be merged, so set `annotators` to first.")
-    needed = {"union": 1, "majority": len(copies) // 2 + 1, "intersection": len(copies)}[options.annotators]
-    return replace(first, mentions=tuple(sorted(mention for (mention, _), count in votes.items() if count >= needed)))
+    needed = {"union": 1, "majority": len(copies) // 2 + 1, "intersection": len(copies)}[rule]
+    agreed = {fact for fact, count in on_facts.items() if count >= needed}
+    mentions = [_agreed(m, agreed) for copy in copies for m in copy.mentions or () if votes[m, m.cluster] >= needed]
+    related = dict.fromkeys(triple for copy in copies for triple in triples(copy) if triple in agreed)
+    has_relations = any(copy.relations is not None for copy in copies)
+    return assembled(first, mentions, related if has_relations else None, notes, location)
+
+
+def _agreed(mention: Mention, agreed: Container[Hashable]) -> Mention:
+    """A concept that was voted down leaves the question open, and a flag that was is false."""
+    concepts = mention.concepts and (tuple(id for id in mention.concepts if (mention, id) in agreed) or None)
+    attributes: dict[str, Value] = {}
+    for name, value in (mention.attributes or {}).items():
+        if isinstance(value, bool):
+            attributes[name] = (mention, name, True) in agreed
+        elif (mention, name, value) in agreed:
+            attributes[name] = value
+    return replace(mention, concepts=concepts, attributes=attributes or None)
 
 
 def _shown(document: Document) -> object:

@@ -1,16 +1,17 @@
 """Texts with a list of mentions, as `[start, end, label]` or as objects, which most annotation tools come down to."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats import review
-from rerankner.corpus.formats.format import NOT_MODELLED, Format
-from rerankner.corpus.formats.tools import CARRIED, KINDS, Link, restored
+from rerankner.corpus.formats.format import Format
+from rerankner.corpus.formats.jsonl import are_relations
+from rerankner.corpus.formats.tools import CARRIED, restored
 from rerankner.corpus.reading.annotations import Annotation, place_mentions, quotation_in, with_crlf_counted
+from rerankner.corpus.reading.facts import UNREADABLE, Link, details_in, holds_concepts, linked
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import (
     Record,
@@ -61,15 +62,20 @@ def _value(entry: object, length: int) -> str | None:
     return next((value for value in values if isinstance(value, str) and len(value) == length), None)
 
 
-def _read(find: Callable[[Source, ReadOptions], _Texts], source: Source, options: ReadOptions) -> Iterator[Document]:
-    return _annotated(source, find(source, options), options)
+def _with_details(source: Source, where: Where, entry: object) -> Annotation:
+    """Its id may be under `kb_id`, as spaCy has it, or a key like that."""
+    annotation = _annotation_of(source, where, entry)
+    if not isinstance(entry, dict):
+        return annotation
+    key = next(filter(holds_concepts, entry), "concepts")
+    return annotation._replace(details=details_in(source, where, entry, key))
 
 
 def _annotated(source: Source, texts: _Texts, options: ReadOptions) -> Iterator[Document]:
     documents, found = [], []
     for where, document, entries in texts:
         documents.append(replace(document, _origin=source.place(where)))
-        found.append((document.text, [_annotation_of(source, where, entry) for entry in entries]))
+        found.append((document.text, [_with_details(source, where, entry) for entry in entries]))
     for document, annotations in zip(documents, with_crlf_counted(source, found, options), strict=True):
         yield replace(document, mentions=place_mentions(source, document.text, annotations, options))
 
@@ -155,10 +161,16 @@ def _doccano_texts(source: Source, options: ReadOptions) -> _Texts:
 def _links(source: Source, where: Where, relations: list[Any]) -> Iterator[Link]:
     for relation in relations:
         match relation:
-            case {"type": str(kind), "from_id": one, "to_id": other} if kind in KINDS:
-                yield Link(kind, str(one), str(other))
+            case {"type": label, "from_id": head, "to_id": tail}:
+                yield Link(where, label, str(head), str(tail))
+            case {"label": label, "head_span": dict(head), "child_span": dict(tail)}:  # Prodigy's
+                yield Link(where, label, _offsets(head), _offsets(tail))
             case _:
-                source.note(where, NOT_MODELLED)
+                source.note(where, UNREADABLE)
+
+
+def _offsets(span: object) -> str | None:
+    return f"{span.get('start')} {span.get('end')}" if isinstance(span, dict) else None
 
 
 def _read_doccano(source: Source, options: ReadOptions) -> Iterator[Document]:
@@ -171,7 +183,11 @@ def _read_doccano(source: Source, options: ReadOptions) -> Iterator[Document]:
         options = options.model_copy(update={"offsets": "utf-16"})  # as we wrote them
     for (where, _, entries), document in zip(texts, _annotated(source, texts, options), strict=True):
         ids = [str(entry.get("id")) if isinstance(entry, dict) else None for entry in entries]
-        links = [*_links(source, where, list_under(document.extra, "relations"))]
+        given = list_under(document.extra, "relations")
+        links = [*_links(source, where, given)] if options.annotated else []
+        if links or are_relations(given) or (options.annotated and document.extra.get("relations") == []):
+            # Any other shape is the user's own key, and stays.
+            document = replace(document, extra={key: v for key, v in document.extra.items() if key != "relations"})
         yield restored(source, where, document, document.extra, ids, links)
 
 
@@ -180,8 +196,9 @@ def _is_prodigy(source: Source) -> bool:
     return "text" in first and "mentions" not in first and (first.get("answer") in _ANSWERS or "_task_hash" in first)
 
 
-def _prodigy_texts(source: Source, options: ReadOptions) -> _Texts:
+def _read_prodigy(source: Source, options: ReadOptions) -> Iterator[Document]:
     """Prodigy's `db-out`: `{"text", "spans", "answer"}`. Only the accepted answers are gold."""
+    texts, links = [], []
     for where, record in records(source):
         is_binary = options.annotated and record.get("_view_id") == "ner"
         if "answer" not in record:
@@ -189,7 +206,7 @@ def _prodigy_texts(source: Source, options: ReadOptions) -> _Texts:
         elif record["answer"] != "accept":
             review.note_thrown_out(source, where)
         elif not is_binary or review.keeps_unfinished(source, where, options, _BINARY):
-            source.note(where, NOT_MODELLED, len(list_under(record, "relations")))
+            links.append([*_links(source, where, list_under(record, "relations"))])
             spans = source.value(where, record, "spans", list) if "spans" in record else []
             extra = record["meta"] if isinstance(record.get("meta"), dict) else {}
             document = Document(
@@ -197,7 +214,9 @@ def _prodigy_texts(source: Source, options: ReadOptions) -> _Texts:
                 id=record_id(record, "_input_hash"),
                 extra={key: value for key, value in extra.items() if key not in ("id", "text", "tokens", "sentences")},
             )
-            yield where, document, [span for span in spans if not review.is_thrown_out(source, where, span)]
+            texts.append((where, document, [span for span in spans if not review.is_thrown_out(source, where, span)]))
+    for (_, _, spans), own, document in zip(texts, links, _annotated(source, texts, options), strict=True):
+        yield linked(source, document, map(_offsets, spans), own)
 
 
 def _is_wrapped(source: Source) -> bool:
@@ -234,6 +253,10 @@ def _spacy_texts(source: Source, options: ReadOptions) -> _Texts:
                 raise source.unexpected(where, '[text, {"entities": [...]}]', pair)
 
 
+def _read_spacy(source: Source, options: ReadOptions) -> Iterator[Document]:
+    return _annotated(source, _spacy_texts(source, options), options)
+
+
 def _are_spacy_pairs(source: Source) -> bool:
     return any(start.match(source.head) for start in (_JSON_ARRAY, _JSON_LINES, _PYTHON)) or _is_wrapped(source)
 
@@ -267,6 +290,6 @@ def _dataturks_annotations(source: Source, where: Where, text: str, entry: objec
 
 
 DOCCANO = Format("doccano", _is_like_doccano, _read_doccano, copies="each member")
-PRODIGY = Format("prodigy", _is_prodigy, partial(_read, _prodigy_texts), copies="each answer")
-SPACY_TUPLES = Format("spacy-tuples", _are_spacy_pairs, partial(_read, _spacy_texts))
+PRODIGY = Format("prodigy", _is_prodigy, _read_prodigy, copies="each answer")
+SPACY_TUPLES = Format("spacy-tuples", _are_spacy_pairs, _read_spacy)
 DATATURKS = Format("dataturks", has_keys("content", "annotation"), _read_dataturks)

@@ -1,6 +1,7 @@
 """Documents as Label Studio and doccano import them, and how what they have no place for is read back.
 
-Their regions are contiguous, so fragments and chains become relations. The rest of a document rides under one key.
+Their regions are contiguous, so fragments and chains become relations. The rest of a document rides under one key:
+its other keys, its mentions' concepts and attributes, and the relations between concepts.
 """
 
 from collections import defaultdict
@@ -12,24 +13,31 @@ from typing import Any, NamedTuple
 from rerankner._errors import quote
 from rerankner.corpus.chains import LABEL, chains
 from rerankner.corpus.document import Document, Mention, Span, mention_in
-from rerankner.corpus.formats.jsonl import to_document, to_record
+from rerankner.corpus.facts import triples, united
+from rerankner.corpus.formats.format import Capacity
+from rerankner.corpus.formats.jsonl import take_relations, to_document, to_record
 from rerankner.corpus.reading.annotations import utf16_offset
+from rerankner.corpus.reading.facts import Link, details_in, linked
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.records import Record
+from rerankner.corpus.reading.records import Record, list_under
 from rerankner.corpus.reading.source import Source, Where
 
 SAME_MENTION, SAME_ENTITY = KINDS = "same mention", "same entity"
 CARRIED = "rerankner_document"
 
+TOOLS_CAPACITY = Capacity(
+    concepts=lambda ids: True, attribute=lambda name, value: True, relation=lambda relation: relation.label not in KINDS
+)
 
-class Link(NamedTuple):
-    kind: str
-    one: Hashable  # the ids of two regions
-    other: Hashable
+_Arrow = tuple[str, int, int]  # a label, from one region to another
 
 
 def _carried(document: Document) -> dict[str, Any]:
-    record = to_record(replace(document, mentions=None, readings=None))
+    mentions = tuple(
+        mention for mention in document.mentions or () if mention.concepts is not None or mention.attributes
+    )
+    relations = tuple(relation for relation in document.relations or () if relation.head is None)
+    record = to_record(replace(document, mentions=mentions or None, relations=relations or None, readings=None))
     return {CARRIED: {key: value for key, value in record.items() if key != "text"}}
 
 
@@ -42,30 +50,67 @@ def restored(
     links: Sequence[Link],
 ) -> Document:
     """Its mentions are single regions so far, with these `ids`. `data` is what the tool kept beside the text."""
-    if ours := isinstance(kept := data.get(CARRIED), dict):
-        original = to_document(source, where, kept | {"text": document.text}, ReadOptions(annotated=False))
-        document = replace(original, mentions=document.mentions)
-    regions = document.mentions or ()
-    has_chains = any(link.kind == SAME_ENTITY for link in links)
-    has_chains |= ours and all(each.label == LABEL for each in regions)
-    if not links and not has_chains:
-        return document
-    mention_of, chain_of = _groups(link for link in links if link.kind == SAME_MENTION), _groups(links)
+    mentions, kept, between_concepts = document.mentions or (), data.get(CARRIED), None
+    joins = [link for link in links if link.label in KINDS]
+    has_chains = any(link.label == SAME_ENTITY for link in joins)
+    has_chains |= isinstance(kept, dict) and all(each.label == LABEL for each in mentions)
+    mention_of = _groups(link for link in joins if link.label == SAME_MENTION)
+    if joins or has_chains:
+        ids, mentions = _joined(source, where, document, ids, mention_of, _groups(joins) if has_chains else None)
+    if isinstance(kept, dict):
+        fields = kept | {"text": document.text}
+        between_concepts = take_relations(source, where, fields, 0)
+        document = to_document(source, where, fields, ReadOptions(annotated=False))
+        mentions = _with_details(source, where, mentions, list_under(kept, "mentions"))
+    others = [
+        link._replace(head=mention_of.get(link.head, link.head), tail=mention_of.get(link.tail, link.tail))
+        for link in links
+        if link.label not in KINDS
+    ]
+    return linked(source, replace(document, mentions=mentions), ids, others, between_concepts or ())
+
+
+def _joined(
+    source: Source,
+    where: Where,
+    document: Document,
+    ids: Sequence[Hashable],
+    mention_of: Mapping[Hashable, Hashable],
+    chain_of: Mapping[Hashable, Hashable] | None,
+) -> tuple[list[Hashable], tuple[Mention, ...]]:
+    """Whole mentions, each with the id that stands for its regions."""
     parts: dict[Hashable, list[Mention]] = defaultdict(list)
     chains: dict[Hashable, int] = {}
-    clusters: dict[Hashable, int] = {}
-    for number, (id, region) in enumerate(zip(ids, regions, strict=True)):
+    names: dict[Hashable, tuple[Hashable, int | None]] = {}
+    for number, (id, region) in enumerate(zip(ids, document.mentions or (), strict=True)):
         parts[key := mention_of.get(id, (number,))].append(region)
-        clusters[key] = chains.setdefault(chain_of.get(id, (number,)), len(chains))
+        cluster = None if chain_of is None else chains.setdefault(chain_of.get(id, (number,)), len(chains))
+        names[key] = mention_of.get(id, id), cluster
     mentions = []
-    for key, own in parts.items():
+    for own, (_, cluster) in zip(parts.values(), names.values(), strict=True):
         if len(labels := sorted({each.label for each in own})) > 1:
             raise source.error(
                 where, f"{quote(own[0].text)} is linked as the {SAME_MENTION} with another label: {labels}."
             )
-        spans = [span for each in own for span in each.spans]
-        mentions.append(mention_in(document.text, spans, labels[0], cluster=clusters[key] if has_chains else None))
-    return replace(document, mentions=tuple(mentions))
+        whole = mention_in(document.text, [span for each in own for span in each.spans], labels[0])
+        first = united(own, source.notes, source.place(where))
+        mentions.append(replace(first, spans=whole.spans, text=whole.text, cluster=cluster))
+    return [id for id, _ in names.values()], tuple(mentions)
+
+
+def _with_details(source: Source, where: Where, mentions: Sequence[Mention], carried: list[Any]) -> tuple[Mention, ...]:
+    """What the annotators said of a mention overrules what was carried."""
+    known = {repr([each.get("label"), each.get("spans")]): each for each in carried if isinstance(each, dict)}
+    found = []
+    for mention in mentions:
+        if known and (entry := known.pop(repr([mention.label, [*map(list, mention.spans)]]), None)):
+            details = details_in(source, where, entry)
+            concepts = details.get("concepts") if mention.concepts is None else mention.concepts
+            attributes = {**(details.get("attributes") or {}), **(mention.attributes or {})}
+            mention = replace(mention, concepts=concepts, attributes=attributes or None)
+        found.append(mention)
+    source.note(where, "Mentions that were changed in the tool, and lose their concepts and attributes", len(known))
+    return tuple(found)
 
 
 def _groups(links: Iterable[Link]) -> dict[Hashable, Hashable]:
@@ -78,8 +123,8 @@ def _groups(links: Iterable[Link]) -> dict[Hashable, Hashable]:
             id = above[id]
         return id
 
-    for _, one, other in links:
-        above[top(other)] = top(one)
+    for link in links:
+        above[top(link.tail)] = top(link.head)
     return {id: top(id) for id in above}
 
 
@@ -90,16 +135,19 @@ class Names(NamedTuple):
     text: str = "text"
 
 
-def _regions(document: Document) -> tuple[list[tuple[Mention, Span]], list[Link]]:
+def _regions(document: Document) -> tuple[list[tuple[Mention, Span]], list[_Arrow]]:
     """A region's id is its place in the list."""
-    regions, first, links = list[tuple[Mention, Span]](), dict[Mention, int](), list[Link]()
+    regions, first, links = list[tuple[Mention, Span]](), dict[Mention, int](), list[_Arrow]()
     for mention in dict.fromkeys(document.mentions or ()):
         first[mention] = len(regions)
         regions += [(mention, span) for span in mention.spans]
-        links += [Link(SAME_MENTION, *pair) for pair in pairwise(range(first[mention], len(regions)))]
+        links += [(SAME_MENTION, *pair) for pair in pairwise(range(first[mention], len(regions)))]
     links += [
-        Link(SAME_ENTITY, first[later], first[earlier]) for chain in chains(first) for earlier, later in pairwise(chain)
+        (SAME_ENTITY, first[later], first[earlier]) for chain in chains(first) for earlier, later in pairwise(chain)
     ]
+    for each in triples(document):
+        if isinstance(each.head, Mention) and isinstance(each.tail, Mention):
+            links.append((each.label, first[each.head], first[each.tail]))
     return regions, links
 
 

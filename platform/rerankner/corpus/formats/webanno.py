@@ -1,17 +1,20 @@
 """WebAnno TSV 3, which INCEpTION exports too: a token a line with its offsets, and a column for each feature.
 
 `PER[1]|LOC[2]` is two mentions, whose numbers tie their tokens together. In a chain, `*->3-2` is chain 3's second.
+A relation is on its tail's first token, and names its head's: `1-4[2_1]` is from mention 2, at 1-4, to mention 1.
 """
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rerankner.corpus.chains import LABEL
 from rerankner.corpus.document import Document, Span, mention_in
-from rerankner.corpus.formats.format import NOT_MODELLED, UNREAD_COREFERENCE, Format, starts_with
+from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format, starts_with
+from rerankner.corpus.reading.facts import OF_RELATIONS, UNREADABLE, Link, details_of, linked
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
 from rerankner.corpus.reading.tables import tab_splitter
@@ -20,15 +23,34 @@ _LAYER = re.compile(r'"?#T_(SP|CH|RL)=([^\t"]*)')
 _PLACE = re.compile(r"([0-9]+)-[0-9]+(\.[0-9]+)? ([0-9]{1,12})-([0-9]{1,12}) .+")
 _VALUE = re.compile(r"((?:\\.|[^\\|\[])++)(?:\[([0-9]+)\])?")
 _LINK = re.compile(r"(?<!\\)->([0-9]+)-([0-9]+)")
+_ADDRESS = re.compile(r"([0-9]+-[0-9.]+)(?:\[([0-9]+)(?:_([0-9]+))?\])?")
+_STACKED, _LISTED = re.compile(r"(?<!\\)\|"), re.compile(r"(?<!\\);")
 _LABEL_FEATURE = re.compile(r"value|(entity_?)?(label|type|category|class|tag)s?", re.IGNORECASE)
 _SYNTAX = re.compile(r"\.dkpro\.core\.api\.(?!ner\.)")  # parts of speech, lemmas, chunks and so on
 
 
+class _Layer(NamedTuple):
+    name: str
+    label: int | None  # its column
+    features: Mapping[int, str]  # the others, by their columns
+    targets: Mapping[int, str]  # the columns that name other annotations, with those annotations' layers
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
+
 class _Columns(NamedTuple):
-    entities: dict[int, str]  # with their layers' names
+    entities: dict[int, _Layer]  # by the columns of their labels
     chains: list[int]
-    relations: list[int]
+    relations: list[_Layer]
     width: int
+
+
+class _Found(NamedTuple):
+    span: Span
+    label: str
+    details: Mapping[str, Any]
 
 
 class _Row(NamedTuple):
@@ -40,37 +62,59 @@ class _Row(NamedTuple):
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
     columns = _columns(source, options)
     document, rows = _tokens(source, columns.width)
-    found: dict[Hashable, tuple[Span, str, str | None]] = {}
+    found: dict[Hashable, _Found] = {}
+    ids: dict[Hashable, Hashable] = {}
+    links: list[Link] = []
+    is_coreference = options.layer == "coreference"
     for row in rows:
-        source.note(row.line, NOT_MODELLED, sum(row.cells[column] != "_" for column in columns.relations))
-        for key, label, chain in _links(row, columns) if options.layer == "coreference" else _values(row, columns):
-            start, end = found[key][0] if key in found else row.span
-            found[key] = ((min(start, row.span[0]), max(end, row.span[1])), label, chain)
+        for key, id, each, slots in _chained(row, columns) if is_coreference else _mentions(row, columns):
+            if key in found:
+                (start, end), (other_start, other_end) = found[key].span, row.span
+                each = each._replace(span=(min(start, other_start), max(end, other_end)))
+            else:
+                links += slots
+            found[key], ids[key] = each, id
+        for layer in () if is_coreference else columns.relations:
+            links += _relations(source, row, layer)
     if options.layer is None and columns.chains and found:
         source.notes.add(UNREAD_COREFERENCE, source.name)
     source.count_characters(sum(end - start for (start, end), _, _ in found.values()))
-    mentions = [mention_in(document.text, [span], label, cluster=chain) for span, label, chain in found.values()]
-    yield replace(document, mentions=tuple(mention for mention in mentions if mention.spans))
+    mentions = {
+        key: mention_in(document.text, [span], label, **details) for key, (span, label, details) in found.items()
+    }
+    kept = {key: mention for key, mention in mentions.items() if mention.spans}
+    yield linked(source, replace(document, mentions=tuple(kept.values())), map(ids.get, kept), links)
 
 
 def _columns(source: Source, options: ReadOptions) -> _Columns:
-    """Each span layer gives the column of one feature, which is the label."""
+    """Each layer has a column for each feature, and one of those is the label."""
     columns, first = _Columns({}, [], [], 0), 3
     for kind, declared in (layer.groups() for layer in map(_LAYER.match, source.head_lines) if layer):
-        layer, *features = declared.strip().split("|")
-        name, own = layer.rpartition(".")[2], range(first, first := first + max(1, len(features)))
+        name, *features = declared.strip().split("|")
+        own = dict(enumerate(features or [""], start=first))
+        first += len(own)
         if kind == "CH":
             columns.chains.extend(own)
         elif kind == "RL":
-            columns.relations.append(own[0])
-        elif options.tag_columns:
-            columns.entities.update({column: name for column in own if column + 1 in options.tag_columns})
-        elif not _SYNTAX.search(layer):
-            ranks = [(not _LABEL_FEATURE.fullmatch(each), each == "identifier") for each in features or [""]]
-            columns.entities[own[ranks.index(min(ranks))]] = name
-    for column, name in columns.entities.items():
-        source.notes.detect(f"the layer {name} in column {column + 1}")
+            targets = {first - 1: own.pop(first - 1).removeprefix("BT_")}
+            label = _label_column(own) if own else None
+            others = {column: feature for column, feature in own.items() if column != label}
+            columns.relations.extend([] if _SYNTAX.search(name) else [_Layer(name, label, others, targets)])
+        else:
+            labels = [] if _SYNTAX.search(name) else [_label_column(own)]
+            labels = [column for column in own if column + 1 in options.tag_columns] if options.tag_columns else labels
+            # A slot has a column of roles, and then one of targets.
+            targets = {column: layer for column, layer in own.items() if own.get(column - 1, "").startswith("ROLE_")}
+            taken = {*labels, *targets, *(column - 1 for column in targets)}
+            others = {column: feature for column, feature in own.items() if column not in taken}
+            columns.entities.update({column: _Layer(name, column, others, targets) for column in labels})
+    for column, layer in columns.entities.items():
+        source.notes.detect(f"the layer {layer.short_name} in column {column + 1}")
     return columns._replace(width=first)
+
+
+def _label_column(features: Mapping[int, str]) -> int:
+    return min(features, key=lambda c: (not _LABEL_FEATURE.fullmatch(features[c]), features[c] == "identifier"))
 
 
 def _tokens(source: Source, width: int) -> tuple[Document, list[_Row]]:
@@ -102,17 +146,56 @@ def _tokens(source: Source, width: int) -> tuple[Document, list[_Row]]:
     return replace(document, id=_document_name(source), _origin=source.name), rows
 
 
-def _values(row: _Row, columns: _Columns) -> Iterator[tuple[Hashable, str, None]]:
-    """A mention with no value is labelled with its layer's name."""
+def _mentions(row: _Row, columns: _Columns) -> Iterator[tuple[Hashable, Hashable, _Found, Sequence[Link]]]:
+    """Each with what ties its rows together, what relations know it by, and its slots.
+
+    Every feature lists a token's mentions in the same order. A mention with no value is labelled with its layer's name.
+    """
     for column, layer in columns.entities.items():
-        for value, number in _VALUE.findall(row.cells[column]) if row.cells[column] != "_" else ():
-            yield (column, number or (row.line, value)), layer if value == "*" else _unescaped(value), None
+        if not (stack := _stack(row, column)):
+            continue
+        features = {name: _stack(row, other) for other, name in layer.features.items()}
+        for level, (value, number) in enumerate(stack):
+            id = (layer.name, number or row.cells[0])
+            stated = [(name, each[level][0]) for name, each in features.items() if level < len(each)]
+            details = details_of((name, _unescaped(text)) for name, text in stated if text != "*")
+            found = _Found(row.span, layer.short_name if value == "*" else _unescaped(value), details)
+            yield (column, number or (row.line, value)), id, found, [*_slots(row, layer, level, id)]
 
 
-def _links(row: _Row, columns: _Columns) -> Iterator[tuple[Hashable, str, str]]:
+def _chained(row: _Row, columns: _Columns) -> Iterator[tuple[Hashable, Hashable, _Found, Sequence[Link]]]:
     for column in columns.chains:
-        for chain, link in _LINK.findall(row.cells[column]):
-            yield (column, chain, link), LABEL, f"{column + 1}-{chain}"
+        for number, link in _LINK.findall(row.cells[column]):
+            yield (column, number, link), None, _Found(row.span, LABEL, {"cluster": f"{column + 1}-{number}"}), ()
+
+
+def _stack(row: _Row, column: int) -> list[tuple[str, str]]:
+    """Each value, with its mention's number if it has one."""
+    return _VALUE.findall(row.cells[column]) if row.cells[column] != "_" else []
+
+
+def _slots(row: _Row, layer: _Layer, level: int, id: Hashable) -> Iterator[Link]:
+    for column, target_layer in layer.targets.items():
+        roles, targets = ("".join(_STACKED.split(row.cells[each])[level : level + 1]) for each in (column - 1, column))
+        for role, target in zip(_LISTED.split(roles), targets.split(";"), strict=False):
+            if (address := _ADDRESS.fullmatch(target)) and (name := _VALUE.match(role)):
+                label = layer.short_name if name[1] == "*" else _unescaped(name[1])
+                yield Link(row.line, label, id, (target_layer, address[2] or address[1]))
+
+
+def _relations(source: Source, row: _Row, layer: _Layer) -> Iterator[Link]:
+    [(column, between)] = layer.targets.items()
+    if row.cells[column] == "_":
+        return
+    labels = [] if layer.label is None else _stack(row, layer.label)
+    source.note(row.line, OF_RELATIONS, sum(v != "*" for other in layer.features for v, _ in _stack(row, other)))
+    for target, (label, _) in zip(row.cells[column].split("|"), chain(labels, repeat(("*", ""))), strict=False):
+        if address := _ADDRESS.fullmatch(target):
+            head, tail = ((number or "").lstrip("0") for number in address.group(2, 3))  # 0 is a mention with no number
+            name = layer.short_name if label == "*" else _unescaped(label)
+            yield Link(row.line, name, (between, head or address[1]), (between, tail or row.cells[0]))
+        else:
+            source.note(row.line, UNREADABLE)
 
 
 def _unescaped(value: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
@@ -12,12 +12,13 @@ from typing import Any
 from rerankner._errors import quote
 from rerankner.corpus.chains import LABEL, chained
 from rerankner.corpus.document import OURS, Document, Mention, TokenisedSentence, document_of_words, mention_of_words
-from rerankner.corpus.formats.format import NOT_MODELLED, UNREAD_COREFERENCE, Format
+from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format
 from rerankner.corpus.formats.listed_words import sentence_of, without_affixes
 from rerankner.corpus.formats.review import gold_records, is_thrown_out
 from rerankner.corpus.formats.tags import UNKNOWN, are_marked, are_tags, layer_mentions
 from rerankner.corpus.reading.annotations import is_quoted_as, quotation_in
 from rerankner.corpus.reading.columnar import stored_class_names
+from rerankner.corpus.reading.facts import UNREAD_EVENTS, UNREADABLE, Link, is_name, linked
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import (
     Record,
@@ -33,6 +34,7 @@ from rerankner.corpus.reading.source import Source, Where, text_problem
 
 # From an entry of a record's list, and the sentence's length, to a mention's words and its label.
 _Mention = Callable[[Source, Where, object, int], tuple[Sequence[int], str]]
+_Placed = tuple[Hashable, Mention]  # with what its relations know it by
 
 _WORD_KEYS = ("tokens", "words", "token", "word", "tokenized_text", "sentence", "sentences", "text")
 _TAG_KEY = re.compile(r"((ner?|bio|iob2?|entity|word)_?)?(tags?|labels?)|ner|bio|iob2?|entities")
@@ -45,20 +47,32 @@ def _read_sentences(
     """A record for each sentence, with its words and a list of its mentions."""
     for where, record in gold_records(source, options):
         words = source.words(where, source.value(where, record, words_key, list))
-        mentions = None
+        mentions, places, links = None, [], []
         if options.annotated:
             given = source.value(where, record, mentions_key, list)
-            entries = [entry for entry in given if not is_thrown_out(source, where, entry)]
-            mentions = [mention(source, where, entry, len(words)) for entry in entries]
-            for entry, (indices, label) in zip(entries, mentions, strict=True):
+            entries = {place: entry for place, entry in enumerate(given) if not is_thrown_out(source, where, entry)}
+            mentions = [mention(source, where, entry, len(words)) for entry in entries.values()]
+            links = [*_numbered_links(source, where, record)]
+            for (place, entry), (indices, label) in zip(entries.items(), mentions, strict=True):
+                places += [place] * any(words[index] for index in indices)  # one of blank words is left out
                 source.label(where, label)
                 if quoted := quotation_in(entry):
                     _check_quotation(source, where, " ".join(words[index] for index in indices), quoted, options)
-        source.note(where, NOT_MODELLED, len(list_under(record, "relations")))
         if (sentence := sentence_of(source, where, words, mentions)).words:
-            yield document_of_words([sentence], record_id(record, "id", "sent_id"), source.counted)
+            document = document_of_words([sentence], record_id(record, "id", "sent_id"), source.counted)
+            yield linked(source, document, places, links)
         else:
             source.note(where, "Sentences with no words, skipped")
+
+
+def _numbered_links(source: Source, where: Where, record: Record) -> Iterator[Link]:
+    """As SpERT and Locate-and-Label have them, which count in the list of mentions."""
+    for entry in list_under(record, "relations"):
+        match entry:
+            case {"head": int(head), "tail": int(tail)}:
+                yield Link(where, entry.get("type", entry.get("label")), head, tail)
+            case _:
+                source.note(where, UNREADABLE)
 
 
 def _check_quotation(source: Source, where: Where, found: str, quoted: str, options: ReadOptions) -> None:
@@ -113,15 +127,44 @@ def _read_documents(key: str, source: Source, options: ReadOptions) -> Iterator[
         elif options.annotated:
             if options.layer is None and record.get("clusters") and any(record.get(key) or ()):
                 source.note(where, UNREAD_COREFERENCE)
-            document = replace(document, mentions=tuple(_by_sentence(source, where, record, key, document, starts)))
-            others = list_under(record, "relations") + list_under(record, "events")
-            source.note(where, NOT_MODELLED, sum(len(entries) for entries in others if isinstance(entries, list)))
+            found = [*_by_sentence(source, where, record, key, document, starts)]
+            document = _with_relations(source, where, record, document, found, options)
         yield replace(document, _origin=source.place(where))
+
+
+def _with_relations(
+    source: Source, where: Where, record: Record, document: Document, found: list[_Placed], options: ReadOptions
+) -> Document:
+    """DyGIE's relations and events, which name a mention by its first and last words."""
+    links, tokens = [], document.tokens or ()
+    for relation in _of_all_sentences(record, "relations"):
+        match relation:
+            case [int(first), int(last), int(other_first), int(other_last), label, *_]:
+                links.append(Link(where, label, (first, last), (other_first, other_last)))
+            case _:
+                source.note(where, UNREADABLE)
+    for number, event in enumerate(_of_all_sentences(record, "events")):
+        match event:
+            case _ if not options.events:
+                source.note(where, UNREAD_EVENTS)
+            case [[int(word), label], *arguments] if 0 <= word < len(tokens) and is_name(label):
+                found.append((number, mention_of_words(document.text, tokens, [word], label)))
+                known = [each for each in arguments if isinstance(each, list) and each[2:] and is_span(each[:2])]
+                links += [Link(where, role, number, (first, last)) for first, last, role, *_ in known]
+                source.note(where, UNREADABLE, len(arguments) - len(known))
+            case _:
+                source.note(where, UNREADABLE)
+    document = replace(document, mentions=tuple(mention for _, mention in found))
+    return linked(source, document, (id for id, _ in found), links)
+
+
+def _of_all_sentences(record: Record, key: str) -> list[Any]:
+    return [entry for entries in list_under(record, key) if isinstance(entries, list) for entry in entries]
 
 
 def _by_sentence(
     source: Source, where: Where, record: Record, key: str, document: Document, starts: Sequence[int]
-) -> Iterator[Mention]:
+) -> Iterator[_Placed]:
     """BARTNER's `ners` count the words of their sentence, and DyGIE's `ner` those of the document."""
     lists = source.value(where, record, key, list)
     if len(lists) != len(starts) - 1 or not all(isinstance(entries, list) for entries in lists):
@@ -132,7 +175,8 @@ def _by_sentence(
             if not is_triple or text_problem(entry[2]) or not entry[2].strip():
                 raise source.unexpected(where, "a mention as [start, end, label]", entry)
             words = _words_within(source, where, entry, start if key == "ners" else 0, range(start, stop))
-            yield source.counted(mention_of_words(document.text, document.tokens or (), words, entry[2]))
+            mention = source.counted(mention_of_words(document.text, document.tokens or (), words, entry[2]))
+            yield (words[0], words[-1]), mention
 
 
 def _clustered(source: Source, where: Where, record: Record, document: Document) -> Iterator[Mention]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from rerankner._errors import InputError, quote, suggest
 from rerankner.corpus.formats import (
+    brat,
     columns,
     conll2012,
     conllu,
@@ -29,7 +30,7 @@ from rerankner.corpus.reading.source import Source
 
 # The first that recognises a file reads it, so the less particular come last.
 _DETECTED = (
-    *(standoff.BRAT, docbin.DOCBIN, webanno.WEBANNO),
+    *(brat.BRAT, docbin.DOCBIN, webanno.WEBANNO),
     *(marked_text.ONTONOTES_COREF, standoff.ACE, passages.BIOC, marked_text.GENIA, standoff.KNOWTATOR),
     *(word_json.W2NER, word_json.LOCATE_AND_LABEL, word_json.CNN_NESTED, word_json.HUGGING_FACE),
     *(word_json.GLINER, passages.BIGBIO, word_json.BARTNER, word_json.DYGIE, word_json.E2E_COREF),
@@ -80,7 +81,7 @@ def annotations_of(source: Source, options: ReadOptions) -> Source:
 def choose_files(location: str, sources: Sequence[Source], options: ReadOptions) -> tuple[Format, list[Source]]:
     """The one format of a folder's files, and the files to read in it."""
     data = [source for source in sources if is_data(source.file_name)]
-    stems = {source.file_name.lower().removesuffix(".ann") for source in data if standoff.BRAT.recognises(source)}
+    stems = {source.file_name.lower().removesuffix(".ann") for source in data if brat.BRAT.recognises(source)}
     by_format: dict[Format | None, list[Source]] = defaultdict(list)
     for source in data:
         # What has annotations beside it is text, whatever it looks like.

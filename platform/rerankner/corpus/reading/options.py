@@ -27,6 +27,10 @@ class ReadSettings(Strict):
     layer: Literal["entities", "coreference"] | None = setting(
         None, "Read `entities` or `coreference` from a file that has both. Without it, a job reads its task's layer"
     )
+    events: bool = setting(
+        False,
+        "Adds the triggers of events to the mentions, with their arguments as relations, in ACE, BigBio and DyGIE",
+    )
     word_column: PositiveInt | None = setting(None, "The column with the words, counted from 1, if it is misdetected")
     tag_columns: Annotated[list[PositiveInt], BeforeValidator(as_list), Field(min_length=1)] | None = setting(
         None, "The columns with the tags, counted from 1, if they are misdetected"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path, PurePosixPath
 
@@ -10,12 +11,14 @@ from rerankner._errors import InputError, quote, suggest
 from rerankner.corpus.chains import as_coreference
 from rerankner.corpus.checks import note_misreadings
 from rerankner.corpus.document import Document, Mention, words_touched
+from rerankner.corpus.facts import with_mentions
 from rerankner.corpus.formats import docbin, jsonl
 from rerankner.corpus.formats.conll2012 import CONLL2012
 from rerankner.corpus.formats.format import Format
 from rerankner.corpus.formats.review import without_copies
 from rerankner.corpus.reading import columnar, detection, limits, workbooks
 from rerankner.corpus.reading.detection import SAVED_WITH_DATASET, detect, format_of, is_data
+from rerankner.corpus.reading.facts import with_empty_relations, with_false_flags
 from rerankner.corpus.reading.files import ARCHIVES, Files, open_location, read_file
 from rerankner.corpus.reading.options import ReadOptions, ReadSettings
 from rerankner.corpus.reading.source import LISTED, Notes, Source
@@ -60,9 +63,15 @@ def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
     if options.annotated and (format is not jsonl.DOCUMENTS or options.annotators):
         documents = without_copies(documents, format, location, options, notes)
     documents = _relabelled(documents, options, location, notes)
+    if format.has_flags:
+        documents = with_false_flags(documents)
+    if format is not jsonl.DOCUMENTS:
+        documents = with_empty_relations(documents)
     if options.annotated:
         note_misreadings(documents, location, notes)
-    return Corpus(format.name, as_coreference(documents, location) if options.layer == "coreference" else documents)
+    if options.layer == "coreference":
+        documents = as_coreference(documents, location, notes)
+    return Corpus(format.name, documents)
 
 
 def read_source(source: Source, options: ReadOptions) -> Iterator[Document]:
@@ -130,12 +139,10 @@ def _documents(source: Source, format: Format, options: ReadOptions) -> Iterator
         if options.empty_annotations == "skip":
             return
     for number, document in enumerate(_draining(documents), start=1):
-        if document.mentions and len(document.mentions) > 1:
-            distinct = tuple(sorted(set(document.mentions), key=attrgetter("spans", "label")))
-            if len(distinct) < len(document.mentions):
-                _note_repeats(source, number, document)
-            if distinct != document.mentions:
-                document = replace(document, mentions=distinct)
+        mentions = document.mentions or ()
+        if document.relations or not all(first < second for first, second in pairwise(mentions)):
+            _note_repeats(source, number, document)
+            document = with_mentions(document, mentions, source.notes, source.name)
         yield document
 
 
@@ -201,10 +208,10 @@ def _relabelled(documents: list[Document], options: ReadOptions, location: str, 
         return documents
     relabelled = []
     for document in documents:
-        renamed = {replace(m, label=options.rename.get(m.label, m.label)) for m in document.mentions or ()}
-        kept = sorted(mention for mention in renamed if not options.labels or mention.label in options.labels)
-        notes.add("Mentions whose label is not in `labels`, left out", location, len(renamed) - len(kept))
-        relabelled.append(replace(document, mentions=tuple(kept)))
+        renamed = [replace(m, label=options.rename.get(m.label, m.label)) for m in document.mentions or ()]
+        kept = [mention if not options.labels or mention.label in options.labels else None for mention in renamed]
+        notes.add("Mentions whose label is not in `labels`, left out", location, len(set(renamed) - set(kept)))
+        relabelled.append(with_mentions(document, kept, notes, location))
     present = {mention.label for document in documents for mention in document.mentions or ()}
     after = {options.rename.get(label, label) for label in present}
     for setting, labels, known in (("rename", options.rename, present), ("labels", options.labels or (), after)):

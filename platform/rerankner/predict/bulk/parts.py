@@ -14,11 +14,12 @@ from rerankner._checksums import fingerprint
 from rerankner._errors import InputError, trying_to
 from rerankner._files import user_path
 from rerankner.backends import s3
-from rerankner.corpus.document import Document, Mention, Reading
+from rerankner.corpus.document import Document, Mention, Reading, Relation
 from rerankner.corpus.reading.limits import in_groups
 
 _CHARACTERS_A_PART, _CHARACTERS_A_DOCUMENT = 100_000, 40
-_ANSWERS = TypeAdapter(list[tuple[tuple[Mention, ...] | None, tuple[Reading, ...] | None]])
+_Answer = tuple[tuple[Mention, ...] | None, tuple[Relation, ...] | None, tuple[Reading, ...] | None]
+_ANSWERS = TypeAdapter(list[_Answer])
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,17 @@ class Checkpoint:
     def restored(self, part: Part) -> Part:
         with suppress(OSError, ValueError):  # it is not there, or a kill has cut it short
             answers = zip(part.documents, _ANSWERS.validate_json(self._file(part).read_bytes()), strict=True)
-            return Part([replace(d, mentions=found, readings=readings) for d, (found, readings) in answers], True)
+            documents = [
+                replace(document, mentions=mentions, relations=relations, readings=readings)
+                for document, (mentions, relations, readings) in answers
+            ]
+            return Part(documents, is_restored=True)
         return part
 
     def save(self, part: Part) -> None:
+        answers = [(document.mentions, document.relations, document.readings) for document in part.documents]
         with trying_to(self.purpose):
-            self._file(part).write_bytes(_ANSWERS.dump_json([(d.mentions, d.readings) for d in part.documents]))
+            self._file(part).write_bytes(_ANSWERS.dump_json(answers))
 
     def _file(self, part: Part) -> Path:
         return self.folder / fingerprint([self.recipe, [(d.text, d.tokens, d.sentences) for d in part.documents]])

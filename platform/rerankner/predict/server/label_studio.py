@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 from xml.etree.ElementTree import Element
 
 from rerankner._errors import InputError, quote
 from rerankner.corpus.document import Document
+from rerankner.corpus.facts import with_labels
 from rerankner.corpus.formats.tools import Names, label_studio_answer
 from rerankner.corpus.reading.markup import parse_xml
 from rerankner.corpus.reading.source import Source, text_problem
@@ -38,8 +39,7 @@ class _Text:
 
     def answer(self, document: Document, prefix: str) -> dict[str, Any]:
         """Label Studio refuses a whole prediction for one label that the project lacks."""
-        kept = tuple(mention for mention in document.mentions or () if mention.label in self.choices)
-        answer = label_studio_answer(replace(document, mentions=kept), Names(text=self.name))
+        answer = label_studio_answer(with_labels(document, self.choices), Names(text=self.name))
         for each in answer["result"]:
             each.update({key: prefix + each[key] for key in ("id", "from_id", "to_id") if key in each})
             if "value" in each:

@@ -107,7 +107,8 @@ class CorefTask:
             reader.answer(step, output, policy)
         sizes = Counter(mention.cluster for mention in reader.mentions)
         mentions = tuple(m for m in reader.mentions if self.singletons or sizes[m.cluster] > 1)
-        return replace(document, mentions=mentions, readings=(*reader.readings,) if policy.nbest else None)
+        readings = tuple(reader.readings) if policy.nbest else None
+        return replace(document, mentions=mentions, relations=None, readings=readings)
 
     def predict(self, documents: Iterable[Document], search: Search, policy: Judge) -> Iterator[Document]:
         return answer_all(documents, partial(self.answering, policy=policy, words=0), search)

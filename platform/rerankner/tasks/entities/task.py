@@ -112,7 +112,8 @@ class NerTask:
                 for (window, _), sentence, verdict in zip(passage, sentences, policy.judge(sentences), strict=True):
                     mentions += _mentions(sentence, verdict.kept, verdict)
                     readings += _readings(window, sentence, verdict, policy.nbest) if policy.nbest else ()
-        return replace(document, mentions=tuple(mentions), readings=tuple(readings) if policy.nbest else None)
+        listed = tuple(readings) if policy.nbest else None
+        return replace(document, mentions=tuple(mentions), relations=None, readings=listed)
 
     def predict(self, documents: Iterable[Document], search: Search, policy: Judge) -> Iterator[Document]:
         return answer_all(documents, partial(self.answering, policy=policy, words=_WORDS_AT_ONCE), search)
