@@ -114,6 +114,9 @@ def score(
         Literal["keep", "drop"], typer.Option(help="coref: whether chains of one mention count, on both sides.")
     ] = "keep",
     by_document: Annotated[bool, typer.Option("--by-document", help="coref: also a row for each document.")] = False,
+    train: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The training data, to score the concepts of unseen mentions.")
+    ] = None,
     settings: options.Reading = None,
     as_json: options.Json = False,
 ) -> None:
@@ -121,14 +124,19 @@ def score(
     # These need numpy, which the data commands do without.
     from rerankner.scoring.coreference import chain_report
     from rerankner.scoring.entities import entity_report
+    from rerankner.scoring.facts import fact_report
 
     if task == "ner" and (match, singletons, by_document) != ("exact", "keep", False):
         raise InputError("--match, --singletons and --by-document go with --task coref.")
+    if task == "coref" and train:
+        raise InputError("--train is for concepts, and cannot go with --task coref.")
     notes, keys = Notes(), [f"layer={'coreference' if task == 'coref' else 'entities'}", *(settings or ())]
     of_gold, of_predicted = options.reading_settings(format, keys), options.reading_settings(pred_format, keys)
     wanted, given = _read(gold, predicted, of_gold, of_predicted, notes)
     if task == "ner":
-        report = entity_report(wanted, align(wanted, given), resamples, seed)
+        aligned = align(wanted, given, notes)
+        trained_on = read_filled(train, of_gold, notes).documents if train else None
+        report = entity_report(wanted, aligned, resamples, seed) | fact_report(wanted, aligned, trained_on)
     else:
         paired = pair(wanted, given, notes)
         report = chain_report(wanted, paired, by_heads=match == "head", singletons=singletons == "keep")

@@ -45,6 +45,9 @@ class Counts:
     def scores(self) -> dict[str, float]:
         return {"precision": self.precision, "recall": self.recall, "f1": self.f1}
 
+    def report(self) -> dict[str, float]:
+        return self.scores() | asdict(self)
+
 
 def count(gold: Set[Hashable], predicted: Set[Hashable]) -> Counts:
     return Counts(len(gold & predicted), len(predicted - gold), len(gold - predicted))
@@ -70,10 +73,10 @@ def entity_report(gold: Sequence[Document], predicted: Sequence[Document], resam
         for mention in g | p:
             by_label[mention.label] += count(g & {mention}, p & {mention})
     return {
-        **_fields(_total(pairs)),
+        **_total(pairs).report(),
         "intervals": bootstrap([count(g, p) for g, p in pairs], resamples, seed),
-        "labels": {label: _fields(by_label[label]) for label in sorted(by_label)},
-        **{name: _fields(_total(pairs, view)) for name, view in _VIEWS.items()},
+        "labels": {label: by_label[label].report() for label in sorted(by_label)},
+        **{name: _total(pairs, view).report() for name, view in _VIEWS.items()},
         "errors": {kind: errors[kind] for kind in ERRORS},
         "confidence": confidence_scores(judge(gold, predicted)) or None,
         "documents": len(pairs),
@@ -96,7 +99,3 @@ def _paired(gold: Sequence[Document], predicted: Iterable[Document]) -> _Pairs:
 
 def _total(pairs: _Pairs, view: _View = frozenset) -> Counts:
     return sum((count(view(g), view(p)) for g, p in pairs), Counts())
-
-
-def _fields(counts: Counts) -> dict[str, float]:
-    return counts.scores() | asdict(counts)
