@@ -2,6 +2,7 @@ import hashlib
 import shutil
 import tarfile
 import threading
+import zipfile
 from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -17,6 +18,7 @@ OPEN = [name for name, entry in CATALOGUE.items() if entry.downloads]
 # Our copy, and where its publisher's repository keeps what is in it.
 ARCHIVES = {
     "phee": ("phee/phee-brat.tar.gz", "data/clean"),
+    "wlp": ("wlp/wlp-brat.tar.gz", ""),
     "litbank": ("litbank/entities-tsv.tar.gz", "entities"),
     "litbank-coref": ("litbank/coref-conll.tar.gz", "coref"),
 }
@@ -70,6 +72,10 @@ def test_an_open_corpus_downloads_to_its_published_counts(corpora, host, tmp_pat
     for download in CATALOGUE[name].downloads:
         if name in ARCHIVES:
             repack(corpora / ARCHIVES[name][0], served / download.name, ARCHIVES[name][1])
+        elif name == "bc5cdr":
+            with zipfile.ZipFile(served / download.name, "w") as archive:
+                for path in (corpora / name).iterdir():
+                    archive.write(path, f"CDR_Data/CDR.Corpus.v010516/{path.name}")
         else:
             (served / download.name).symlink_to(next((corpora / name).rglob(download.name)))
     mirrored = tuple(download._replace(url=f"{address}/{download.name}") for download in CATALOGUE[name].downloads)

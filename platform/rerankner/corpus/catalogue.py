@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rerankner._errors import InputError, trying_to
 from rerankner._files import replacing, user_path
@@ -26,15 +26,15 @@ from rerankner.corpus.reading.source import Notes
 Documents = list[Document]
 
 _SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("dev", "devel", "development", "valid", "validation", "testa"), "dev"),
-    **dict.fromkeys(("test", "testb"), "test"),
+    **dict.fromkeys(("train", "training", "trainingset"), "train"),
+    **dict.fromkeys(("dev", "devel", "development", "developmentset", "valid", "validation", "testa"), "dev"),
+    **dict.fromkeys(("test", "testset", "testb"), "test"),
 }
 _log = logging.getLogger(__name__)
 
 
 class Counts(NamedTuple):
-    train: int  # sentences; with dev's, if `dev` is None
+    train: int  # in the entry's unit; with dev's, if `dev` is None
     dev: int | None
     test: int
     mentions: int
@@ -55,6 +55,7 @@ class Entry:
     title: str
     obtain: str
     counts: Counts
+    unit: Literal["sentences", "documents"] = "sentences"  # documents, for raw text that our own rules split
     in_paper: bool = False  # then the counts are its Table 6's
     downloads: tuple[Download, ...] = ()
     patterns: tuple[str, ...] = ()  # the files to read in the corpus's own distribution, which holds others too
@@ -110,6 +111,7 @@ def _github_archive(repository: str, commit: str, sha256: str, *members: str) ->
 
 
 _litbank = partial(_github_archive, "dbamman/litbank", "3e50db0ffc033d7ccbb94f4d88f6b99210328ed8")
+_CDR_FILES = tuple(f"*/cdr_{split}set.bioc.xml" for split in ("training", "development", "test"))
 _LDC = "the Linguistic Data Consortium (ldc.upenn.edu)"
 _PHYSIONET = "PhysioNet (physionet.org), to credentialed users"
 
@@ -223,6 +225,34 @@ CATALOGUE = {
         patterns=("*/data/clean/*.ann",),
         adapt=lambda documents: [replace(d, sentences=((0, len(d.text)),)) if d.text else d for d in documents],
     ),
+    "bc5cdr": Entry(
+        title="BC5CDR",
+        obtain="Li et al. (2016) put it in the public domain.",
+        counts=Counts(500, 500, 500, 29245, None, 153),
+        unit="documents",
+        downloads=(
+            Download(
+                "CDR_Data.zip",
+                "https://github.com/JHnlp/BioCreative-V-CDR-Corpus/raw/refs/heads/master/CDR_Data.zip",
+                "e4362c8261caf32949dfa2c554b4fb431a4421b1f031f67b129178950f3677d4",
+                _CDR_FILES,
+            ),
+        ),
+        patterns=_CDR_FILES,
+    ),
+    "wlp": Entry(
+        title="WLP",
+        obtain="Kulkarni et al. (2018) publish it under the MIT licence.",
+        counts=Counts(374, 123, 125, 60745),
+        unit="documents",
+        downloads=_github_archive(
+            "chaitanya2334/WLP-Dataset",
+            "1f51ae6e620a5aa3590acf725713f430783f56d7",
+            "35d3e8fb6a20218e6ff606a9fee105b00f3e328a1b8f4763cbd147a55d78982c",
+            *(f"*/{split}/protocol_*.{suffix}" for split in ("train", "dev", "test") for suffix in ("ann", "txt")),
+        ),
+        patterns=tuple(f"*/{split}/protocol_*.ann" for split in ("train", "dev", "test")),
+    ),
     "litbank": Entry(
         title="LitBank",
         obtain="Bamman, Popat and Shen (2019) publish it under CC BY 4.0.",
@@ -312,10 +342,10 @@ def _by_split(files: Files, folder: Path, notes: Notes) -> dict[str, Files]:
 def differences(entry: Entry, splits: Mapping[str, Sequence[Document]]) -> list[str]:
     """Each count in which the copy differs from the published corpus."""
     stats = {split: statistics(splits.get(split, ())) for split in ("train", "dev", "test")}
-    found = {split: each.sentences for split, each in stats.items()}
-    names = {split: f"{split} sentences" for split in stats}
+    found = {split: getattr(each, entry.unit) for split, each in stats.items()}
+    names = {split: f"{split} {entry.unit}" for split in stats}
     if entry.counts.dev is None:
-        found["train"], names["train"] = found["train"] + found["dev"], "train and dev sentences"
+        found["train"], names["train"] = found["train"] + found["dev"], f"train and dev {entry.unit}"
     for kind in ("mentions", "overlapping", "discontinuous"):
         found[kind] = sum(getattr(each, kind) for each in stats.values())
     return [
