@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rerankner.pipeline.results import JobResult, RetrainResult, RunResult
     from rerankner.pipeline.retraining import retrain
     from rerankner.pipeline.running import run
+    from rerankner.predict.frames import to_frame, write_table
     from rerankner.review.audit import AuditResult, audit
     from rerankner.review.evaluation import EvaluationResult, evaluate
     from rerankner.review.suggestion import suggest
@@ -39,6 +40,8 @@ __all__ = [
     "retrain",
     "run",
     "suggest",
+    "to_frame",
+    "write_table",
 ]
 
 # Imported on first use, so that commands which need no torch start at once.
@@ -62,6 +65,8 @@ _HOMES = {
     "retrain": "pipeline.retraining",
     "run": "pipeline.running",
     "suggest": "review.suggestion",
+    "to_frame": "predict.frames",
+    "write_table": "predict.frames",
 }
 
 # These libraries read the switches as they are imported, which makes this the one place early enough.

@@ -93,3 +93,12 @@ def test_an_id_cannot_choose_where_a_brat_file_goes_or_overwrite_another(tmp_pat
     assert len(read_at(tmp_path / "out")[0].documents) == 6
     with pytest.raises(InputError, match="in the way"):
         write_corpus(documents, tmp_path / "out", "brat", Notes(), allow_loss=False)
+
+
+def test_a_mentions_other_keys_are_converted_or_said_to_be_left_out(cli, write, caplog):
+    line = '{"text": "Ada", "mentions": [{"label": "PER", "spans": [[0, 3]], "text": "Ada", "by": {"id": 7}}]}\n'
+    folder = write({"a.jsonl": line})
+    cli("data", "convert", folder / "a.jsonl", folder / "b.jsonl")
+    assert (folder / "b.jsonl").read_text() == line
+    cli("data", "convert", folder / "a.jsonl", folder / "b.conll")
+    assert "Other keys of mentions that the columns format cannot hold: 1" in caplog.text

@@ -65,7 +65,7 @@ def test_a_full_disk_is_named(predict):
 
 def test_an_output_name_that_promises_another_format_is_refused(predict, tmp_path):
     with pytest.raises(InputError, match=r"written as \.jsonl, \.csv"):
-        predict("a.txt", "Ow.", "--output", tmp_path / "out.xlsx")
+        predict("a.txt", "Ow.", "--output", tmp_path / "out.xls")
 
 
 def test_output_is_written_whole_or_not_at_all(predict, tmp_path):

@@ -1,9 +1,12 @@
+import json
 from itertools import count, islice
 
+import numpy as np
 import pandas
 import pytest
 
 import rerankner
+from rerankner.corpus.formats.jsonl import to_line
 
 TEXTS = ["", " \r\n", "👩‍⚕️ Cafe\u0301\u200b </s> [SEP]\r\nKnee pain.\x00", "word " * 700]
 
@@ -43,7 +46,8 @@ def test_records_and_files_give_what_their_texts_do(model, write):
     ("texts", "message"),
     [
         ("one text", "takes a list"),
-        (pandas.DataFrame({"text": ["a"]}), "give its column"),
+        (pandas.DataFrame({"body": ["a"]}), "index 0: there is no 'text' key"),
+        (pandas.Series(["a", None]), "index 1: 'text' must be a string"),
         ([{"body": "a"}], "index 0: there is no 'text' key"),
         (["a", None], "index 1 must be a string"),
         (["\ud83d"], "surrogate"),
@@ -88,3 +92,18 @@ def test_a_caller_may_say_that_each_line_is_a_sentence(eager_model):
     model, text = rerankner.load(eager_model), "It began when she\nfell."
     found = (model.predict([text], nbest=1, sentence_per_line=each)[0] for each in (True, None))
     assert [len(document.readings) for document in found] == [2, 1]
+
+
+def test_pandas_rows_are_documents_whose_ids_and_other_keys_are_plain(model):
+    [expected] = model.predict(["Knee pain"])
+    frame = pandas.DataFrame({"body": ["Knee pain"] * 2, "note": [7, None], "dose": [np.arange(2), None]}, index=[5, 9])
+    for given, options, ids in (
+        (frame["body"], {}, [5, 9]),
+        (frame, {"text_field": "body"}, [5, 9]),
+        (frame, {"text_field": "body", "id_field": "note"}, [7, None]),
+        (frame.rename(columns={"body": "text", "note": "id"}), {}, [7, None]),
+        ([{"id": np.int64(3), "text": "Knee pain"}, rerankner.Document(id=np.int32(4), text="Knee pain")], {}, [3, 4]),
+    ):
+        found = model.predict(given, **options)
+        assert [(d.id, type(d.id), d.mentions) for d in found] == [(id, type(id), expected.mentions) for id in ids]
+    assert [json.loads(to_line(d))["dose"] for d in model.predict(frame, text_field="body")] == [[0, 1], None]

@@ -96,3 +96,17 @@ def test_a_recall_that_needs_rivals_warns_and_takes_their_threshold(trained, eas
     assert (predict(recall=0.4), caplog.text) == (predict(threshold=0.9), "")
     assert sum(len(d.mentions) for d in predict(recall=0.9)) > sum(len(d.mentions) for d in predict(threshold=0))
     assert "above 43.0%, this model also gives rival mentions" in caplog.text
+
+
+def test_a_loaded_model_and_documents_give_what_their_names_do(trained, easy, tmp_path):
+    job, workspace, _ = trained
+    model, gold, reading = rerankner.load("tiny", workspace=workspace), job.with_name("test.jsonl"), {"labels": "Drug"}
+    expected = rerankner.evaluate("tiny", data=gold, workspace=workspace, reading=reading)
+    for data in (easy["test"], rerankner.read(gold), map(json.loads, gold.read_text().splitlines())):
+        assert rerankner.evaluate(model, data=data, reading=reading).models == expected.models
+    assert (
+        "was trained on 2 of"
+        in rerankner.evaluate(model, data=easy["train"][:2], output=tmp_path / "a.html").warnings[0]
+    )
+    with pytest.raises(InputError, match="line 1: there are no 'mentions'"):
+        rerankner.evaluate(model, data=[Document(text="Ow.")])

@@ -64,3 +64,12 @@ def test_each_tools_file_comes_back_with_the_same_mentions(trained, expected, cl
 def test_the_pool_is_never_written_over(trained, cli):
     pool = trained[0].with_name("test.jsonl")
     assert "it is the input" in str(cli("suggest", "tiny", pool, "--count", 1, "--output", pool).exception)
+
+
+def test_any_id_comes_back_from_brat_whose_configuration_has_the_labels(trained, cli, write, read_at):
+    folder = write({"pool.csv": "note,text\nward 9/é 1,aspirin caused hip pain .\nb,naproxen caused hip pain too\n"})
+    options = ("--output", folder / "out", "--to", "brat", "--id-field", "note", "--workspace", trained[1])
+    cli("suggest", "tiny", folder / "pool.csv", "--count", 2, *options)
+    back, warnings = read_at(folder / "out")
+    assert ([each.id for each in back.documents], warnings) == (["b", "ward 9/é 1"], [])
+    assert "[entities]\nDrug\nPart\nSign\n[relations]\n" in (folder / "out/annotation.conf").read_text()

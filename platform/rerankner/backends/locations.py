@@ -15,9 +15,10 @@ from rerankner._files import user_path
 from rerankner.backends import s3
 from rerankner.corpus.checks import note_garbled
 from rerankner.corpus.document import Document
+from rerankner.corpus.formats.jsonl import to_record
 from rerankner.corpus.reading.files import open_file
-from rerankner.corpus.reading.inputs import read_input
-from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.reading.inputs import read_input, with_id_from
+from rerankner.corpus.reading.source import Notes, Source
 
 _log = logging.getLogger(__name__)
 
@@ -28,9 +29,10 @@ def read(
     format: str | None = None,
     text_field: str = "text",
     encoding: str | None = None,
+    id_field: str | None = None,
 ) -> Iterator[Document]:
-    """The documents that `rerankner predict` would find there, one at a time, to be given to a model."""
-    return Input(os.fspath(location), format, text_field, encoding).read()
+    """The documents that `rerankner predict` would find there, one at a time, with any annotations that they have."""
+    return Input(os.fspath(location), format, text_field, encoding, id_field, keeps_mentions=True).read()
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Input:
     format: str | None = None
     text_field: str = "text"
     encoding: str | None = None
+    id_field: str | None = None
+    keeps_mentions: bool = False
     skips_bad_records: bool = False
     stands_for: str | None = None  # the user's name for it, where the location is ours
 
@@ -59,10 +63,19 @@ class Input:
     def documents(self, notes: Notes) -> Iterator[Document]:
         try:
             for document in read_input(
-                self.location, notes, format=self.format, text_field=self.text_field, encoding=self.encoding
+                self.location,
+                notes,
+                format=self.format,
+                text_field=self.text_field,
+                encoding=self.encoding,
+                keeps_mentions=self.keeps_mentions,
             ):
-                note_garbled(document, self.location or "standard input", notes)
-                yield document
+                note_garbled(document, name := self.location or "standard input", notes)
+                if self.id_field is None:
+                    yield document
+                    continue
+                with Source(name, b"", notes).record(None, to_record(document)):
+                    yield with_id_from(self.id_field, document)
         except InputError as error:
             raise InputError(self.as_named(str(error))) from None
 

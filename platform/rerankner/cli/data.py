@@ -84,7 +84,10 @@ def convert(
 
 
 def read_filled(location: str, settings: ReadSettings, notes: Notes) -> Corpus:
-    corpus = read_corpus(location, settings, notes)
+    return filled(read_corpus(location, settings, notes), location)
+
+
+def filled(corpus: Corpus, location: str) -> Corpus:
     if not corpus.documents:
         raise InputError(f"{location} is empty: there are no documents in it.")
     return corpus

@@ -34,6 +34,11 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON
 Format = Annotated[str | None, typer.Option("--format", help="The input's format. Otherwise it is detected.")]
 Lines = Annotated[bool, typer.Option("--lines", help="Read plain text, a document a line.")]
 TextField = Annotated[str, typer.Option(help="The key or column that holds the text.")]
+IdField = Annotated[str | None, typer.Option(help="The key or column that holds each document's id.")]
+Terms = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="A table of text, label and id: phrases to force or, with no label, to forbid."),
+]
 Encoding = Annotated[str | None, typer.Option(help="Such as cp1251. Otherwise UTF-8 or Windows-1252.")]
 Reading = Annotated[
     list[str] | None,

@@ -1,6 +1,6 @@
 """The commands that put a model to use: `predict` and `serve`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,7 +14,7 @@ def predict(
     input: Annotated[
         str | None,
         typer.Argument(
-            help="Text, JSON Lines, CSV, Parquet or a corpus: a file, a folder or an s3:// address. "
+            help="Text, JSON Lines, CSV, Excel, Parquet or a corpus: a file, a folder or an s3:// address. "
             "Otherwise JSON Lines on standard input."
         ),
     ] = None,
@@ -22,8 +22,12 @@ def predict(
         str | None,
         typer.Option(
             metavar="FILE",
-            help="A file or s3:// address: .jsonl, .csv, .parquet, or .html for a drawing. A killed run goes on.",
+            help="A file or s3:// address: .jsonl, .csv, .xlsx, .parquet or .html, a drawing. A killed run goes on.",
         ),
+    ] = None,
+    rows: Annotated[
+        Literal["mentions", "relations"] | None,
+        typer.Option(help="Write a table with a row for each, and its sentence."),
     ] = None,
     lines: options.Lines = False,
     sentence_per_line: Annotated[
@@ -31,11 +35,14 @@ def predict(
         typer.Option(help="Whether each line of a text is one sentence. Otherwise as the model's job said."),
     ] = None,
     text_field: options.TextField = "text",
+    id_field: options.IdField = None,
     format: Annotated[str | None, typer.Option(help="text, csv or a corpus format. Otherwise it is detected.")] = None,
     encoding: options.Encoding = None,
     threshold: Annotated[
         float | None, typer.Option(min=0, max=1, help="Keep the mentions that have at least this confidence.")
     ] = None,
+    flat: Annotated[bool, typer.Option("--flat", help="Leave out the mentions that overlap surer ones.")] = False,
+    terms: options.Terms = None,
     nbest: Annotated[
         int | None, typer.Option(min=1, help="Add this many whole readings of each sentence, with probabilities.")
     ] = None,
@@ -52,17 +59,28 @@ def predict(
     ] = None,
 ) -> None:
     """Find mentions in text. Writes a line of JSON for each document, in order."""
-    if output and table:
-        raise InputError("--table is for reading on the screen, and cannot go with --output.")
+    if table and (output or rows):
+        raise InputError("--table is for reading on the screen, and cannot go with --output or --rows.")
     from rerankner.backends.locations import Input
     from rerankner.predict.bulk.predictions import Options, predict_files
 
-    source = Input(input, options.input_format(format, lines), text_field, encoding)
+    source = Input(input, options.input_format(format, lines), text_field, encoding, id_field)
     asked = Options(
-        runtime=runtime, threshold=threshold, recall=recall, nbest=nbest, sentence_per_line=sentence_per_line
+        runtime=runtime, threshold=threshold, recall=recall, nbest=nbest, sentence_per_line=sentence_per_line, flat=flat
     )
     show = print_mentions if table else None
-    predict_files(model, source, asked, output=output, rejects=rejects, workspace=workspace, workers=workers, show=show)
+    predict_files(
+        model,
+        source,
+        asked,
+        terms=terms,
+        output=output,
+        rows=rows,
+        rejects=rejects,
+        workspace=workspace,
+        workers=workers,
+        show=show,
+    )
 
 
 def serve(
@@ -75,6 +93,7 @@ def serve(
     max_queue: Annotated[int, typer.Option(min=1, help="Requests that may wait. More get 429.")] = 64,
     max_queue_characters: Annotated[int, typer.Option(min=1, help="Text that may wait. More gets 429.")] = 8_000_000,
     runtime: options.Runtime = None,
+    terms: options.Terms = None,
     workers: Annotated[
         int | None, typer.Option(min=1, max=256, help="Threads that run the model. Otherwise 1, or up to 4 in int8.")
     ] = None,
@@ -100,6 +119,7 @@ def serve(
         model,
         workspace=workspace,
         runtime=runtime,
+        terms=terms,
         workers=workers,
         host=host,
         port=port,

@@ -10,11 +10,12 @@ import rerankner
 from rerankner._errors import InputError, visible
 from rerankner._files import user_path
 from rerankner.cli import options
-from rerankner.cli.data import read_filled
+from rerankner.cli.data import filled, read_filled
 from rerankner.cli.printing import print_heading, print_json, print_rows, print_scores, warn
 from rerankner.corpus.document import Document, overlapping
 from rerankner.corpus.formats.tags import OPENS_WITH_I
 from rerankner.corpus.formats.word_columns import LAYERS, TWO_FILES
+from rerankner.corpus.reading.answers import TAGS_ALONE, read_scored
 from rerankner.corpus.reading.options import ReadOptions, ReadSettings
 from rerankner.corpus.reading.source import Notes
 from rerankner.scoring.alignment import align, pair
@@ -78,17 +79,19 @@ def suggest(
     to: Annotated[str | None, typer.Option(help="documents, label-studio, doccano, or brat (a folder).")] = None,
     lines: options.Lines = False,
     text_field: options.TextField = "text",
+    id_field: options.IdField = None,
     format: options.Format = None,
     encoding: options.Encoding = None,
     runtime: options.Runtime = None,
     workspace: options.Workspace = None,
 ) -> None:
     """Choose the documents most worth annotating next, and fill in their predictions."""
+    from rerankner.backends.locations import Input
     from rerankner.review.suggestion import refuse_own_input
 
     format = options.input_format(format, lines)
     refuse_own_input(user_path(output), to, input, reads_any_name=format in ("text", "lines"))
-    pool = rerankner.read(input, format=format, text_field=text_field, encoding=encoding)
+    pool = Input(input, format, text_field, encoding, id_field).read()
     where: dict[str, Any] = {"workspace": workspace, "runtime": runtime}
     chosen = rerankner.suggest(model, pool, count=count, output=output, to=to, **where)
     print(visible(f"Wrote {len(chosen)} documents to {output}."))
@@ -99,7 +102,8 @@ def score(
     predicted: Annotated[
         str | None,
         typer.Argument(
-            metavar="[PRED]", help="The predictions, on the same text. Otherwise GOLD's last column of tags."
+            metavar="[PRED]",
+            help="The predictions, with or without their text. Otherwise GOLD's last column of tags.",
         ),
     ] = None,
     task: Annotated[Literal["ner", "coref"], typer.Option(help="Entities, or coreference chains.")] = "ner",
@@ -155,7 +159,9 @@ def _read(
     """A file that is given alone holds both, as conlleval's input does."""
     if gold == predicted and of_gold.tag_columns:
         notes.add("Files scored against their own columns (to compare two columns, give the file once)", gold)
-    corpus = read_filled(gold, ReadOptions(**dict(of_gold), columns_hold="layers" if predicted else "gold"), notes)
+    corpus = filled(
+        read_scored(gold, ReadOptions(**dict(of_gold), columns_hold="layers" if predicted else "gold"), notes), gold
+    )
     if not predicted and corpus.format not in ("columns", "spreadsheet"):
         raise InputError(f"{gold} is {corpus.format}, and has no column of predicted tags. {TWO_FILES}")
     # Beside a flat gold, a second column in the predictions is no layer, but most likely the gold again.
@@ -166,4 +172,7 @@ def _read(
         opens_with_b=OPENS_WITH_I not in notes.detected,
         columns_hold="predictions" if not predicted else "layers" if has_layers else "one answer",
     )
-    return corpus.documents, read_filled(predicted or gold, reading, notes).documents
+    answers = filled(read_scored(predicted or gold, reading, notes, corpus.documents), predicted or gold)
+    if corpus.format == TAGS_ALONE and answers.format != TAGS_ALONE:
+        raise InputError(f"{gold} has tags alone, so {predicted} has to be like it. Or add the words to the gold.")
+    return corpus.documents, answers.documents

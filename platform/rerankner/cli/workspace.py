@@ -70,12 +70,16 @@ def export(
             "--with-training-text", help="Allow a lexicon or a vocabulary that gives away words of the training data."
         ),
     ] = False,
+    terms: options.Terms = None,
     workspace: options.Workspace = None,
 ) -> None:
     """Copy a model to a folder that loads with no workspace and no network."""
+    from rerankner.backends.given import as_terms
     from rerankner.model.export import ABOUT, export
 
-    name = export(model, folder, workspace, portable=portable, with_training_text=with_training_text)
+    name = export(
+        model, folder, workspace, portable=portable, with_training_text=with_training_text, terms=as_terms(terms)
+    )
     print(f"{name} is in {folder}. Its {ABOUT} says what made it.")
 
 

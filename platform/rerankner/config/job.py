@@ -51,6 +51,7 @@ _PATHS: dict[tuple[str, str], Callable[[str, Path], bool]] = {
     ("model", "backbone"): lambda value, base: (
         value.startswith((".", "~")) or (user_path(base / value) / "config.json").exists()
     ),
+    ("model", "terms"): lambda value, base: "://" not in value,
     ("model", "start_from"): lambda value, base: value.startswith((".", "~")),
     **{(section, "space"): lambda value, base: not is_shipped_name(value) for section in ("search", "calibrate")},
 }
@@ -147,6 +148,11 @@ class Model(Strict):
     )
     track: Literal["open", "closed"] = setting(
         "open", "`closed` starts from random weights, with a vocabulary learned from the training text"
+    )
+    terms: Annotated[str, Field(min_length=1)] | None = setting(
+        None,
+        "A table of `text`, `label` and optionally `id`: phrases that are always that mention or, with no label, "
+        "never one",
     )
 
 
@@ -278,6 +284,8 @@ class Job(Strict):
             raise ValueError(f"data.layer is {self.data.layer}, but the task {self.task} learns {self.reading.layer}")
         if self.model.context and self.task != "ner":
             raise ValueError("model.context is for entities: coreference always sees the text before each window")
+        if self.model.terms and self.task != "ner":
+            raise ValueError("model.terms is for entities, and not for coreference")
         if self.model.start_from and self.model.track == "closed":
             raise ValueError("model.track is closed, which starts from random weights and not from model.start_from")
         return self

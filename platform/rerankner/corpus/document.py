@@ -28,6 +28,7 @@ class Mention:
     cluster: str | int | None = field(default=None, compare=False)
     concepts: tuple[str, ...] | None = field(default=None, compare=False)
     attributes: Mapping[str, Value] | None = field(default=None, compare=False)
+    extra: Mapping[str, Any] | None = field(default=None, compare=False)  # its other keys in the document format
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

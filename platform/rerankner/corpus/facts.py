@@ -72,7 +72,7 @@ def assembled(
 
 
 def united(mentions: Sequence[Mention], notes: Notes, place: str) -> Mention:
-    """The first, with the concepts and the attributes of them all."""
+    """The first, with the concepts, the attributes and the other keys of them all."""
     first = mentions[0]
     if len(mentions) == 1:
         return first
@@ -84,7 +84,8 @@ def united(mentions: Sequence[Mention], notes: Notes, place: str) -> Mention:
             if attributes.setdefault(name, value) != value:
                 kind = "Attributes with two values for one mention, of which the first is kept"
                 notes.add(kind, f"{place}, {quote(name)} of {quote(first.text)}")
-    return replace(first, concepts=concepts, attributes=attributes or None)
+    extra = {key: value for mention in reversed(mentions) for key, value in (mention.extra or {}).items()}
+    return replace(first, concepts=concepts, attributes=attributes or None, extra=extra or None)
 
 
 def _relations(

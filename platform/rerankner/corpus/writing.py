@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rerankner._errors import InputError, quote, suggest, trying_to
 from rerankner._files import replacing, user_path
+from rerankner.corpus.brat_folder import write_brat
 from rerankner.corpus.chains import LABEL, chains, name_and_part
 from rerankner.corpus.document import OURS, Document, Mention, Span, word_indices
 from rerankner.corpus.facts import place_of, with_mentions
@@ -16,7 +17,7 @@ from rerankner.corpus.formats import articles, brat, tools
 from rerankner.corpus.formats.conll2012 import KEPT_COLUMNS
 from rerankner.corpus.formats.format import Capacity
 from rerankner.corpus.formats.jsonl import to_json, to_line
-from rerankner.corpus.reading.source import LISTED, Notes
+from rerankner.corpus.reading.source import LISTED, Notes, as_utf8
 from rerankner.corpus.reading.tables import SPREADSHEET_SUFFIXES, without_formulas
 from rerankner.corpus.text.segmentation import segment
 
@@ -35,7 +36,6 @@ _BY_SUFFIX = {
     **dict.fromkeys((".conll", ".tsv", ".iob2", ".iob", ".bio"), "columns"),
 }
 _Sentence = tuple[list[str], dict[Mention, list[int]]]
-_DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)", re.IGNORECASE)  # on Windows, whatever the suffix
 
 # Told of each mention that a format cannot hold, and why.
 _Lose = Callable[[Document, Mention, str], None]
@@ -49,8 +49,9 @@ def write_corpus(
     *,
     allow_loss: bool,
     are_predicted: bool = False,
+    labels: Sequence[str] | None = None,
 ) -> str:
-    """Returns the format, which the path's suffix gives if it is None."""
+    """Returns the format, which the path's suffix gives if it is None. With `labels`, brat gets its configuration."""
     path = user_path(path)
     chained = [mention for document in documents for mention in document.mentions or () if mention.cluster is not None]
     is_conll = chained and path.suffix.lower().endswith("conll")
@@ -75,7 +76,7 @@ def write_corpus(
 
     with replacing(path) as draft, trying_to(f"write {path}"):
         if format == "brat":
-            _brat(documents, draft)
+            write_brat(documents, draft, labels)
             refuse_losses()
         else:
             content = _content(documents, format, path.suffix.lower(), lose, are_predicted)
@@ -100,6 +101,8 @@ def _fitted(document: Document, format: str, lose: _Lose, notes: Notes) -> Docum
             return None
         if (ids := mention.concepts) and not holds(capacity.concepts(ids), "Concepts", ids[0], len(ids)):
             mention = replace(mention, concepts=None)
+        if mention.extra:
+            holds(False, "Other keys of mentions", next(iter(mention.extra)))
         if given := mention.attributes:
             kept = {
                 name: value
@@ -152,26 +155,7 @@ def _content(
         table = articles.pubtator_file(documents)
     else:
         table = _columns(documents, lose) if format == "columns" else _chain_table(documents, lose)
-    return [_encoded(without_formulas(table, suffix) if suffix in SPREADSHEET_SUFFIXES else table)]
-
-
-def _encoded(text: str) -> bytes:
-    """A text that starts with U+FEFF needs a byte order mark before that, or it would be taken for one."""
-    return text.encode("utf-8-sig" if text[:1] == "\ufeff" else "utf-8")
-
-
-def _brat(documents: Sequence[Document], folder: Path) -> None:
-    folder.mkdir()
-    taken: set[str] = set()
-    for number, document in enumerate(documents, start=1):
-        # An id is the user's text, and must not choose where a file goes.
-        name = re.sub(r"^\.|[^\w.+-]", "_", str(document.id))[:60] if document.id not in (None, "") else ""
-        name = f"_{name}" if _DEVICE.match(name) else name
-        while not name or name.lower() in taken:
-            name = f"{name}-{number:06}".lstrip("-")
-        taken.add(name.lower())
-        (folder / f"{name}.txt").write_bytes(_encoded(document.text))
-        (folder / f"{name}.ann").write_bytes("".join(brat.annotation_lines(document)).encode())
+    return [as_utf8(without_formulas(table, suffix) if suffix in SPREADSHEET_SUFFIXES else table)]
 
 
 def _sentences(document: Document, lose: _Lose) -> Iterator[_Sentence]:

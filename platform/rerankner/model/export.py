@@ -7,10 +7,10 @@ from typing import Any
 from rerankner._errors import InputError, trying_to
 from rerankner._files import copy_folder, replacing, user_path
 from rerankner._package import __version__
-from rerankner.model.folder import add_checksums, backbone_config, opened, training_text_in
-from rerankner.model.loading import Location, is_folder, model_folder, try_folder
+from rerankner.corpus.terms import Terms
+from rerankner.model.folder import add_checksums, backbone_config, load_task, opened, save_terms, training_text_in
+from rerankner.model.loading import Location, is_folder, model_folder, try_folder, with_terms
 from rerankner.model.runtimes import save_portable
-from rerankner.tasks import task_from_spec
 
 ABOUT = "about.json"
 
@@ -22,12 +22,13 @@ def export(
     *,
     portable: bool = False,
     with_training_text: bool = False,
+    terms: Terms | None = None,
 ) -> str:
-    """Returns the model's exact name. The folder appears whole, or not at all."""
+    """Returns the model's exact name. The folder appears whole, or not at all, with any `terms` for the model's own."""
     if (folder := user_path(folder)).exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in the way. Give a new or empty folder.")
     with model_folder(model, workspace, "int8" if portable else None) as (name, source):
-        about = _about(source, None if is_folder(model) else name, workspace)
+        about = _about(source, None if is_folder(model) else name, workspace, terms)
         if about["training_text"] and not with_training_text:
             raise InputError(
                 f"{name} has {' and '.join(about['training_text'])}, from which words of its training data, such as "
@@ -40,6 +41,8 @@ def export(
             folder.absolute().parent.mkdir(parents=True, exist_ok=True)
             with replacing(folder) as draft:
                 (save_portable if portable else copy_folder)(source, draft)
+                if terms is not None:
+                    save_terms(terms, draft)
                 (draft / ABOUT).write_text(json.dumps(about, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
                 add_checksums(draft)
                 if portable:
@@ -47,13 +50,15 @@ def export(
     return name
 
 
-def _about(folder: Path, version: str | None, workspace: Location | None) -> dict[str, Any]:
+def _about(folder: Path, version: str | None, workspace: Location | None, terms: Terms | None) -> dict[str, Any]:
     with opened(folder) as description:
         about: dict[str, Any] = json.loads((folder / ABOUT).read_bytes()) if (folder / ABOUT).exists() else {}
+        task = with_terms(load_task(description, folder), terms)
         about |= {
             "architecture": backbone_config(folder)["model_type"],
             "task": description.task["name"],
-            "labels": [*task_from_spec(description.task).labels],
+            "labels": [*task.labels],
+            "terms": len(task.terms or ()),
             "training_text": training_text_in(folder),
             "exported_with": __version__,
         }

@@ -15,16 +15,19 @@ from rerankner._checksums import first_damaged, write_list
 from rerankner._errors import InputError, RerankNERError, check_format_version, trying_to
 from rerankner._settings import MAX_BEAMS, Strict, validate
 from rerankner.corpus.chains import LABEL
+from rerankner.corpus.terms import Term, Terms
 from rerankner.network.span_logits import MAX_WIDTH
 from rerankner.rerank.lexicon import Lexicon
 from rerankner.rerank.policy import Combiner, Overlap, Policy
 from rerankner.scoring.recall import Recalls
+from rerankner.tasks import task_from_spec
+from rerankner.tasks.task import Task
 
 FILE = "model.json"
 FORMAT_VERSION = 4
 
 _Threshold = Annotated[float, Field(ge=0, le=1)] | None
-BACKBONE, GRAPHS = "backbone", "graphs"
+BACKBONE, GRAPHS, TERMS = "backbone", "graphs", "terms.json"
 WEIGHTS, COUNTS, _EMBEDDINGS = "weights.safetensors", "lexicon.safetensors", "embeddings.onnx"
 
 
@@ -161,6 +164,19 @@ def save_policy(policy: Policy, folder: Path) -> dict[str, Any]:
     )
     as_they_are = {key: getattr(policy, key) for key in ("threshold", "gap_threshold", "length_power", "recalls")}
     return as_they_are | {"combiner": stored, "overlaps": [*policy.overlaps]}
+
+
+def load_task(description: Description, folder: Path) -> Task:
+    task = task_from_spec(description.task)
+    if not (folder / TERMS).exists():
+        return task
+    return task.with_terms(Terms.of(Term(**each) for each in json.loads((folder / TERMS).read_bytes())))
+
+
+def save_terms(terms: Terms | None, folder: Path) -> None:
+    (folder / TERMS).unlink(missing_ok=True)  # it may be a hard link
+    if terms:
+        (folder / TERMS).write_bytes(terms.as_json())
 
 
 def backbone_config(folder: Path) -> dict[str, Any]:

@@ -1,33 +1,28 @@
 """Loads a model by name or folder, and runs it on text."""
 
-import copy
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
 
 from rerankner._errors import InputError, quote
 from rerankner._files import user_path
 from rerankner.backends.failures import explained
-from rerankner.backends.locations import read
+from rerankner.backends.given import GivenTerms, Texts, as_documents, as_terms
 from rerankner.backends.ray.capacity import local_cpus
 from rerankner.corpus.document import Document
-from rerankner.corpus.formats.jsonl import to_document
-from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.source import Source, text_problem
+from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.terms import Terms
 from rerankner.model.predictor import Predictor
 from rerankner.model.runtimes import Runtime, load_int8, load_torch, runtime_for
+from rerankner.tasks.task import Task
 
 Location = str | os.PathLike[str]
-Texts = Iterable[str | Document | Mapping[str, Any]] | os.PathLike[str]
-
-_UNANNOTATED = ReadOptions(annotated=False)
 
 _log = logging.getLogger(__name__)
 
@@ -37,6 +32,7 @@ class Model:
 
     def __init__(self, predictor: Predictor, name: str, runtime: Runtime) -> None:
         self._predictor, self._name, self._runtime = predictor, name, runtime
+        self._origin: tuple[Location, Location | None] = (name, None)  # what `load` was given, and its workspace
 
     @property
     def name(self) -> str:
@@ -45,7 +41,9 @@ class Model:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(self._predictor.task.labels)
+        """Those that it learnt, and then any others of its terms."""
+        task = self._predictor.task
+        return tuple(dict.fromkeys([*task.labels, *(task.terms.labels if task.terms else ())]))
 
     @property
     def runtime(self) -> Runtime:
@@ -59,17 +57,20 @@ class Model:
         nbest: int | None = None,
         sentence_per_line: bool | None = None,
         recall: float | None = None,
+        flat: bool = False,
+        text_field: str = "text",
+        id_field: str | None = None,
     ) -> list[Document]:
-        """A document for each text, in order. A `Document`, or a dict in the document format, keeps its other fields.
+        """A document for each text, in order. A `Document`, a dict or a data frame's row keeps its other fields.
 
         With `threshold`, the mentions are those that have at least that confidence. With `nbest`,
         `readings` holds up to that many whole answers for each sentence. `sentence_per_line` says whether
         each line is one sentence, in place of what the model's job said. `recall` takes a threshold that
-        finds at least that share of the mentions in text like the job's dev split, or refuses.
+        finds at least that share of the mentions in text like the job's dev split, or refuses. With `flat`,
+        no two mentions overlap. `text_field` and `id_field` name keys or columns.
         """
-        return list(
-            self.stream(texts, threshold=threshold, nbest=nbest, sentence_per_line=sentence_per_line, recall=recall)
-        )
+        documents = as_documents(texts, text_field, id_field)
+        return [*as_asked(self, threshold, nbest, sentence_per_line, recall, flat).predict(documents)]
 
     def stream(
         self,
@@ -79,22 +80,13 @@ class Model:
         nbest: int | None = None,
         sentence_per_line: bool | None = None,
         recall: float | None = None,
+        flat: bool = False,
+        text_field: str = "text",
+        id_field: str | None = None,
     ) -> Iterator[Document]:
         """Like `predict`, but it reads only a few thousand sentences ahead of what it has yielded."""
-        documents = as_documents(texts)
-        return as_asked(self, threshold, nbest, sentence_per_line, recall).predict(documents)
-
-
-def as_documents(texts: Texts) -> Iterator[Document]:
-    if isinstance(texts, os.PathLike):
-        texts = read(texts)
-    # A data frame would give the names of its columns.
-    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable) or hasattr(texts, "columns"):
-        raise InputError(
-            "predict takes a list of texts, or the Path of a file. For one text, write model.predict([text])[0]; "
-            "for a data frame, give its column."
-        )
-    return (_document(text, index) for index, text in enumerate(texts))
+        documents = as_documents(texts, text_field, id_field)
+        return as_asked(self, threshold, nbest, sentence_per_line, recall, flat).predict(documents)
 
 
 def as_asked(
@@ -103,6 +95,7 @@ def as_asked(
     nbest: int | None = None,
     lines: bool | None = None,
     recall: float | None = None,
+    flat: bool = False,
 ) -> Predictor:
     predictor = model._predictor
     for name, share in (("threshold", threshold), ("recall", recall)):
@@ -110,6 +103,8 @@ def as_asked(
             raise InputError(f"{name} is {quote(share)}, but it should be a number from 0 to 1.")
     if threshold is not None and recall is not None:
         raise InputError("recall chooses the threshold, so give only one of the two.")
+    if flat and recall is not None:
+        raise InputError("flat leaves out mentions that recall counts on, so give only one of the two.")
     beams = predictor.beams
     if nbest is not None and (type(nbest) is bool or not isinstance(nbest, Integral) or not 1 <= nbest <= beams):
         raise InputError(
@@ -120,7 +115,7 @@ def as_asked(
         policy = policy.recalling(recall)
         if policy.recalls and recall > (most := max(policy.recalls.thresholds, default=0)):
             _warn_of_rivals(most)
-    predictor = replace(predictor, policy=policy if threshold is None else policy.keeping(threshold))
+    predictor = replace(predictor, policy=policy if threshold is None else policy.keeping(threshold), flat=flat)
     return predictor if lines is None else predictor.with_lines(bool(lines))
 
 
@@ -129,29 +124,54 @@ def _warn_of_rivals(most: float) -> None:
     _log.warning("For a recall above %.1f%%, this model also gives rival mentions, which overlap.", 100 * most)
 
 
-def _document(text: str | Document | Mapping[str, Any], index: int) -> Document:
-    if isinstance(text, Mapping):
-        return to_document(Source("The input", b""), f"index {index}", copy.deepcopy(dict(text)), _UNANNOTATED)
-    document = text if isinstance(text, Document) else Document(text=text)
-    if problem := text_problem(document.text):
-        raise InputError(f"The text at index {index} {problem}.")
-    return document
-
-
-def load(model: Location, *, workspace: Location | None = None, runtime: Runtime | None = None) -> Model:
+def load(
+    model: Location,
+    *,
+    workspace: Location | None = None,
+    runtime: Runtime | None = None,
+    terms: GivenTerms | None = None,
+) -> Model:
     """Loads `name` (its champion), `name@alias`, `name/version`, or a folder: a path, or a string starting . or /.
 
     `runtime` is "torch", or "int8", which is faster on a CPU. The default is torch for all but a portable model.
+    `terms` take the place of the model's own: a table's file, a data frame or dicts, with `text`, `label` and `id`.
     """
-    with explained(), model_folder(model, workspace, runtime) as (name, folder):
-        return load_folder(folder, name, runtime)
+    with explained():
+        given = as_terms(terms)
+        with model_folder(model, workspace, runtime) as (name, folder):
+            loaded = load_folder(folder, name, runtime, terms=given)
+    loaded._origin = (folder.absolute() if is_folder(model) else name, workspace)
+    return loaded
 
 
-def load_folder(folder: Path, name: str = "", runtime: str | None = None, threads: int | None = None) -> Model:
+def as_model(model: Model | Location, workspace: Location | None, runtime: Runtime | None) -> Model:
+    if not isinstance(model, Model):
+        return load(model, workspace=workspace, runtime=runtime)
+    if runtime not in (None, model.runtime):
+        raise InputError(f"runtime is {quote(runtime)}, but {model.name} is loaded for {model.runtime}.")
+    return model
+
+
+def load_folder(
+    folder: Path, name: str = "", runtime: str | None = None, threads: int | None = None, terms: Terms | None = None
+) -> Model:
     """`threads` are for int8. Torch's are set for the whole process."""
-    if runtime_for(folder, runtime) == "torch":
-        return Model(load_torch(folder), name, "torch")
-    return Model(replace(load_int8(folder), threads=threads or usable_cores()), name, "int8")
+    if (chosen := runtime_for(folder, runtime)) == "torch":
+        predictor = load_torch(folder)
+    else:
+        predictor = replace(load_int8(folder), threads=threads or usable_cores())
+    return Model(replace(predictor, task=with_terms(predictor.task, terms)), name, chosen)
+
+
+def with_terms(task: Task, terms: Terms | None) -> Task:
+    """In place of its own, if there are any."""
+    if terms is None:
+        return task
+    task, notes = task.with_terms(terms), Notes()
+    terms.note_new_labels(task.labels, notes)
+    for warning in notes.warnings():
+        _log.warning("%s", warning)
+    return task
 
 
 def use_torch_threads(count: int) -> None:
@@ -188,8 +208,10 @@ def is_folder(model: Location) -> bool:
     return not isinstance(model, str) or model.startswith(".") or bool(Path(model).anchor)
 
 
-def try_folder(folder: Path, name: str = "", runtime: str | None = None, threads: int | None = None) -> Model:
+def try_folder(
+    folder: Path, name: str = "", runtime: str | None = None, threads: int | None = None, terms: Terms | None = None
+) -> Model:
     """Loads a model and runs it once, so that nothing broken is put into service."""
-    model = load_folder(folder, name, runtime, threads)
+    model = load_folder(folder, name, runtime, threads, terms)
     model.predict(["A short text."])
     return model

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Self
 
 from rerankner.corpus.document import Document
+from rerankner.corpus.overlaps import flattened
 from rerankner.network.grammar import Example
 from rerankner.network.search import Network, Output, Pruning, beam_search
 from rerankner.rerank.policy import Policy
@@ -22,6 +23,7 @@ class Predictor:
     beams: int
     policy: Policy = field(default_factory=Policy)
     threads: int = 1  # that search batches side by side. Torch has threads of its own
+    flat: bool = False  # whether `predict` leaves out mentions that overlap surer ones
 
     def predict(
         self,
@@ -37,7 +39,8 @@ class Predictor:
             cut_short += sum(output.cut_short for output in outputs)
             return outputs
 
-        yield from self.task.predict(documents, search, model.policy)
+        answers = self.task.predict(documents, search, model.policy)
+        yield from map(flattened, answers) if self.flat else answers
         warn_of_step_limit(cut_short)
 
     def predict_with(

@@ -15,11 +15,13 @@ from rerankner.model.folder import (
     BACKBONE,
     COUNTS,
     GRAPHS,
+    TERMS,
     WEIGHTS,
     Description,
     add_checksums,
     backbone_config,
     load_policy,
+    load_task,
     opened,
     read_description,
 )
@@ -54,7 +56,7 @@ def load_int8(folder: Path) -> Predictor:
 
     with opened(folder) as description:
         if graphs := _int8_graphs(description, folder):
-            task, vocabulary = task_from_spec(description.task), read_vocabulary(folder / BACKBONE)
+            task, vocabulary = load_task(description, folder), read_vocabulary(folder / BACKBONE)
             network = OnnxNetwork(graphs, backbone_config(folder), vocabulary, task.labels)
             return Predictor(network, task, description.beams, load_policy(description, folder))
     from rerankner.model.trained import TrainedModel
@@ -76,7 +78,7 @@ def save_portable(source: Path, target: Path) -> None:
             )
     _write_graphs(graphs, target)
     (target / BACKBONE).mkdir()
-    for name in (COUNTS, *(f"{BACKBONE}/{each}" for each in ("config.json", *TOKENIZER_FILES))):
+    for name in (COUNTS, TERMS, *(f"{BACKBONE}/{each}" for each in ("config.json", *TOKENIZER_FILES))):
         if (source / name).exists():
             shutil.copyfile(source / name, target / name)
     description.model_copy(update={"portable": True}).write(target)

@@ -23,8 +23,10 @@ from rerankner.model.folder import (
     StoredScorer,
     add_checksums,
     load_policy,
+    load_task,
     opened,
     save_policy,
+    save_terms,
 )
 from rerankner.model.predictor import Predictor, remembered
 from rerankner.network.grammar import Example
@@ -36,7 +38,6 @@ from rerankner.network.modules.small import SmallPointer
 from rerankner.network.search import Output, Pruning
 from rerankner.rerank.fitting import CERTAINTIES, FittedPolicy, fit_fastest_policy, fit_policy
 from rerankner.rerank.lexicon import Lexicon
-from rerankner.tasks import task_from_spec
 from rerankner.tasks.task import Search
 
 NETWORKS: dict[str, type[PointerNetwork]] = {"bart": BartPointer, "small": SmallPointer}
@@ -106,12 +107,13 @@ class TrainedModel(Predictor):
             scorer=StoredScorer(**asdict(scorer.shape)) if (scorer := self.network.scorer) else None,
             **save_policy(self.policy, folder),
         ).write(folder)
+        save_terms(self.task.terms, folder)
         add_checksums(folder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         with opened(folder) as description:
-            task = task_from_spec(description.task)
+            task = load_task(description, folder)
             offline = {"local_files_only": True, "trust_remote_code": False}
             tokenizer = load_tokenizer(folder / BACKBONE, **offline)
             with no_init_weights():

@@ -4,7 +4,13 @@ from importlib.util import find_spec
 
 from rerankner._files import user_path
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.model.loading import Location, is_folder
+from rerankner.model.loading import Location, Model, is_folder
+
+
+def seen_by(model: Model, workspace: Location | None) -> set[str] | None:
+    """`trained_on`, in the workspace that it was loaded with, or else in this one."""
+    reference, own = model._origin
+    return trained_on(reference, own or workspace)
 
 
 def trained_on(model: Location, workspace: Location | None) -> set[str] | None:

@@ -16,6 +16,7 @@ _IN_WORDS = {
     "backbone": "the backbone's files",
     "parent": "the model that it starts from",
     "candidates": "the candidates",
+    "terms": "the terms",
     "fold_models": "the folds' models",
     **dict.fromkeys(("model", "base", "control", "calibrated"), "the model"),
     **dict.fromkeys(("revision", "revisions"), "RerankNER's code"),

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 
 from rerankner._errors import InputError
 from rerankner._progress import Progress
+from rerankner.backends.given import as_terms
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Job
 from rerankner.config.spaces import Space, read_search_space, read_space
 from rerankner.config.trial import Point
 from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.terms import Terms
 from rerankner.pipeline.gathering import Gathered, gather
 
 if TYPE_CHECKING:
@@ -74,6 +76,7 @@ class JobFiles:
     search: Space | None
     data: Gathered
     notes: Notes
+    terms: Terms | None
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ class CheckedJob:
     context: "Context"
     variants: Variants | None = None  # if it searches for its base
     parent: "Parent | None" = None
+    terms: Terms | None = None
 
     def with_settings(self, point: Point) -> "CheckedJob":
         """The job that a trial of its search stands for."""
@@ -100,7 +104,14 @@ def read_files(job: Job) -> JobFiles:
     searched = search.settings.keys() if search else set()
     if clash := searched & {"model.start_from", *(NAME_A_BACKBONE if job.model.start_from else ())}:
         raise InputError(f"{min(clash)} cannot be searched: model.start_from gives one network for all the trials.")
-    return JobFiles(job, space, search, gather(job.reading, notes), notes)
+    try:
+        terms = as_terms(job.model.terms) or None
+    except InputError as error:
+        raise InputError(f"model.terms: {error}") from None
+    data = gather(job.reading, notes)
+    if terms:
+        terms.note_new_labels({m.label for each in data.documents["train"] for m in each.mentions or ()}, notes)
+    return JobFiles(job, space, search, data, notes, terms)
 
 
 def check_services(workspace: Workspace) -> None:
@@ -147,6 +158,7 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
         Context(workspace, cluster, progress),
         variants,
         start.parent if start else None,
+        files.terms,
     )
 
 

@@ -109,8 +109,15 @@ def draw(key: object) -> float:
 
 
 def _read(opened: Sequence[Files], data: Data, entry: Entry | None, notes: Notes) -> list[Document]:
-    documents = [document for files in opened for document in read_files(files, data, notes).documents]
+    documents = [_plain(document) for files in opened for document in read_files(files, data, notes).documents]
     return entry.adapt(documents) if entry and entry.adapt else documents
+
+
+def _plain(document: Document) -> Document:
+    """Without its mentions' other keys, which a job has no use for and which may identify a patient."""
+    if not any(mention.extra for mention in document.mentions or ()):
+        return document
+    return replace(document, mentions=tuple(replace(mention, extra=None) for mention in document.mentions or ()))
 
 
 def _apply_ids(splits: dict[str, list[Document]], ids: dict[str, str], notes: Notes) -> None:

@@ -150,6 +150,7 @@ def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outc
             dev=data.dev,
             preferred=preferred,
             lexicon=job.reranks and job.model.lexicon,
+            terms=checked.terms,
             dataset=job.dataset,
         )
     )
@@ -295,9 +296,9 @@ def job_key(checked: CheckedJob, seed: int) -> str:
             job.name,
             [each.revision for each in (Generate, Trial, Average, Calibrate, Select, Evaluate)],
             [prepare_stage(checked).folder(workspace).key, base.folder(workspace).key],
-            job.model.model_dump(exclude={"backbone", "revision", "start_from"}),
+            job.model.model_dump(exclude={"backbone", "revision", "start_from", "terms"}),
             job.calibrate.model_dump(exclude={"space", "settings"}),
-            as_data([job.candidates, checked.space]),
+            as_data([job.candidates, checked.space, checked.terms]),
         ]
     )
 

@@ -14,6 +14,7 @@ from rerankner._errors import InputError
 from rerankner._files import link_folder
 from rerankner.backends import s3
 from rerankner.backends.failures import redacted
+from rerankner.backends.given import as_terms
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Job, Sources
 from rerankner.config.spaces import read_search_space, read_space
@@ -64,6 +65,9 @@ def pack(jobs: Sequence[Job], folder: Path) -> None:
         if (parent := job.model.start_from) and Path(parent).is_absolute():
             link_folder(Path(parent), own / "parent")
             settings["model"]["start_from"] = f"../{own.name}/parent"
+        if not s3.is_s3(job.model.terms or "") and (terms := as_terms(job.model.terms)) is not None:
+            (own / "terms.json").write_bytes(terms.as_json())
+            settings["model"]["terms"] = f"../{own.name}/terms.json"
         if search := read_search_space(job):
             entries = dict(search.settings)
             if "model.backbone" in entries:

@@ -1,6 +1,7 @@
 """`rerankner.evaluate`: models against a gold corpus and against one another, and the page of their mistakes."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,15 +16,16 @@ from rerankner._files import output_path, write_whole
 from rerankner._progress import Progress, show_progress
 from rerankner._settings import validate
 from rerankner.backends.failures import explained
+from rerankner.backends.given import Annotated, as_corpus
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.options import ReadSettings
 from rerankner.corpus.reading.overwrites import refuse_overwrite
 from rerankner.corpus.reading.read import read_corpus
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.seen_text import was_seen
-from rerankner.model.loading import Location, Model, as_asked, is_folder, load
+from rerankner.model.loading import Location, Model, as_asked, as_model
 from rerankner.model.runtimes import Runtime
-from rerankner.model.trained_on import trained_on
+from rerankner.model.trained_on import seen_by
 from rerankner.reports.pages import Excerpt, excerpt, quoted, standalone_page
 from rerankner.scoring.confidence import curve
 from rerankner.scoring.coreference import chain_report
@@ -76,30 +78,38 @@ class EvaluationResult:
 
 
 def evaluate(
-    *models: Location,
-    data: Location,
+    *models: Model | Location,
+    data: Location | Annotated,
     output: Location | None = None,
     workspace: Location | None = None,
     runtime: Runtime | None = None,
     reading: Mapping[str, Any] | None = None,
     quiet: bool = False,
 ) -> EvaluationResult:
-    """`reading` holds the reading settings of a job's `data`. `output` names an HTML page of the mistakes."""
+    """`data` is a corpus's location, or its documents. `reading` holds the reading settings of a job's `data`.
+
+    `output` names an HTML page of the mistakes.
+    """
     if not models:
         raise InputError("Name at least one model to evaluate.")
-    if page := output_path(output, ".html", ".htm") if output else None:
-        refuse_overwrite(page, str(data))
+    location = os.fspath(data) if isinstance(data, str | os.PathLike) else None
+    if (page := output_path(output, ".html", ".htm") if output else None) and location:
+        refuse_overwrite(page, location)
     settings, notes = validate(ReadSettings, dict(reading or {}), "The reading settings"), Notes()
     with explained(), show_progress(quiet) as progress:
-        loaded = [load(model, workspace=workspace, runtime=runtime) for model in models]
+        loaded = [as_model(model, workspace, runtime) for model in models]
         task = _one_task(loaded)
-        gold = read_corpus(str(data), settings.model_copy(update={"layer": task.traits.layer}), notes).documents
+        settings = settings.model_copy(update={"layer": task.traits.layer})
+        if isinstance(data, str | os.PathLike):
+            gold = read_corpus(os.fspath(data), settings, notes).documents
+        else:
+            gold = as_corpus(data, settings, notes)
         if not any(document.mentions for document in gold):
-            raise InputError(f"{data} has no mentions to score against.")
+            raise InputError(f"{location or 'The list of documents'} has no mentions to score against.")
         gold = [replace(each, id=number) if each.id is None else each for number, each in enumerate(gold, start=1)]
         warnings = notes.warnings()
-        for given, model in zip(models, loaded, strict=True):
-            warnings += _caveats(model, gold, trained_on(given if is_folder(given) else model.name, workspace))
+        for model in loaded:
+            warnings += _caveats(model, gold, seen_by(model, workspace))
         for warning in warnings:
             _log.warning("%s", warning)
         scored = [_score(model, gold, progress) for model in loaded]
@@ -116,7 +126,7 @@ def evaluate(
     reports = [{"model": each.name, **each.report} for each in scored]
     result = EvaluationResult(models=reports, differences=differences, warnings=warnings)
     if page:
-        write_whole(page, _page(Path(data).name, scored, result).encode(errors="replace"))
+        write_whole(page, _page(Path(location or "the documents").name, scored, result).encode(errors="replace"))
     return result
 
 

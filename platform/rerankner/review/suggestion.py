@@ -14,17 +14,18 @@ from rerankner._errors import InputError, quote
 from rerankner._files import user_path
 from rerankner._progress import Progress, show_progress
 from rerankner.backends.failures import explained
-from rerankner.backends.locations import read
+from rerankner.backends.given import Texts, as_documents
+from rerankner.backends.locations import Input
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.overwrites import refuse_folder_in_input, refuse_overwrite
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.seen_text import was_seen
 from rerankner.corpus.text.words import pieces
 from rerankner.corpus.writing import format_for, write_corpus
-from rerankner.model.loading import Location, Texts, as_asked, as_documents, is_folder, load
+from rerankner.model.loading import Location, Model, as_asked, as_model
 from rerankner.model.predictor import Predictor
 from rerankner.model.runtimes import Runtime
-from rerankner.model.trained_on import trained_on
+from rerankner.model.trained_on import seen_by
 from rerankner.predict.bulk.parts import in_parts
 
 MOST = 100_000
@@ -37,7 +38,7 @@ _SHORTLIST = 5  # times the documents that are wanted
 
 
 def suggest(
-    model: Location,
+    model: Model | Location,
     input: str | Texts,
     *,
     count: int,
@@ -59,12 +60,12 @@ def suggest(
         if location:
             refuse_own_input(path, to, location)
     with explained(), show_progress(quiet) as progress:
-        loaded = load(model, workspace=workspace, runtime=runtime)
-        if (seen := trained_on(model if is_folder(model) else loaded.name, workspace)) is None:
+        loaded = as_model(model, workspace, runtime)
+        if (seen := seen_by(loaded, workspace)) is None:
             _log.warning(
                 "This workspace has no record of what %s was trained on, so none of that is left out.", loaded.name
             )
-        numbered = enumerate(read(location) if location else as_documents(input), start=1)
+        numbered = enumerate(Input(location).read() if location else as_documents(input), start=1)
         pool = (replace(d, id=n) if d.id is None else d for n, d in numbered if not was_seen(d, seen or set()))
         chosen = choose(_candidates(as_asked(loaded), pool, progress), count)
     if not chosen:
@@ -72,7 +73,7 @@ def suggest(
     if len(chosen) < count:
         _log.warning("The input has only %d different documents that are new to %s.", len(chosen), loaded.name)
     if path:
-        write_corpus(chosen, path, to, notes := Notes(), allow_loss=True, are_predicted=True)
+        write_corpus(chosen, path, to, notes := Notes(), allow_loss=True, are_predicted=True, labels=loaded.labels)
         for warning in notes.warnings():
             _log.warning("%s", warning)
     return chosen

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 from rerankner.config.traits import Traits
 from rerankner.corpus.document import Document, Mention, Span
 from rerankner.corpus.reading.limits import in_groups
+from rerankner.corpus.terms import Terms
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.network.grammar import Entity, Example, Grammar, Swap, Symbols, first_pointer
 from rerankner.network.search import Hypothesis, Output
@@ -85,6 +86,9 @@ class Judge(Protocol):
     @property
     def nbest(self) -> int | None: ...
 
+    @property
+    def overlaps(self) -> Sequence[str]: ...
+
     def best(self, beam: Sequence[Hypothesis]) -> int: ...
 
     def judge(self, passage: Sequence[Sentence]) -> list[Verdict]: ...
@@ -109,6 +113,10 @@ class Task(Protocol):
     def labels(self) -> Sequence[str]: ...
 
     @property
+    def terms(self) -> Terms | None:
+        """The user's, which overrule the predicted mentions."""
+
+    @property
     def singletons(self) -> bool:
         """Whether a mention that is in no chain with another is reported."""
 
@@ -118,6 +126,8 @@ class Task(Protocol):
 
     def for_raw_text(self, examples: Sequence[Example]) -> Self:
         """The task, predicting on text that has no tokens by cutting it as these examples were cut."""
+
+    def with_terms(self, terms: Terms) -> Self: ...
 
     def spec(self) -> dict[str, Any]:
         """JSON from which `task_from_spec` makes this task again."""

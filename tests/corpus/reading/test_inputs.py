@@ -1,20 +1,25 @@
+import csv
 import datetime
+import gzip
 import io
 import json
 import os
 import threading
 import zipfile
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import rerankner
 from rerankner import InputError
 from rerankner.corpus.formats.jsonl import to_line
-from rerankner.corpus.reading.inputs import peek, read_input, text_lines
+from rerankner.corpus.reading.inputs import read_input
 from rerankner.corpus.reading.source import HEAD_BYTES, Notes, Source
+from rerankner.corpus.reading.streams import peek, text_lines
 
 CAFE = [{"id": "007", "text": 'Café, "NA"\r\nnext', "ward": "NA"}, {"id": "b", "text": "", "ward": ""}]
 CSV = 'id,text,ward\r\n007,"Café, ""NA""\r\nnext",NA\r\nb,,\r\n'
@@ -23,6 +28,16 @@ JSON_LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in
 
 def parquet(rows):
     pq.write_table(pa.Table.from_pylist(rows), file := io.BytesIO())
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append([cell.replace("\r", "_x000D_") for cell in row])
+    book.save(file := io.BytesIO())
     return file.getvalue()
 
 
@@ -46,6 +61,10 @@ def records(location, notes=None, **options):
         ("a.json", json.dumps(CAFE, indent=2)),
         ("a.json", "".join(json.dumps(record, indent=2) for record in CAFE)),
         ("a.parquet", parquet(CAFE)),
+        ("a.csv.gz", gzip.compress(CSV.encode())),
+        ("a.jsonl.gz", gzip.compress(JSON_LINES.encode())),
+        ("a.json.gz", gzip.compress(json.dumps(CAFE).encode())),
+        ("a.gz", gzip.compress(parquet(CAFE))),
     ],
     ids=lambda value: value if len(value) < 12 else "",
 )
@@ -160,6 +179,8 @@ def test_an_earlier_predictions_readings_are_not_passed_on(write):
         ("a.jsonl", '{"text": "Ow."}\n' + "[" * 100_000, "line 2: the JSON is nested too deeply"),
         ("a.jsonl", '{"text": "Ow.", "rerankner": 1}', "'rerankner' is reserved"),
         ("a.parquet", parquet([{"text": "Ow."}])[:-9], "not valid Parquet"),
+        ("a.txt.gz", gzip.compress(b"Ow.", mtime=0)[:-9], "damaged gzip"),
+        ("a.xlsx", workbook(notes=[["body"], ["Ow."]]), r"a\.xlsx \[notes\] has no column 'text'"),
         ("note", "It hurt.", "Cannot tell what .*note holds.*--format text"),
     ],
     ids=lambda value: value if len(value) < 60 else "",
@@ -178,3 +199,79 @@ def test_a_named_encoding_is_used(write, name, content, encoding):
     assert [record["text"] for record in records(file, encoding=encoding)] == ["Жар"]
     with pytest.raises(InputError, match="encoding is 'cyrilic'"):
         records(file, encoding="cyrilic")
+
+
+def test_a_workbook_gives_its_sheets_of_texts(write):
+    rows, notes = [["Notes of May"], [], *csv.reader(io.StringIO(CSV, newline="")), []], Notes()
+    book = write({"a.xlsx": workbook(about=[["Made in May"]], may=rows, june=[["Text"], ["Ow."]])}) / "a.xlsx"
+    assert records(book, notes) == [*CAFE, {"text": "Ow.", "Text": "Ow."}]
+    assert "Sheets without the column of texts, passed over: 1" in str(notes.warnings())
+    assert records(f"{book}::may") == CAFE
+
+
+def test_markdown_and_gzipped_files_are_texts_but_markdown_beside_other_data_is_not(write):
+    files = {"in/a.md": "[Ada](PER) left.", "in/b.txt.gz": gzip.compress(b"Ow."), "in/README.md": "About."}
+    folder = write(files | {"c.conll.gz": gzip.compress(b"Ada B-PER\nleft O\n")})
+    assert records(folder / "in") == [{"id": "a.md", "text": files["in/a.md"]}, {"id": "b", "text": "Ow."}]
+    assert [r["text"] for name in ("in/README.md", "c.conll.gz") for r in records(folder / name)] == [
+        "About.",
+        "Ada left",
+    ]
+    assert [r["text"] for r in records(write({"in/c.jsonl": '{"text": "New."}'}) / "in")] == ["Ow.", "New."]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("metadata.csv", "file,ward\nb/one.txt,9\nlost.txt,3\n"),
+        ("wards.tsv", "Wards of May\t\n\nward\tfile\r\n9\tb/one.txt\r\n3\tlost.txt\r\n"),
+        ("metadata.jsonl", '{"file": "b/one.txt", "ward": "9"}\n{"file": "lost.txt", "ward": "3"}'),
+    ],
+)
+@pytest.mark.parametrize("spelt", ["b/one.txt", "ONE"])
+def test_a_table_beside_texts_gives_them_its_other_columns(write, name, content, spelt):
+    folder = write({"b/one.txt": "Ow.", "two.txt": "No.", name: content.replace("b/one.txt", spelt)})
+    found = records(folder, notes := Notes())
+    assert found == [{"id": "b/one", "text": "Ow.", "file": spelt, "ward": "9"}, {"id": "two", "text": "No."}]
+    assert "Rows of metadata that name no text, passed over: 1" in str(notes.warnings())
+
+
+PRODIGY = {
+    "text": "Ada left",
+    "tokens": [{"text": "Ada", "start": 0, "end": 3, "id": 0}, {"text": "left", "start": 4, "end": 8, "id": 1}],
+    "spans": [{"start": 0, "end": 3, "token_start": 0, "token_end": 0, "label": "PER"}],
+    "answer": "accept",
+}
+
+
+@pytest.mark.parametrize("pack", [json.dumps, lambda record: json.dumps([record])], ids=["lines", "array"])
+@pytest.mark.parametrize(
+    "own",
+    [PRODIGY, {"tokens": 2, "sentences": 1}, {"tokens": ["Ada", "left"]}, {"sentences": [["Ada"]], "tokens": []}],
+    ids=["prodigy", "counts", "words", "lists"],
+)
+def test_a_users_own_tokens_and_sentences_pass_through(write, own, pack):
+    assert records(write({"a.json": pack(record := {"text": "Ada left", **own})})) == [record]
+
+
+OURS = {
+    "text": "Ada left",
+    "mentions": [{"label": "PER", "spans": [[0, 3]]}],
+    "relations": [{"label": "Is", "head": 0, "tail": 0}],
+}
+
+
+@pytest.mark.parametrize("pack", [lambda both: "\n".join(map(json.dumps, both)), json.dumps], ids=["lines", "array"])
+@pytest.mark.parametrize("record", [OURS, PRODIGY, {"text": "Ada left", "label": [[0, 3, "PER"]]}])
+def test_read_keeps_the_annotations_of_each_record_that_has_any(write, caplog, record, pack):
+    first, second = rerankner.read(write({"a.json": pack([record, {"text": "Ow.", "tags": ["new"]}])}))
+    assert ([(m.label, m.text) for m in first.mentions], second.mentions) == ([("PER", "Ada")], None)
+    assert (len(first.relations or ()), caplog.messages) == (len(record.get("relations", ())), [])
+
+
+def test_read_keeps_those_of_a_corpus_and_says_when_it_cannot(write, caplog):
+    words = {"tokens": ["Ada", "left"], "entities": [{"start": 0, "end": 1, "type": "PER"}]}
+    folder = write({"a.json": json.dumps([words]), "b.jsonl": json.dumps(OURS | {"text": "A"})})
+    assert [m.text for d in rerankner.read(folder / "a.json") for m in d.mentions] == ["Ada"]
+    assert [(d.text, d.mentions) for d in rerankner.read(folder / "b.jsonl")] == [("A", None)]
+    assert "Annotations that cannot be read, left out: 1" in caplog.text

@@ -17,7 +17,10 @@ from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import Record, holds_records, is_span, records
 from rerankner.corpus.reading.source import Source, Where
 
+RELATIONS_LEFT_OUT = "Relations in the input, left out with its mentions"
+
 _CONTROL = re.compile("[\x7f-\x9f]")  # JSON allows them bare, but they drive a terminal
+_OF_A_MENTION = {"label", "spans", "text", "confidence", "cluster", "concepts", "attributes"}
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
@@ -45,14 +48,14 @@ def to_document(source: Source, where: Where, fields: Record, options: ReadOptio
         found = _mentions(source, where, mentions, text, options)
         relations = take_relations(source, where, fields, len(found))
     elif are_relations(fields.get("relations")):  # they would seem to be about the predicted mentions
-        source.note(where, "Relations in the input, left out with its mentions", len(fields.pop("relations")))
+        source.note(where, RELATIONS_LEFT_OUT, len(fields.pop("relations")))
     return Document(
         text=text,
         id=id,
         mentions=found,
         relations=relations,
-        tokens=_segments(source, where, fields.pop("tokens", None), "tokens", text),
-        sentences=_segments(source, where, fields.pop("sentences", None), "sentences", text),
+        tokens=_take_segments(source, where, fields, "tokens", text, options),
+        sentences=_take_segments(source, where, fields, "sentences", text, options),
         extra={**fields},  # a copy has no room left over from the keys that were taken out
         _origin=source.place(where),
     )
@@ -73,6 +76,7 @@ def _mentions(source: Source, where: Where, given: object, text: str, options: R
         quoted = entry["text"] if isinstance(entry.get("text"), str) else None
         details = {key: entry[key] for key in ("confidence", "cluster") if key in entry}
         details |= details_in(source, where, entry)
+        details["extra"] = {key: value for key, value in entry.items() if key not in _OF_A_MENTION} or None
         spans = _spans(source, where, entry["spans"], "spans")
         annotations.append(Annotation(where, entry["label"], spans, quoted, details))
     return place_mentions(source, text, annotations, options)
@@ -121,10 +125,21 @@ def _spans(source: Source, where: Where, value: object, key: str) -> tuple[Span,
     return tuple(map(tuple, value))
 
 
-def _segments(source: Source, where: Where, value: object, key: str, text: str) -> tuple[Span, ...] | None:
-    if value is None:
+def _take_segments(
+    source: Source, where: Where, fields: Record, key: str, text: str, options: ReadOptions
+) -> tuple[Span, ...] | None:
+    """Takes them out of the record. A key of another shape, such as a count or the words themselves, stays in it."""
+    if (value := fields.get(key)) is None:
+        fields.pop(key, None)
         return None
-    spans = _spans(source, where, value, key)
+    are_spans = isinstance(value, list) and (
+        any(map(is_span, value)) if value else options.annotated or not text.strip()
+    )
+    if not are_spans:
+        kind = f"Documents whose {key!r} are not [start, end] pairs, and are kept but not used"
+        source.note(where, kind, options.annotated)
+        return None
+    spans = _spans(source, where, fields.pop(key), key)
     if not spans and text.strip():
         raise source.error(where, f"{key!r} is empty but the text is not. Leave the key out to have it segmented.")
     for (_, before), (start, end) in pairwise([(0, 0), *spans]):
@@ -157,7 +172,7 @@ def mention_record(m: Mention) -> Record:
         record["concepts"] = list(m.concepts)
     if m.attributes:
         record["attributes"] = dict(m.attributes)
-    return record
+    return record | dict(m.extra) if m.extra else record
 
 
 def _present(**fields: object) -> Record:
@@ -171,16 +186,18 @@ def _listed(spans: tuple[Span, ...] | None) -> list[list[int]] | None:
 def to_json(value: object) -> bytes:
     """Strict JSON, whatever a field that is only passed through may hold."""
     try:
-        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=_as_text)
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain)
     except ValueError:  # NaN, which is how a table says that a number is missing
         text = json.dumps(
-            json.loads(json.dumps(value, default=_as_text), parse_constant=lambda _: None), ensure_ascii=False
+            json.loads(json.dumps(value, default=_plain), parse_constant=lambda _: None), ensure_ascii=False
         )
     text = _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     return text.encode(errors="backslashreplace")  # half a surrogate pair goes back to the escape it came as
 
 
-def _as_text(value: object) -> str:
+def _plain(value: object) -> object:
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays
+        return value.tolist()
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 

@@ -5,9 +5,11 @@ import json
 import posixpath
 import re
 import sys
-from codecs import BOM_UTF8
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import IO, Any
 
@@ -15,25 +17,35 @@ from rerankner._errors import InputError, quote, suggest
 from rerankner._files import user_path
 from rerankner._settings import validate
 from rerankner.corpus.document import Document
+from rerankner.corpus.facts import place_of
 from rerankner.corpus.formats import columns, jsonl, marked_text, span_lists, span_rows
 from rerankner.corpus.formats.columns import are_words
 from rerankner.corpus.formats.tags import is_tag
+from rerankner.corpus.reading import workbooks
 from rerankner.corpus.reading.columnar import columnar_rows, is_columnar, is_parquet
 from rerankner.corpus.reading.detection import FORMATS, detect, is_data
 from rerankner.corpus.reading.files import Files, open_file, open_location, read_whole, with_slashes
+from rerankner.corpus.reading.metadata import about_texts
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.read import read_files, read_source
-from rerankner.corpus.reading.records import Record
-from rerankner.corpus.reading.source import HEAD_BYTES, KEEP_BYTES, NOT_UTF8, Notes, Source, Where, decode
+from rerankner.corpus.reading.read import read_corpus, read_files, read_source
+from rerankner.corpus.reading.records import Record, first_record, holds_records, records
+from rerankner.corpus.reading.source import Notes, Source, Where
+from rerankner.corpus.reading.streams import peek, text_lines
 from rerankner.corpus.reading.tables import Heading, find_heading, first_rows, table_records
 
+
+class _Options(ReadOptions):
+    keeps_mentions: bool = False  # those of each record that has any
+    sheet: str = ""  # of a workbook, if only that is wanted
+
+
 # Takes a file's head, and the file from its start.
-_Reader = Callable[[Source, IO[bytes], ReadOptions], Iterator[Document]]
+_Reader = Callable[[Source, IO[bytes], _Options], Iterator[Document]]
+_Gold = dict[str, deque[Document]]  # by their texts
 
 _LIKE_PROSE = (None, columns.SPREADSHEET, span_rows.SPAN_ROWS, marked_text.MARKED_TEXT, span_lists.SPACY_TUPLES)
 _OPENING_TAG = re.compile(r"[BISU][-_][^\W\d_]\S*")
-
-_LONGEST_FIRST_LINE = 64 << 20
+_MARKDOWN, _TABLES, _WORKBOOKS = (".md", ".markdown"), (".csv", ".tsv"), (".xlsx", ".xlsm")
 
 
 def read_input(
@@ -43,13 +55,13 @@ def read_input(
     format: str | None = None,
     text_field: str = "text",
     encoding: str | None = None,
+    keeps_mentions: bool = False,
 ) -> Iterator[Document]:
     """No location means standard input. A missing or unknown file is an error now, and a bad line when it is met."""
     if format is not None and format not in (*_NAMED, *FORMATS):
         raise InputError(f"There is no format {format!r}. {suggest(format, [*_NAMED, *FORMATS])}")
-    options = validate(
-        ReadOptions, {"format": format, "annotated": False, "text_field": text_field, "encoding": encoding}, "The input"
-    )
+    asked = {"format": format, "text_field": text_field, "encoding": encoding, "keeps_mentions": keeps_mentions}
+    options = validate(_Options, asked | {"annotated": False}, "The input")
     if location is None:
         if sys.stdin.isatty():
             raise InputError("There is nothing to read. Name a file, or pipe JSON Lines in.")
@@ -58,63 +70,134 @@ def read_input(
         return _from_pipe(location, open_file(user_path(location)), options, notes)
 
     files = open_location(location, notes)
+    options = options.model_copy(update={"sheet": files.sheet})
     alone = len(files.selected) == 1 and not user_path(location).is_dir()
     readers: dict[PurePosixPath, _Reader] = {}
-    unknown = []
+    unknown, tables = [], []
     for path in files.selected:
-        if alone or format in ("text", "lines") or is_data(path.name):
+        if alone or format in ("text", "lines") or is_data(path.name) or is_markdown(path.name):
             with files.open(path) as file:
-                if reader := _reader(*peek(files.name(path), file, Notes(notes.set_aside), encoding), options):
+                head, file = peek(files.name(path), file, Notes(notes.set_aside), encoding)
+                if reader := _reader(head, file, options):
                     readers[path] = reader
+                    tables += [path] * (format is None and _is_metadata(head, reader, options))
                 else:
                     unknown.append(files.name(path))
-    if _corpus in readers.values():
-        return iter(read_files(files, options, notes).documents)
+    if {readers[path] for path in readers.keys() - {*tables}} == {_text}:
+        readers = {path: reader for path, reader in readers.items() if reader is _text}
+    else:  # beside other data, Markdown is its description
+        tables, readers = [], {p: r for p, r in readers.items() if format or _suffix(p.name) not in _MARKDOWN}
+    if any(reader is _corpus and path.suffix.lower() != ".gz" for path, reader in readers.items()):
+        return _from_corpus(files, options, notes)
     if unknown or not readers:
         raise InputError(
-            f"Cannot tell what {unknown[0] if unknown else location} holds: expected .txt, .csv, JSON Lines, Parquet "
-            "or a corpus. For plain text, add --format text or --lines. Save an office document as text or CSV."
+            f"Cannot tell what {unknown[0] if unknown else location} holds: expected .txt, .md, .csv, .xlsx, JSON "
+            "Lines, Parquet or a corpus. For plain text, add --format text or --lines. Save another office document as "
+            "text or CSV."
         )
-    for path in sorted(set(files.selected) - set(readers)):
+    for path in sorted(set(files.selected) - {*readers, *tables}):
         notes.add("Files that are not data, passed over (see --format text)", files.name(path))
-    return _from_files(files, readers, alone, options, notes)
+    return _from_files(files, readers, tables, alone, options, notes)
 
 
-def _from_pipe(name: str, pipe: IO[bytes], options: ReadOptions, notes: Notes) -> Iterator[Document]:
+def is_markdown(file_name: str) -> bool:
+    """But for such as README.md."""
+    return _suffix(file_name) in _MARKDOWN and is_data(file_name.rpartition(".")[0])
+
+
+def with_id_from(key: str, document: Document) -> Document:
+    """A key or column of that name, in any letter case, gives its id. The id that it had is kept as `original_id`."""
+    found = [name for name in document.extra if name == key] or [
+        name for name in document.extra if str(name).casefold() == key.casefold()
+    ]
+    if not found:
+        if key.casefold() == "id" and document.id is not None:
+            return document
+        raise InputError(
+            f"{place_of(document)}: there is no {key!r} for its id; the keys are {quote([*document.extra])}."
+        )
+    id = document.extra[found[0]]
+    id = int(id) if isinstance(id, float) and id.is_integer() else id  # as a column of numbers is, once it has a gap
+    if not (id is None or type(id) in (str, int)):
+        raise InputError(f"{place_of(document)}: {key!r} must be a string or an integer, but is {quote(id)}.")
+    earlier = {} if document.id is None else {"original_id": document.id}
+    return replace(document, id=None if id == "" else id, extra={**earlier, **document.extra})
+
+
+def _suffix(file_name: str) -> str:
+    return PurePosixPath(file_name.lower().removesuffix(".gz")).suffix
+
+
+def _is_metadata(head: Source, reader: _Reader, options: ReadOptions) -> bool:
+    """If it lies beside texts."""
+    suffix, is_named = _suffix(head.file_name), head.stem.lower() == "metadata"
+    if suffix == ".jsonl":
+        return is_named and options.text_field not in first_record(head)
+    return suffix in _TABLES and (is_named or reader is _table) and _heading(head, options) is None
+
+
+def _from_pipe(name: str, pipe: IO[bytes], options: _Options, notes: Notes) -> Iterator[Document]:
     head, file = peek(name, pipe, notes, options.encoding)
-    if is_parquet(head):  # its index is at its end
-        file = io.BytesIO(file.read())
     yield from (_reader(head, file, options) or _json_lines)(head, file, options)
 
 
+def _from_corpus(files: Files, options: _Options, notes: Notes) -> Iterator[Document]:
+    corpus = read_files(files, options, notes)
+    if not options.keeps_mentions or all(document.mentions is not None for document in corpus.documents):
+        return iter(corpus.documents)
+    if corpus.format == jsonl.DOCUMENTS.name:  # of which only some may be annotated
+        notes.forget(jsonl.RELATIONS_LEFT_OUT)
+        sources = [files.source(path) for path in files.selected if len(files.selected) == 1 or is_data(path.name)]
+        return chain.from_iterable(_of_records(each, records(each), options) for each in filter(holds_records, sources))
+
+    def read_again(unheard: Notes) -> list[Document]:
+        return read_corpus(files.location, _annotated(options), unheard).documents
+
+    return map(partial(_with_mentions, _gold(read_again, files.location, notes)), corpus.documents)
+
+
 def _from_files(
-    files: Files, readers: Mapping[PurePosixPath, _Reader], alone: bool, options: ReadOptions, notes: Notes
+    files: Files,
+    readers: Mapping[PurePosixPath, _Reader],
+    tables: Iterable[PurePosixPath],
+    alone: bool,
+    options: _Options,
+    notes: Notes,
 ) -> Iterator[Document]:
-    folder = user_path(files.location)
+    folder, files.encoding = user_path(files.location), options.encoding
     root = with_slashes(folder) if folder.is_dir() else posixpath.commonpath([path.parent for path in readers])
+    names = {path: str(path.relative_to(root)) for path in readers}
+    about = [(source, about_texts(source, names.values())) for source in map(files.source, tables)]
     for path, reader in readers.items():
-        name = str((path.with_suffix("") if path.suffix.lower() == ".txt" else path).relative_to(root))
+        name = re.sub(r"(?i)(?<=[^/])(\.txt)?(\.gz)?$", "", names[path], count=1)
         with files.open(path) as file:
             for document in reader(*peek(files.name(path), file, notes, options.encoding), options):
                 if reader is _text:
                     document = replace(document, id=name)
                 elif reader is _lines and not alone:
                     document = replace(document, id=f"{name}:{document.id}")
+                for table, rows in about:
+                    record = {**jsonl.to_record(document), **rows.get(names[path], {})}
+                    document = jsonl.to_document(
+                        table, f"the row of {names[path]}", record, ReadOptions(annotated=False)
+                    )
                 yield document
 
 
 def _reader(head: Source, file: IO[bytes], options: ReadOptions) -> _Reader | None:
+    suffix = _suffix(head.file_name)
+    if suffix in _WORKBOOKS and head.data.startswith(workbooks.SIGNATURE) and options.format in (None, "csv"):
+        return _workbook
     if options.format is not None and options.format != jsonl.DOCUMENTS.name:
         return _NAMED.get(options.format, _corpus)
-    suffix = PurePosixPath(head.file_name).suffix.lower()
     if is_parquet(head):
         first = next((row for _, row in columnar_rows(head, file, streamed=True)), {})
         return _parquet if _is_a_document(first, options) else _corpus
     if is_columnar(head):
         return _corpus
-    if suffix == ".txt" and options.format is None:
-        return _corpus if _is_surely_a_corpus(head, options) else _text
-    is_table = suffix in (".csv", ".tsv")
+    if suffix in (".txt", *_MARKDOWN) and options.format is None:
+        return _corpus if suffix == ".txt" and _is_surely_a_corpus(head, options) else _text
+    is_table = suffix in _TABLES
     if is_table and (_has_text_column(head, options) or _ends_in_grades(head)):
         return _table
     if head.head.startswith("{"):
@@ -187,18 +270,18 @@ def _lines(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Docu
             yield Document(text=line.rstrip("\r\n"), id=number)
 
 
-def _json_lines(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
+def _json_lines(head: Source, file: IO[bytes], options: _Options) -> Iterator[Document]:
     for number, line in enumerate(text_lines(head, file), start=1):
         if line.strip():
             with head.record(number, line):
-                yield jsonl.to_document(head, number, _json_record(head, number, line), options)
+                yield _document(head, number, _json_record(head, number, line), options)
 
 
-def _parquet(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
+def _parquet(head: Source, file: IO[bytes], options: _Options) -> Iterator[Document]:
     return _of_records(head, columnar_rows(head, file, streamed=True), options)
 
 
-def _table(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
+def _table(head: Source, file: IO[bytes], options: _Options) -> Iterator[Document]:
     if (heading := _heading(head, options)) is None:
         raise InputError(
             f"{head.name} has no column {options.text_field!r}: it starts {quote(head.first_line)}. "
@@ -212,10 +295,67 @@ def _table(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Docu
     return _of_records(head, table_records(head, text_lines(head, file), heading), options)
 
 
-def _of_records(head: Source, records: Iterable[tuple[Where, Record]], options: ReadOptions) -> Iterator[Document]:
-    for where, record in records:
+def _workbook(head: Source, file: IO[bytes], options: _Options) -> Iterator[Document]:
+    """Each sheet that has the column of texts, or that is a corpus."""
+    sheets = workbooks.checked_sheets(replace(head, data=read_whole(file, head.name)), options.sheet)
+    tables = [sheet for sheet in sheets if _has_text_column(sheet, options)]
+    corpora = [sheet for sheet in sheets if not (tables or options.format) and detect(sheet, options)]
+    if len(chosen := tables or corpora or sheets[:1]) > 1:
+        head.notes.add("Workbooks whose sheets are read as one (name one as BOOK.xlsx::SHEET)", head.name)
+    for sheet in sheets:
+        if sheet in corpora:
+            yield from read_source(sheet, options)
+        elif sheet in chosen:
+            documents = _table(sheet, io.BytesIO(sheet.data), options)
+            yield from (each for each in documents if each.text or each.id or any(each.extra.values()))
+        else:
+            head.notes.add("Sheets without the column of texts, passed over", sheet.name)
+
+
+def _of_records(head: Source, found: Iterable[tuple[Where, Record]], options: _Options) -> Iterator[Document]:
+    for where, record in found:
         with head.record(where, record):
-            yield jsonl.to_document(head, where, {**record}, options)
+            yield _document(head, where, record, options)
+
+
+def _document(head: Source, where: Where, record: Record, options: _Options) -> Document:
+    gold: _Gold = {}
+    if options.keeps_mentions and any(isinstance(value, list | dict) for value in record.values()):
+        gold = _gold(partial(_annotations_in, record, options), head.place(where), head.notes)
+    if gold and jsonl.are_relations(record.get("relations")):  # which it keeps, so there is nothing to warn of
+        record = {key: value for key, value in record.items() if key != "relations"}
+    return _with_mentions(gold, jsonl.to_document(head, where, {**record}, options))
+
+
+def _annotations_in(record: Record, options: _Options, notes: Notes) -> Iterable[Document]:
+    """Ours, or those of any tool that has a record for each text."""
+    source, annotated = Source("the record", jsonl.to_json(record), notes), _annotated(options)
+    if isinstance(record.get("mentions"), list):
+        return jsonl.read(source, annotated)
+    return () if detect(source, annotated) in (None, jsonl.DOCUMENTS) else read_source(source, annotated)
+
+
+def _annotated(options: _Options) -> _Options:
+    return options.model_copy(update={"annotated": True, "missing_annotations": "keep"})
+
+
+def _gold(read: Callable[[Notes], Iterable[Document]], place: str, notes: Notes) -> _Gold:
+    """A fault in the annotations is no reason to withhold the text."""
+    gold: _Gold = {}
+    try:
+        for document in read(Notes()):
+            gold.setdefault(document.text, deque()).append(document)
+    except InputError as error:
+        notes.add("Annotations that cannot be read, left out", f"{place} ({error})")
+        return {}
+    return gold
+
+
+def _with_mentions(gold: _Gold, document: Document) -> Document:
+    if not gold.get(document.text):
+        return document
+    annotated = gold[document.text].popleft()
+    return replace(document, mentions=annotated.mentions, relations=annotated.relations)
 
 
 def _corpus(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Document]:
@@ -223,44 +363,6 @@ def _corpus(head: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Doc
 
 
 _NAMED: dict[str, _Reader] = {"text": _text, "lines": _lines, "csv": _table}
-
-
-def peek(name: str, file: IO[bytes], notes: Notes, encoding: str | None = None) -> tuple[Source, IO[bytes]]:
-    """A file's head, which ends with a whole line, and the file from its start, even if it is a pipe."""
-    head = Source(name, file.read(HEAD_BYTES) + file.readline(_LONGEST_FIRST_LINE), notes, encoding=encoding)
-    if not file.seekable():
-        return head, io.BufferedReader(_Rewound(head.data, file))
-    file.seek(0)
-    return head, file
-
-
-class _Rewound(io.RawIOBase):
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-
-def text_lines(source: Source, file: IO[bytes]) -> Iterator[str]:
-    """With their ends. The reader of a record calls `Source.check_text`, so that a bad one can be set aside."""
-    if source.known_encoding:
-        yield from io.TextIOWrapper(file, source.known_encoding, KEEP_BYTES, newline="")
-        return
-    before, is_noted = 0, False
-    # A block at a time, since the head may be all ASCII and show no encoding.
-    while block := file.read(HEAD_BYTES) + file.readline():
-        text, stray = decode(block if before else block.removeprefix(BOM_UTF8))
-        if stray and not is_noted:
-            source.note(before + stray, NOT_UTF8)
-            is_noted = True
-        yield from (lines := io.StringIO(text, newline="").readlines())
-        before += len(lines)
 
 
 def _json_record(source: Source, number: int, line: str) -> dict[str, Any]:

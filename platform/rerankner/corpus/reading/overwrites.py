@@ -13,6 +13,7 @@ from rerankner.corpus.formats import standoff
 from rerankner.corpus.formats.span_rows import SPAN_ROWS
 from rerankner.corpus.reading.detection import is_data
 from rerankner.corpus.reading.files import Files, is_archive, is_hidden, open_location, split_glob, split_location
+from rerankner.corpus.reading.inputs import is_markdown
 from rerankner.corpus.reading.source import HEAD_BYTES, Notes, Source
 
 _ANY_NAME = "\0"  # which no file has
@@ -35,6 +36,7 @@ def refuse_overwrite(output: Path, location: str, *, reads_any_name: bool = Fals
         except InputError:
             return
         # Names such as page.html are passed over, unless there is nothing else to read or every file is text.
+        reads_any_name |= is_markdown(output.name) and any(is_markdown(each.name) for each in files.selected)
         data = [] if reads_any_name else [each for each in files.selected if is_data(each.name)]
         inputs, target = data or files.selected, _real(output)
         for each in inputs if output.exists() else ():

@@ -1,5 +1,6 @@
 """Reads a corpus, and accounts for every file and document that does not end up in it."""
 
+import io
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from operator import attrgetter
 from pathlib import Path, PurePosixPath
 
 from rerankner._errors import InputError, quote, suggest
+from rerankner.corpus import brat_folder
 from rerankner.corpus.chains import as_coreference
 from rerankner.corpus.checks import note_misreadings
 from rerankner.corpus.document import Document, Mention, words_touched
@@ -34,6 +36,14 @@ def read_corpus(location: str, settings: ReadSettings, notes: Notes) -> Corpus:
     return read_files(open_location(location, notes), settings, notes)
 
 
+def read_lines(name: str, lines: Iterable[bytes], settings: ReadSettings, notes: Notes) -> list[Document]:
+    """Lines of the document format that were made in this process, and so count code points."""
+    content = b"\n".join(line.rstrip() for line in lines)
+    files = Files(name, [PurePosixPath(name)], lambda path: io.BytesIO(content), lambda folder, depth: (), notes)
+    own = {"format": jsonl.DOCUMENTS.name, "encoding": None, "offsets": "code-points"}
+    return read_files(files, settings.model_copy(update=own), notes).documents
+
+
 def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
     """The documents, in the order of the files' names."""
     options = ReadOptions(**{name: value for name, value in settings if name in ReadOptions.model_fields})
@@ -54,7 +64,12 @@ def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
         documents = list(_documents(only, format, options))
     else:
         format, chosen = detection.choose_files(location, sources, options)
-        documents = [document for source in chosen for document in _named_by_file(source, format, options)]
+        ids = brat_folder.stored_ids(files)
+        documents = [
+            replace(document, id=ids[source.name]) if source.name in ids else document
+            for source in chosen
+            for document in _named_by_file(source, format, options)
+        ]
         unread = {source for source in sources if not SAVED_WITH_DATASET.fullmatch(source.file_name)} - set(chosen)
         _account_for(unread, files, format, options)
     if options.annotated and options.layer is None and format.has_two_layers and not any(d.mentions for d in documents):

@@ -64,6 +64,9 @@ class Notes:
             if len(places := self._places.setdefault(kind, [])) < listed:
                 places.append(where)
 
+    def forget(self, kind: str) -> None:
+        self._counts.pop(kind, None)
+
     def detect(self, fact: str) -> None:
         self.detected[fact] = None
 
@@ -268,6 +271,11 @@ codecs.register_error(KEEP_BYTES, _keep_bytes)
 def marked_encoding(data: bytes) -> str | None:
     """The one that its byte order mark stands for."""
     return next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), None)
+
+
+def as_utf8(text: str) -> bytes:
+    """A text that starts with U+FEFF needs a byte order mark before that, or it would be taken for one."""
+    return text.encode("utf-8-sig" if text[:1] == "\ufeff" else "utf-8")
 
 
 def decode(data: bytes) -> tuple[str, int | None]:

@@ -15,12 +15,14 @@ from rerankner._errors import InputError, suggest
 from rerankner.corpus.reading import limits
 from rerankner.corpus.reading.source import Source
 
+SIGNATURE = b"PK\x03\x04"  # of any zip file
+
 # openpyxl has no error of its own for a file that is not as it expects.
 _DAMAGED = (BadZipFile, zlib.error, OSError, EOFError, RuntimeError, SyntaxError, LookupError, TypeError, ValueError)
 
 
 def is_workbook(source: Source) -> bool:
-    return source.data.startswith(b"PK\x03\x04") and b"xl/workbook.xml" in source.data
+    return source.data.startswith(SIGNATURE) and b"xl/workbook.xml" in source.data
 
 
 def count_items(source: Source) -> int:
@@ -45,6 +47,12 @@ def sheets(source: Source, wanted: str = "") -> list[Source]:
             raise InputError(f"There is no sheet {wanted!r} in {source.name}. {suggest(wanted, book.sheetnames)}")
         found = [_as_csv(source, sheet) for sheet in book.worksheets if wanted in ("", sheet.title)]
     return [sheet for sheet in found if sheet.data.strip(b'\n,"')]
+
+
+def checked_sheets(source: Source, wanted: str = "") -> list[Source]:
+    """Of a workbook that is read on its own, within the limits."""
+    limits.check_items(source.name, [count_items(source)])
+    return sheets(replace(source, count_characters=limits.allowance(source.name)), wanted)
 
 
 def _as_csv(workbook: Source, sheet: Any) -> Source:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from rerankner._files import link_folder
 from rerankner._settings import IGNORED
 from rerankner.backends.workspace.folders import INLINE, Draft, Part, Stored
+from rerankner.corpus.terms import Terms
 from rerankner.model.runtimes import add_graphs
 from rerankner.model.trained import TrainedModel
 from rerankner.pipeline.stages.stage import Stage
@@ -54,6 +55,7 @@ class Select(Stage[Arms]):
     dev: StoredDocuments
     preferred: str | None = None  # without one, the best dev F1 wins however narrowly
     lexicon: bool = False
+    terms: Terms | None = None
     dataset: Annotated[str, IGNORED]
 
     def build(self, context: Context, run: "Run") -> Stored[Arms]:
@@ -69,6 +71,7 @@ class Select(Stage[Arms]):
                 link_folder(source, folder / name)
             model = TrainedModel.load(folder / name)
             model.use_lexicon(lexicon)
+            model.task = model.task.with_terms(self.terms) if self.terms else model.task
             fitted = model.choose_policy(dev, advance)
             replace(model, policy=replace(model.policy, recalls=fitted.recalls())).describe(folder / name)
             add_graphs(folder / name)

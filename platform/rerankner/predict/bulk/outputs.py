@@ -1,11 +1,11 @@
 """Where predictions go: JSON Lines, a table or a page, to standard output, a file or S3."""
 
+import importlib
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -13,33 +13,67 @@ from rerankner._errors import InputError, file_error, trying_to
 from rerankner._files import replacing, user_path
 from rerankner.backends import s3
 from rerankner.corpus.document import Document
-from rerankner.corpus.formats.jsonl import to_line
+from rerankner.corpus.formats.jsonl import to_json, to_line
 from rerankner.corpus.reading.detection import is_data
 from rerankner.corpus.reading.overwrites import refuse_overwrite
-from rerankner.predict.bulk.tables import mention_rows
+from rerankner.predict.bulk.rows import Layout, Rows
+from rerankner.predict.bulk.tables import Table, as_csv
 
-_Encoder = Callable[[Iterable[Document]], Iterable[bytes]]
+TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 
-_MISLEADING = (".xlsx", ".gz", ".zip")
+_PAGES = (".html", ".htm")
+_MISLEADING = (".xls", ".xlsm", ".ods", ".gz", ".zip")
+_PACKAGES = {".xlsx": "openpyxl", ".parquet": "pyarrow"}
 
 
-def encoder_for(output: str | None, *, has_readings: bool, text_field: str) -> _Encoder:
-    suffix = Path(output or "").suffix.lower()
-    if suffix in _MISLEADING:
-        raise InputError(f"--output is {output}, but predictions are written as .jsonl, .csv, .tsv, .parquet or .html.")
-    if suffix in (".html", ".htm"):
+def suffix_of(output: str | None) -> str:
+    return Path(output or "").suffix.lower()
+
+
+def rows_for(output: str | None, asked: Rows | None, *, has_readings: bool) -> Rows | None:
+    """Refuses, before any work, an output that could not be written."""
+    if (suffix := suffix_of(output)) in _MISLEADING:
+        raise InputError(f"--output is {output}, but predictions are written as .jsonl, {', '.join(TABLES)} or .html.")
+    if asked and suffix in _PAGES:
+        raise InputError(f"--rows cannot go with {output}, which is a drawing. Write {' or '.join(TABLES)}.")
+    if has_readings and (asked or suffix in (".csv", ".tsv", ".xlsx")):
+        raise InputError(
+            "--nbest cannot go with a table of mentions or relations. Write .jsonl or .parquet, without --rows."
+        )
+    if suffix in _PACKAGES:
+        importlib.import_module(_PACKAGES[suffix])  # which the light install may lack
+    return asked or ("mentions" if suffix == ".xlsx" else None)
+
+
+def encoded(documents: Iterable[Document], output: str | None, layout: Layout) -> Iterator[bytes]:
+    suffix = suffix_of(output)
+    if layout.rows or suffix in (".csv", ".tsv"):
+        with layout.table(documents) as table:
+            yield from _encoded_table(table, suffix, str(layout.rows))
+    elif suffix in _PAGES:
         from rerankner.reports.pages import mentions_page
 
-        return lambda documents: map(str.encode, mentions_page(documents))
-    if suffix == ".parquet":
+        yield from map(str.encode, mentions_page(documents))
+    elif suffix == ".parquet":
         from rerankner.predict.bulk.parquet import as_parquet
 
-        return as_parquet
+        yield from as_parquet(documents)
+    else:
+        yield from map(to_line, documents)
+
+
+def _encoded_table(table: Table, suffix: str, title: str) -> Iterator[bytes]:
+    if suffix == ".xlsx":
+        from rerankner.predict.bulk.excel import as_excel
+
+        return as_excel(table, title)
+    if suffix == ".parquet":
+        from rerankner.predict.bulk.parquet import rows_as_parquet
+
+        return rows_as_parquet(table)
     if suffix in (".csv", ".tsv"):
-        if has_readings:
-            raise InputError(f"--nbest cannot go with {output}, whose rows are mentions. Write .jsonl or .parquet.")
-        return partial(mention_rows, delimiter="," if suffix == ".csv" else "\t", text_field=text_field)
-    return partial(map, to_line)
+        return as_csv(table, "," if suffix == ".csv" else "\t")
+    return (to_json(dict(zip(table.types, row, strict=True))) + b"\n" for row in table.rows)
 
 
 @contextmanager

@@ -1,8 +1,7 @@
-"""Predictions as Parquet, with a document on each row."""
+"""Predictions as Parquet, with a document on each row or as a table for people."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +11,7 @@ from rerankner.corpus.document import OURS, Document
 from rerankner.corpus.formats.jsonl import to_record
 from rerankner.corpus.reading.limits import in_groups
 from rerankner.corpus.reading.records import Record
-from rerankner.predict.bulk.tables import as_cell, spooled
+from rerankner.predict.bulk.tables import Table, as_cell, chunks_of, spooled
 
 _CHARACTERS_A_GROUP, _CHARACTERS_A_CELL = 1 << 20, 40
 _SPANS = pa.list_(pa.list_(pa.int64()))
@@ -30,17 +29,39 @@ _CASTS: dict[pa.DataType, Callable[[Any], object]] = {pa.string(): as_cell, pa.f
 
 def as_parquet(documents: Iterable[Document]) -> Iterator[bytes]:
     """A key whose values are all of one plain type keeps it. Any other becomes text."""
-    with spooled(map(_row, documents)) as (types, records), tempfile.TemporaryFile() as file:
-        kinds = {key: _OWN.get(key, _kind(each)) for key, each in types.items()}
-        kinds |= {"text": pa.string(), "mentions": _OWN["mentions"]}  # even with no document
-        casts = {key: _CASTS[kind] for key, kind in kinds.items() if kind in _CASTS}
+    own = dict(_OWN)
+
+    def row(document: Document) -> Record:
+        for key in document.extra.keys() & {"tokens", "sentences"}:  # a user's, of another shape
+            own.pop(key, None)
+        if any(mention.concepts for mention in document.mentions or ()):
+            own["mentions"] = pa.list_(pa.struct([*_MENTION.items(), ("concepts", pa.list_(pa.string()))]))
+        return _row(document)
+
+    with spooled(map(row, documents)) as (types, records):
+        kinds = {key: own.get(key, _kind(each)) for key, each in types.items()}
+        yield from _written(
+            records, kinds | {"text": pa.string(), "mentions": own["mentions"]}
+        )  # even with no document
+
+
+def rows_as_parquet(table: Table) -> Iterator[bytes]:
+    records = (dict(zip(table.types, row, strict=True)) for row in table.rows)
+    return _written(records, {heading: _kind(types) for heading, types in table.types.items()})
+
+
+def _written(records: Iterable[Record], kinds: Mapping[str, pa.DataType]) -> Iterator[bytes]:
+    casts = {key: _CASTS[kind] for key, kind in kinds.items() if kind in _CASTS}
+
+    def size(record: Record) -> int:
+        return sum(len(value) for value in record.values() if isinstance(value, str)) + _CHARACTERS_A_CELL * len(kinds)
+
+    with tempfile.TemporaryFile() as file:
         with pyarrow.parquet.ParquetWriter(file, schema := pa.schema(kinds.items())) as writer:
-            overhead = _CHARACTERS_A_CELL * len(kinds)
-            for group in in_groups(records, lambda record: len(record["text"]) + overhead, _CHARACTERS_A_GROUP):
+            for group in in_groups(records, size, _CHARACTERS_A_GROUP):
                 rows = [r | {key: to(r[key]) for key, to in casts.items() if r.get(key) is not None} for r in group]
                 writer.write_table(pa.Table.from_pylist(rows, schema))
-        file.seek(0)
-        yield from iter(partial(file.read, 1 << 20), b"")
+        yield from chunks_of(file)
 
 
 def _row(document: Document) -> Record:

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -16,15 +16,27 @@ from rerankner._errors import InputError, trying_to
 from rerankner._files import user_path
 from rerankner._progress import Progress, show_progress
 from rerankner.backends import processes
+from rerankner.backends.given import as_terms
 from rerankner.backends.locations import Input, on_disk
 from rerankner.backends.ray.capacity import local_cpus, ray_address
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_json
 from rerankner.corpus.reading.source import BadRecord, Notes
-from rerankner.model.loading import as_asked, load_folder, model_folder, usable_cores, use_torch_threads
+from rerankner.corpus.terms import Terms
+from rerankner.model.folder import TERMS, load_task, opened
+from rerankner.model.loading import as_asked, load_folder, model_folder, usable_cores, use_torch_threads, with_terms
 from rerankner.model.runtimes import runtime_for
-from rerankner.predict.bulk.outputs import encoder_for, open_output, refuse_own_input, write_all
+from rerankner.predict.bulk.outputs import (
+    TABLES,
+    encoded,
+    open_output,
+    refuse_own_input,
+    rows_for,
+    suffix_of,
+    write_all,
+)
 from rerankner.predict.bulk.parts import Checkpoint, Part, checkpoint_for, in_parts
+from rerankner.predict.bulk.rows import Layout, Rows
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +48,8 @@ class Options:
     recall: float | None
     nbest: int | None
     sentence_per_line: bool | None
+    flat: bool
+    terms: Terms | None = None  # in place of the model's own
 
 
 @dataclass
@@ -50,7 +64,9 @@ def predict_files(
     input: Input,
     options: Options,
     *,
+    terms: str | None,
     output: str | None,
+    rows: Rows | None,
     rejects: str | None,
     workspace: str | None,
     workers: int | None,
@@ -61,7 +77,10 @@ def predict_files(
         raise InputError("--rejects and --output name the same file.")
     for written in (output, *filter(None, [rejects])):
         refuse_own_input(written, input.location, reads_any_name=input.format in ("text", "lines"))
-    encode = encoder_for(output, has_readings=bool(options.nbest), text_field=input.text_field)
+        if written and terms:
+            refuse_own_input(written, terms, reads_any_name=False)
+    rows = rows_for(output, rows, has_readings=bool(options.nbest))
+    options = replace(options, terms=as_terms(terms))
     with ExitStack() as stack:
         checkpoint = stack.enter_context(checkpoint_for(output)) if output else None
         drafts = checkpoint.folder if checkpoint else None
@@ -88,16 +107,29 @@ def predict_files(
                 f"Going on from an earlier run, which did {survey.restored:,} of {survey.documents:,} documents."
             )
 
+        layout = Layout(rows=rows, text_field=input.text_field)
+        if rows or terms or (suffix_of(output) in TABLES and (folder / TERMS).exists()):
+            layout = _as_the_model(layout, folder, options)
         done = _predicted(partial(_parts, read, checkpoint), folder, options, workers, is_large, stack)
         found = _recorded(done, checkpoint, survey, progress)
         if show:
             show(found)
         else:
-            write_all(encode(found), file, output or "the output")
+            write_all(encoded(found, output, layout), file, output or "the output")
 
 
 def _recipe(folder: Path, options: Options) -> str:
-    return fingerprint([importlib.metadata.version("rerankner"), checksums_in(folder), asdict(options)])
+    asked = vars(options) | {"terms": None if options.terms is None else options.terms.checksum}
+    return fingerprint([importlib.metadata.version("rerankner"), checksums_in(folder), asked])
+
+
+def _as_the_model(layout: Layout, folder: Path, options: Options) -> Layout:
+    """With the sentences that it reads, and the names that its terms give their concepts."""
+    with opened(folder) as description:
+        task = with_terms(load_task(description, folder), options.terms)
+    terms, lines = task.terms, options.sentence_per_line
+    segmenter = task.segmenter if lines is None else replace(task.segmenter, lines=lines)
+    return replace(layout, segmenter=segmenter, names=terms.names if terms else {})
 
 
 def _parts(read: Callable[[], Iterator[Document]], checkpoint: Checkpoint | None) -> Iterator[Part]:
@@ -137,7 +169,11 @@ def _predictor(options: Options, folder: Path, threads: int | None) -> Callable[
     model = load_folder(folder, runtime=options.runtime, threads=threads)
     if threads:
         use_torch_threads(threads)
-    predictor = as_asked(model, options.threshold, options.nbest, options.sentence_per_line, options.recall)
+    predictor = as_asked(
+        model, options.threshold, options.nbest, options.sentence_per_line, options.recall, options.flat
+    )
+    if options.terms is not None:  # the command has warned of their labels, so no worker need
+        predictor = replace(predictor, task=predictor.task.with_terms(options.terms))
     return lambda part: part if part.is_restored else Part([*predictor.predict(part.documents)])
 
 

@@ -1,4 +1,4 @@
-"""Predictions as tables: what all of them need, and CSV with a mention on each row."""
+"""Predictions as tables: what all of them need, and CSV."""
 
 import codecs
 import csv
@@ -6,18 +6,25 @@ import io
 import json
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from typing import IO, Any, NamedTuple
 
 from rerankner._errors import InputError
-from rerankner.corpus.document import OURS, Document
-from rerankner.corpus.formats.jsonl import to_json, to_record
+from rerankner.corpus.formats.jsonl import to_json
+from rerankner.corpus.reading.limits import in_groups
 from rerankner.corpus.reading.records import Record
 from rerankner.corpus.reading.tables import as_text
 
 _MOST_COLUMNS = 2000
-_OWN = ("document", "id", "label", "text", "start", "end", "spans", "confidence", "cluster")
-_LEFT_OUT = ("text", "tokens", "sentences", OURS)
+_CELLS_AT_ONCE = 10_000
+
+
+class Table(NamedTuple):
+    types: Mapping[str, set[type]]  # of the values under each heading
+    rows: Iterator[list[Any]]
 
 
 @contextmanager
@@ -41,36 +48,18 @@ def as_cell(value: object) -> str:
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else to_json(value).decode()
 
 
-def mention_rows(documents: Iterable[Document], delimiter: str, text_field: str) -> Iterator[bytes]:
-    """A document's other keys are repeated on each of its rows."""
-    with spooled(_without_text(document, text_field) for document in documents) as (types, records):
-        others = [key for key in types if key not in ("id", "mentions")]
-        yield codecs.BOM_UTF8  # or Excel would read it as Windows-1252
-        yield _lines([[*_OWN, *(_heading(key, others) for key in others)]], delimiter)
-        for number, record in enumerate(records, start=1):
-            before, after = [number, record.get("id")], [record.get(key) for key in others]
-            yield _lines(([*before, *_cells(mention), *after] for mention in record["mentions"]), delimiter)
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(0)
+    return iter(partial(file.read, 1 << 20), b"")
 
 
-def _without_text(document: Document, text_field: str) -> Record:
-    record = {key: each for key, each in to_record(document).items() if key not in _LEFT_OUT}
-    return {key: each for key, each in record.items() if key.casefold() != text_field.casefold()}
+def as_csv(table: Table, delimiter: str) -> Iterator[bytes]:
+    yield codecs.BOM_UTF8  # or Excel would read it as Windows-1252
+    for rows in in_groups(chain([[*table.types]], table.rows), len, _CELLS_AT_ONCE):
+        yield _lines(rows, delimiter)
 
 
-def _heading(key: str, others: list[str]) -> str:
-    heading = key
-    while heading in _OWN or (heading != key and heading in others):
-        heading = f"document_{heading}"
-    return heading
-
-
-def _cells(mention: Record) -> list[object]:
-    spans = mention["spans"]
-    places = [spans[0][0], spans[-1][1], spans]
-    return [mention["label"], mention["text"], *places, mention["confidence"], mention.get("cluster")]
-
-
-def _lines(rows: Iterable[list[object]], delimiter: str) -> bytes:
+def _lines(rows: Iterable[list[Any]], delimiter: str) -> bytes:
     csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(map(_cell, row) for row in rows)
     return text.getvalue().encode()
 

@@ -58,6 +58,7 @@ class Question(Strict):
     threshold: float | None = Field(None, ge=0, le=1, description="Keep the mentions with at least this confidence.")
     recall: float | None = Field(None, ge=0, le=1, description="Find at least this share of the mentions.")
     nbest: int | None = Field(None, ge=1, description="Add whole readings of each sentence, as rerankner.readings.")
+    flat: bool = Field(False, description="Leave out the mentions that overlap surer ones.")
 
 
 class FoundMention(BaseModel):
@@ -65,6 +66,7 @@ class FoundMention(BaseModel):
     spans: list[tuple[int, int]] = Field(description="Its fragments, in code points of the text; ends are exclusive.")
     text: str
     confidence: float
+    concepts: list[str] = Field([], description="The ids of its term, if that has any.")
 
 
 class FoundDocument(BaseModel, extra="allow"):
@@ -229,7 +231,7 @@ def _parse(body: bytes, limits: Limits) -> Query:
             raise source.error(f"documents[{index}]", f"expected an object or a string, but found {quote(given)}.")
         record = {"text": given} if isinstance(given, str) else given
         documents.append(jsonl.to_document(source, f"documents[{index}]", record, options))
-    return Query(documents, question.threshold, question.nbest, question.recall)
+    return Query(documents, question.threshold, question.nbest, question.recall, question.flat)
 
 
 def is_loopback(host: str) -> bool:

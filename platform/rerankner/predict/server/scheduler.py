@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from rerankner.corpus.document import Document
+from rerankner.corpus.overlaps import flattened
 from rerankner.model.loading import Model, as_asked
 from rerankner.model.predictor import warn_of_step_limit
 from rerankner.network.grammar import Example
@@ -25,6 +26,7 @@ class Query:
     threshold: float | None = None
     nbest: int | None = None
     recall: float | None = None
+    flat: bool = False
     answer: Future[tuple[str, list[Document]]] = field(default_factory=Future)  # with the name of the model
 
 
@@ -41,7 +43,7 @@ class Work:
 
     def __init__(self, request: Query, model: Model) -> None:
         self.answer, self.model_name = request.answer, model.name
-        self.predictor = as_asked(model, request.threshold, request.nbest, recall=request.recall)
+        self.predictor = as_asked(model, request.threshold, request.nbest, recall=request.recall, flat=request.flat)
         self.characters = sum(len(document.text) for document in request.documents)
         self._unread, self._begun = deque(request.documents), list[PendingDocument]()
         self._waiting, self._taken = deque[tuple[_Asked, int]](), list[tuple[_Asked, int]]()
@@ -49,7 +51,10 @@ class Work:
     @property
     def documents(self) -> list[Document] | None:
         """With their mentions, once all are done."""
-        return None if self._unread or self._waiting else [each.answer for each in self._begun if each.answer]
+        if self._unread or self._waiting:
+            return None
+        answers = [each.answer for each in self._begun if each.answer]
+        return [*map(flattened, answers)] if self.predictor.flat else answers
 
     def take(self, words: int) -> list[Example]:
         """Sentences, up to the one that brings them to this many words."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rerankner._errors import InputError
 from rerankner._progress import console
+from rerankner.backends.given import as_terms
 from rerankner.model.loading import (
     Model,
     as_asked,
@@ -34,6 +35,7 @@ def serve(
     *,
     workspace: str | None,
     runtime: str | None,
+    terms: str | None,
     workers: int | None,
     host: str,
     port: int,
@@ -51,7 +53,7 @@ def serve(
             f"--host {host} can be reached from other machines, so it needs a token. "
             "Set RERANKNER_TOKEN to a long secret, such as the output of `openssl rand -hex 32`."
         )
-    load = partial(try_folder, runtime=runtime, threads=1)
+    load = partial(try_folder, runtime=runtime, threads=1, terms=as_terms(terms))
     with ExitStack() as stack:
         listener = stack.enter_context(_bound(host, port))
         with model_folder(model, workspace, runtime) as (name, folder):

@@ -7,9 +7,11 @@ from functools import partial
 from statistics import fmean
 from typing import Any, ClassVar, Self
 
+from rerankner._errors import InputError
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.chains import LABEL, chains
 from rerankner.corpus.document import Document, Span
+from rerankner.corpus.terms import Terms
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.corpus.text.words import learn_joins
 from rerankner.network.grammar import Example, Symbols
@@ -31,6 +33,7 @@ class CorefTask:
 
     traits: ClassVar = TRAITS["coref"]
     labels: ClassVar[Sequence[str]] = (LABEL,)
+    terms: ClassVar = None
 
     @classmethod
     def learn(cls, documents: Sequence[Document], segmenter: Segmenter | None = None, context: int = 0) -> Self:
@@ -41,6 +44,9 @@ class CorefTask:
     def for_raw_text(self, examples: Sequence[Example]) -> Self:
         joins = learn_joins(example.words[len(example.grammar.given) :] for example in examples)
         return replace(self, segmenter=replace(self.segmenter, joins=joins))
+
+    def with_terms(self, terms: Terms) -> Self:
+        raise InputError("Terms are for entities, and this model finds coreference.")
 
     def spec(self) -> dict[str, Any]:
         return {"name": "coref", "singletons": self.singletons, **self.segmenter.spec()}

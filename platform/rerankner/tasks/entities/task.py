@@ -8,12 +8,13 @@ from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from rerankner._settings import MAX_CONTEXT
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.document import Document, Mention, Reading, Span, mention_of_words
 from rerankner.corpus.reading.limits import in_groups
+from rerankner.corpus.terms import Terms
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.corpus.text.words import learn_joins
 from rerankner.network.grammar import Entity, Example, Neighbours, Symbols, first_pointer, to_entities, to_symbols
@@ -39,6 +40,7 @@ class NerTask:
     context: Annotated[int, Field(ge=0, le=MAX_CONTEXT)] = 0  # subwords
     window: Annotated[int, Field(ge=_NARROWEST, le=WIDEST)] | None = None  # the words of a long training sentence
     segmenter: Segmenter = field(default_factory=Segmenter)
+    terms: InstanceOf[Terms] | None = None  # which are no part of its spec
 
     traits: ClassVar = TRAITS["ner"]
     singletons: ClassVar = True
@@ -55,6 +57,9 @@ class NerTask:
         segmenter = replace(self.segmenter, joins=learn_joins(example.words for example in examples))
         long = int(np.quantile([len(example.words) for example in examples], _SHARE_THAT_FITS))
         return replace(self, segmenter=segmenter, window=min(max(long, _NARROWEST), WIDEST))
+
+    def with_terms(self, terms: Terms) -> Self:
+        return replace(self, terms=terms or None)
 
     def spec(self) -> dict[str, Any]:
         own = {"steps_a_word": self.steps_a_word, "gaps": self.gaps, "context": self.context, "window": self.window}
@@ -113,7 +118,8 @@ class NerTask:
                     mentions += _mentions(sentence, verdict.kept, verdict)
                     readings += _readings(window, sentence, verdict, policy.nbest) if policy.nbest else ()
         listed = tuple(readings) if policy.nbest else None
-        return replace(document, mentions=tuple(mentions), relations=None, readings=listed)
+        answer = replace(document, mentions=tuple(mentions), relations=None, readings=listed)
+        return self.terms.applied(answer, policy.overlaps) if self.terms else answer
 
     def predict(self, documents: Iterable[Document], search: Search, policy: Judge) -> Iterator[Document]:
         return answer_all(documents, partial(self.answering, policy=policy, words=_WORDS_AT_ONCE), search)
