@@ -31,6 +31,8 @@ def light(installed):
 def test_it_predicts_and_serves_what_int8_does(light, command, serve, cli, eager_model, portable_model, write):
     note = write({"note.txt": "Knee pain. No rash."}) / "note.txt"
     expected = cli("predict", eager_model, note, "--runtime", "int8").stdout
+    terms = ("--terms", write({"terms.csv": "text,label,id\nrash,A,D1\n"}) / "terms.csv", "--rows", "mentions")
+    assert '"concept": "D1"' in command("predict", portable_model, note, *terms, **light).stdout
     assert (command("predict", portable_model, note, **light).stdout, "confidence" in expected) == (expected, True)
     with serve(portable_model, **light) as (address, _):
         body = json.dumps({"documents": [{"id": "note", "text": note.read_text()}]}).encode()
@@ -43,6 +45,7 @@ def test_a_command_that_needs_more_says_what_to_install(light, command, eager_mo
     for arguments, advice in (
         (["predict", eager_model, note], "export --portable"),
         (["predict", portable_model, note, "--output", note.with_name("out.parquet")], "pip install pyarrow"),
+        (["predict", portable_model, note, "--output", note.with_name("out.xlsx")], "pip install openpyxl"),
         (["predict", portable_model, "s3://notes/a.txt"], "pip install boto3"),
         (["run", "quickstart"], "pip install ."),
         (["models", "list"], "needs mlflow"),

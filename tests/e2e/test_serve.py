@@ -341,3 +341,10 @@ def test_mlflow_serves_the_registered_model_too_with_its_own_code_and_no_pickle(
     assert [(m["label"], m["text"]) for m in first["mentions"]] == [(m.label, m.text) for m in expected.mentions]
     assert expected.mentions
     assert second == {"text": "", "mentions": []}
+
+
+def test_given_terms_overrule_the_model(serve, portable_model, write):
+    terms = write({"terms.csv": "text,label,id\nXarelto,A,D1\n"}) / "terms.csv"
+    with serve(portable_model, "--terms", terms) as (address, _):
+        [document] = call(address, "/predict", {"documents": ["xarelto"], "flat": True})[1]["documents"]
+    assert [(mention["label"], mention["concepts"]) for mention in document["mentions"]] == [("A", ["D1"])]

@@ -67,7 +67,9 @@ def test_the_pool_is_never_written_over(trained, cli):
 
 
 def test_any_id_comes_back_from_brat_whose_configuration_has_the_labels(trained, cli, write, read_at):
-    folder = write({"pool.csv": "note,text\nward 9/é 1,aspirin caused hip pain .\nb,naproxen caused hip pain too\n"})
+    folder = write(
+        {"pool.csv": "note,text\nward 9/é 1,aspirin caused hip pain today\nb,naproxen caused hip pain too\n"}
+    )
     options = ("--output", folder / "out", "--to", "brat", "--id-field", "note", "--workspace", trained[1])
     cli("suggest", "tiny", folder / "pool.csv", "--count", 2, *options)
     back, warnings = read_at(folder / "out")

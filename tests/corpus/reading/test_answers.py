@@ -76,7 +76,7 @@ def test_every_output_of_predict_scores_alike(portable_model, cli, write, ids):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("3;PER;Ada;[[0, 3]];0,9", "line 2: the gold has no document '3'"),
+        ("  \n3;PER;Ada;[[0, 3]];0,9", "line 3: the gold has no document '3'"),
         ("2;PER;Ada;[[0, 3]];0,9", "the mention is 'Ada', but the gold has 'Bo ' there"),
         ("1;PER;Ada;0-3;0,9", "expected spans such as"),
     ],

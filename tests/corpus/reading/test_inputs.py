@@ -272,6 +272,11 @@ def test_read_keeps_the_annotations_of_each_record_that_has_any(write, caplog, r
 def test_read_keeps_those_of_a_corpus_and_says_when_it_cannot(write, caplog):
     words = {"tokens": ["Ada", "left"], "entities": [{"start": 0, "end": 1, "type": "PER"}]}
     folder = write({"a.json": json.dumps([words]), "b.jsonl": json.dumps(OURS | {"text": "A"})})
-    assert [m.text for d in rerankner.read(folder / "a.json") for m in d.mentions] == ["Ada"]
+    write(
+        {"c.json": '[["Ada left", {"entities": [[0, 3, "PER"]]}]]', "d.csv": "text,start,end,label\nAda left,0,3,PER"}
+    )
+    for name, format in (("a.json", None), ("c.json", None), ("d.csv", "span-rows")):
+        assert [m.text for d in rerankner.read(folder / name, format=format) for m in d.mentions] == ["Ada"]
+    assert ([d.mentions for d in rerankner.read(folder / "d.csv")], "d.csv, span-rows" in caplog.text) == ([None], True)
     assert [(d.text, d.mentions) for d in rerankner.read(folder / "b.jsonl")] == [("A", None)]
     assert "Annotations that cannot be read, left out: 1" in caplog.text

@@ -124,7 +124,7 @@ def _mention_rows(files: Files, notes: Notes) -> list[Row] | None:
     with suppress(NoColumnsError), files.open(path) as file:
         if path.name.lower().removesuffix(".gz").endswith(_TABLES):
             rows = _COLUMNS.rows(*peek(files.name(path), file, notes, files.encoding), files.sheet)
-            return [row for row in rows if any(row.cells.values())]
+            return [row for row in rows if any(map(row.text, row.cells))]
     return None
 
 

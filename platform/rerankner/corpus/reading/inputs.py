@@ -7,6 +7,7 @@ import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -20,6 +21,7 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.facts import place_of
 from rerankner.corpus.formats import columns, jsonl, marked_text, span_lists, span_rows
 from rerankner.corpus.formats.columns import are_words
+from rerankner.corpus.formats.format import Format
 from rerankner.corpus.formats.tags import is_tag
 from rerankner.corpus.reading import workbooks
 from rerankner.corpus.reading.columnar import columnar_rows, is_columnar, is_parquet
@@ -75,7 +77,7 @@ def read_input(
     readers: dict[PurePosixPath, _Reader] = {}
     unknown, tables = [], []
     for path in files.selected:
-        if alone or format in ("text", "lines") or is_data(path.name) or is_markdown(path.name):
+        if alone or format in ("text", "lines") or is_data(path.name) or (not format and is_markdown(path.name)):
             with files.open(path) as file:
                 head, file = peek(files.name(path), file, Notes(notes.set_aside), encoding)
                 if reader := _reader(head, file, options):
@@ -143,7 +145,7 @@ def _from_pipe(name: str, pipe: IO[bytes], options: _Options, notes: Notes) -> I
 
 def _from_corpus(files: Files, options: _Options, notes: Notes) -> Iterator[Document]:
     corpus = read_files(files, options, notes)
-    if not options.keeps_mentions or all(document.mentions is not None for document in corpus.documents):
+    if not options.keeps_mentions or any(document.mentions for document in corpus.documents):
         return iter(corpus.documents)
     if corpus.format == jsonl.DOCUMENTS.name:  # of which only some may be annotated
         notes.forget(jsonl.RELATIONS_LEFT_OUT)
@@ -292,7 +294,17 @@ def _table(head: Source, file: IO[bytes], options: _Options) -> Iterator[Documen
         options = options.model_copy(update={"text_field": alike})
     if "id" not in heading.names and options.text_field.lower() != "id":
         heading = heading._replace(names=["id" if name.lower() == "id" else name for name in heading.names])
+    if options.keeps_mentions and options.format is None and (format := _format_of_table(head, options)):
+        kind = "Tables that may hold annotations, read as a text a row (to read those, give the `format`)"
+        head.notes.add(kind, f"{head.name}, {format.name}")
     return _of_records(head, table_records(head, text_lines(head, file), heading), options)
+
+
+def _format_of_table(head: Source, options: _Options) -> Format | None:
+    """Its head is enough to tell, though it may end inside a row."""
+    with suppress(InputError):
+        return detect(replace(head, notes=Notes()), _annotated(options))
+    return None
 
 
 def _workbook(head: Source, file: IO[bytes], options: _Options) -> Iterator[Document]:
