@@ -1,6 +1,6 @@
 name: genia
 data:
   train: ../corpora/genia/w2ner/train.json
-  dev: ../corpora/genia/w2ner/dev.json
   test: ../corpora/genia/w2ner/test.json
-  max_train: 1000
+  dev_share: 0.025
+  max_train: 700

@@ -2,6 +2,6 @@ name: phee
 data:
   corpus: phee
   train: ../corpora/phee/phee-brat.tar.gz::train
-  dev: ../corpora/phee/phee-brat.tar.gz::dev
   test: ../corpora/phee/phee-brat.tar.gz::test
-  max_train: 1000
+  dev_share: 0.12
+  max_train: 700
