@@ -57,6 +57,7 @@ class Features(NamedTuple):
     gapped_as_mentions: float = 0  # how much its fragments look like whole mentions
     gapped_apart: float = 0  # the least mass of a fragment, as a whole mention
     gapped_behind: float = 0  # how far the scorer puts it behind the sentence's best with that label
+    gapped_partner: float = 1  # the scorer's chance for the other conjunct, as "knee pain" is to "hip … pain"
     gapped_annotated: float = 0
 
 
@@ -181,6 +182,7 @@ def _candidates(sentence: _Scored, lexicon: Lexicon, agreement: _Agreement) -> C
                 gapped_as_mentions=said.mention,
                 gapped_apart=_log_odds(min(sentence.masses.get(each, 0) for each in _apart(entity))),
                 gapped_behind=max(0, best_gapped.get(entity.label, -math.inf) - _joined(said)),
+                gapped_partner=_chance(_best_partner(entity, spans.get(entity.label, ()), logits)),
                 gapped_annotated=known.annotated,
             )
         else:
@@ -209,6 +211,14 @@ def _best_rival(entity: Entity, spans: Sequence[Entity], logits: Mapping[Entity,
     first, last = entity.pointers[0], entity.pointers[-1]
     rivals = [logits[s].mention for s in spans if s.pointers[0] <= last and first <= s.pointers[-1] and s != entity]
     return max(rivals, default=FLOOR)
+
+
+def _best_partner(entity: Entity, spans: Sequence[Entity], logits: Mapping[Entity, SpanLogits]) -> float:
+    """Of the spans that have one of its ends, and their other end in a gap."""
+    first, last = entity.pointers[0], entity.pointers[-1]
+    ends = {(first, word) for start, end in entity.gaps for word in range(start, end + 1)}
+    ends |= {(word, last) for _, word in ends}
+    return max((logits[s].mention for s in spans if (s.pointers[0], s.pointers[-1]) in ends), default=FLOOR)
 
 
 def _apart(entity: Entity) -> list[Entity]:
