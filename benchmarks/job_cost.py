@@ -57,8 +57,9 @@ def watch(process: psutil.Popen, workspace: Path) -> tuple[dict[str, float], flo
     return by_stage | {"all": sum(seconds.values())}, peak / 1e9
 
 
-def measure(job: str, settings: Sequence[str], environment: dict[str, str]) -> str:
-    with tempfile.TemporaryDirectory() as workspace, tempfile.TemporaryFile() as output:
+def measure(job: str, settings: Sequence[str], environment: dict[str, str], keep: str | None) -> str:
+    folder = nullcontext(tempfile.mkdtemp(dir=keep)) if keep else tempfile.TemporaryDirectory()
+    with folder as workspace, tempfile.TemporaryFile() as output:
         command = [sys.executable, "-m", "rerankner", "run", job, "--json", "--workspace", workspace]
         start = time.monotonic()
         process = psutil.Popen([*command, *(f"--set={each}" for each in settings)], env=environment, stdout=output)
@@ -72,11 +73,11 @@ def measure(job: str, settings: Sequence[str], environment: dict[str, str]) -> s
     return f"{seconds['all']:.0f} CPU s, {base:.0f} for the base; {took:.0f} s, {gigabytes:.1f} GB; test F1: {f1}"
 
 
-def main(jobs: Sequence[str], commits: Sequence[str], settings: Sequence[str], busy: bool) -> None:
+def main(jobs: Sequence[str], commits: Sequence[str], settings: Sequence[str], busy: bool, keep: str | None) -> None:
     for job in jobs:
         for commit in commits:
             with code_of(commit) as environment, spinning() if busy else nullcontext():
-                print(f"{job} at {commit}: {measure(job, settings, environment)}", flush=True)
+                print(f"{job} at {commit}: {measure(job, settings, environment, keep)}", flush=True)
 
 
 if __name__ == "__main__":
@@ -85,4 +86,5 @@ if __name__ == "__main__":
     parser.add_argument("--commits", nargs="+", default=["9813add", "."])
     parser.add_argument("--set", action="append", default=[], dest="settings")
     parser.add_argument("--busy", action="store_true")
+    parser.add_argument("--keep", metavar="FOLDER", help="where to leave the workspaces")
     main(**vars(parser.parse_args()))

@@ -108,6 +108,6 @@ def test_so_is_an_encoder_that_stays_in_torch(make_network, kind, backbone):
 def assert_same_alone_and_together(network, examples):
     network.subwords_a_batch = 32
     for each, (together, *_) in zip(examples, beam_search(network, examples, 3, threads=2), strict=True):
-        [(alone, _)] = beam_search(network, [each], 3)
+        [(alone, *_)] = beam_search(network, [each], 3)
         assert [h.symbols for h in together] == [h.symbols for h in alone]
         assert [h.log_prob for h in together] == pytest.approx([h.log_prob for h in alone], rel=1e-5, abs=1e-5)

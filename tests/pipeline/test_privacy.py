@@ -52,7 +52,8 @@ def telling(folder):
 def test_an_export_holds_no_name_and_says_what_made_it(ward, tmp_path, portable):
     export("tiny", tmp_path / "first", ward.workspace, portable=portable)
     export(tmp_path / "first", tmp_path / "second", None)
-    others = {file.name for file in (tmp_path / "second").iterdir() if file.suffix != ".onnx"} - {"weights.safetensors"}
+    others = {file.name for file in (tmp_path / "second").iterdir() if file.suffix != ".onnx"}
+    others -= {"weights.safetensors", "graphs"}
     assert (telling(tmp_path), others) == ([], {"SHA256SUMS", "about.json", "backbone", "model.json"})
     about = json.loads((tmp_path / "second/about.json").read_text())
     assert [about[key] for key in ("job", "version", "backbone", "labels")] == ["tiny", 1, "bert", ["Name"]]

@@ -216,7 +216,7 @@ def test_a_dry_run_gives_the_sizes_and_the_cost_of_what_is_pending(first, tmp_pa
     ("overrides", "changed"),
     [
         ({}, {}),
-        ({"calibrate.settings.adversarial": 2}, {"calibrate": ["adversarial ([0.5] to [2])"]}),
+        ({"calibrate.settings.adversarial": 2}, {"calibrate": ["adversarial ([0.5, 0] to [2])"]}),
         ({"data.max_train": 50}, {"prepare": ["the training data"], "train": ["the training data"]}),
         ({"model.beams": 4, "train.clip": 2}, {"train": ["beams (5 to 4)", "clip (1.0 to 2.0)"]}),
         ({"model.backbone": "roberta"}, {"train": ["the backbone's files"]}),
@@ -257,11 +257,12 @@ def test_it_trains_on_noise_and_offers_the_average_of_its_best_trials(first, cop
     metrics = {name: each.data.metrics for name, each in children.items()}
     leaders = sorted(sorted((1, 2, 3), key=lambda n: -metrics[f"trial {n}"]["dev_f1"])[:2])
     assert children["average"].data.params["trials"] == str(leaders)
-    # Epochs and trials are judged as the finished arms are.
+    # Epochs and trials are judged as the finished arms are, though those may search more beams.
     best = max(metrics[name]["dev_f1"] for name in ("average", f"trial {leaders[0]}", f"trial {leaders[1]}"))
-    assert [result.dev[arm]["f1"] for arm in ARMS] == [metrics["train"]["dev_f1"], metrics["control"]["dev_f1"], best]
+    judged = [metrics["train"]["dev_f1"], metrics["control"]["dev_f1"], best]
+    assert [result.dev[arm]["f1"] for arm in ARMS] == pytest.approx(judged, abs=0.03)
     assert metrics["average"]["dev_f1_over_control"] == metrics["average"]["dev_f1"] - metrics["control"]["dev_f1"]
-    assert metrics["trial 1"]["epoch_loss_risk"] > 0
+    assert ["epoch_loss_risk" in metrics[f"trial {n}"] for n in (1, 2, 3)] == [False, False, True]
     assert "margin" not in children["trial 1"].data.params
 
     def weights(name):
@@ -271,7 +272,7 @@ def test_it_trains_on_noise_and_offers_the_average_of_its_best_trials(first, cop
     parts = [weights(name) for name in ("train", *(f"trial {n}" for n in leaders))]
     torch.testing.assert_close(weights("average"), {name: sum(part[name] for part in parts) / 3 for name in parts[0]})
     assert cli("report", result.model, "--workspace", copy, "--output", copy / "report.md").exit_code == 0
-    assert "| word\\_masking | 0.2 | 1 |" in (copy / "report.md").read_text()
+    assert "| adversarial | 0.5 | 2 |" in (copy / "report.md").read_text()
 
 
 def test_each_seed_is_registered_and_the_best_challenges_the_champion(first, copy, cli, caplog):
@@ -303,7 +304,7 @@ def test_a_report_has_the_corpuss_text_only_if_wanted(first, copy, cli, monkeypa
     [stored] = copy.glob("stages/evaluate/*/sentences.json")
     sentences = [text for texts in json.loads(stored.read_text()).values() for text in texts]
     whole, bare = report("--text"), report()
-    assert f"<td>{100 * result.test['control']['f1']:.2f}</td>" in bare
+    assert f">{100 * result.test['control']['f1']:.2f}<" in bare
     assert (whole.count('class="example"'), bare.count('class="example"')) == (len(sentences), 0)
     assert [(text in whole, text in bare) for text in sentences] == [(True, False)] * len(sentences) != []
     assert "Did you mean 'tiny'?" in str(report("tinny"))

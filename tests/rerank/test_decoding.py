@@ -43,7 +43,7 @@ def test_a_reading_out_of_reach_changes_no_answer_but_is_reported_when_asked_for
     near, far = beam((0.9, HIP), (0.05,)), beam((0.001, HIP, KNEE))
     assert found(near + far, threshold=0, nbest=3) == found(near, threshold=0)
     assert len(decode(near + far, nbest=3).readings[2].mentions) == 2
-    assert Policy().pruning < Policy(nbest=1).pruning == Policy(length_power=1).pruning == (math.inf, math.inf)
+    assert Policy().pruning < Policy(nbest=1).pruning == Policy(length_power=1).pruning == (math.inf,) * 3
 
 
 def test_the_length_power_chooses_the_reading():
