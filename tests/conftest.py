@@ -50,6 +50,7 @@ from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.read import read_corpus, read_source
 from rerankner.corpus.reading.source import Notes, Source
 from rerankner.model.export import export
+from rerankner.model.runtimes import add_graphs
 from rerankner.model.trained import NETWORKS, TrainedModel
 from rerankner.network.modules.backbone import find_backbone, load_backbone
 from rerankner.reports.effects import TrialGain
@@ -190,6 +191,7 @@ def make_eager():
 def eager_model(make_network, make_eager, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     TrainedModel(make_eager(make_network()), NerTask(["A", "B"]), beams=3).save(folder)
+    add_graphs(folder)
     return folder
 
 

@@ -55,7 +55,9 @@ def test_resumed_equals_uninterrupted(train):
 def test_training_stops_when_dev_does_and_keeps_the_best_epoch(train, monkeypatch):
     def scripted(scores):
         remaining = iter(scores)
-        monkeypatch.setattr(TrainedModel, "choose_policy", lambda *_, hasty: SimpleNamespace(scores={"f1": next(remaining)}))
+        monkeypatch.setattr(
+            TrainedModel, "choose_policy", lambda *_, hasty: SimpleNamespace(scores={"f1": next(remaining)})
+        )
 
     recipe = replace(RECIPE, epochs=9, patience=2)
     scripted([0.2, 0.5, 0.4, 0.5, 0.9])
