@@ -9,7 +9,7 @@ import rerankner
 from rerankner import InputError
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.model.export import export
-from rerankner.model.runtimes import add_graphs
+from rerankner.model.folder import add_checksums
 from rerankner.model.trained import TrainedModel
 from rerankner.tasks.entities.task import NerTask
 
@@ -58,11 +58,11 @@ def test_int8_warns_if_it_cost_that_model_over_half_a_point(workspace, caplog):
 
 
 def test_a_model_that_keeps_its_graphs_runs_in_int8_with_no_torch_and_as_it_would_without_them(eager_model, tmp_path):
-    add_graphs(folder := shutil.copytree(eager_model, tmp_path / "model"))
+    add_checksums(without := shutil.copytree(eager_model, tmp_path / "model", ignore=shutil.ignore_patterns("graphs")))
     program = (
         "import sys; sys.modules['torch'] = None; import rerankner; "
         "print(rerankner.load(sys.argv[1], runtime='int8').predict(['No rash.'])[0].mentions)"
     )
-    printed = subprocess.run([sys.executable, "-c", program, folder], check=True, capture_output=True, text=True).stdout
-    expected = rerankner.load(eager_model, runtime="int8").predict(["No rash."])[0].mentions
+    printed = subprocess.check_output([sys.executable, "-c", program, eager_model], text=True)
+    expected = rerankner.load(without, runtime="int8").predict(["No rash."])[0].mentions
     assert (printed.strip(), len(expected) > 0) == (str(expected), True)
