@@ -10,7 +10,7 @@ CASES = sorted(path.parent for path in (Path(__file__).parent / "cases").glob("*
 
 
 def test_the_cases_are_there():
-    assert len(CASES) >= 37
+    assert len(CASES) >= 49
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

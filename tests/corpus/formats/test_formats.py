@@ -234,7 +234,7 @@ def test_files_read_the_same_however_they_were_saved(write, read_at, format, enc
         ("statnlp", "4,6", "4,7", "line 7: .* does not fit"),
         ("w2ner", "\n }\n]", "", r"line 3\d: not valid JSON"),
         ("locate-and-label", '"end": 6', '"end": 7', "line 2: .* ends are exclusive"),
-        ("cnn-nested", '"start": 0', '"start": "0"', "line 1: expected an integer under 'start'"),
+        ("cnn-nested", '"start": 0', '"start": "a"', "line 1: expected a mention with whole numbers"),
         ("doccano", "28,", "29,", "line 1: .* needs an end <= 28"),
         ("label-studio", '"was_cancelled": true', '"id": 2', "line 2: the document 1 has annotations that disagree"),
         ("brat", "PART 24 28", "PART 24", r"a\.ann, line 3: expected a line such as"),

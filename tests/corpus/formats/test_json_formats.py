@@ -45,7 +45,7 @@ def test_repeats_are_counted_once(read):
         (line(text="\ud83d"), "surrogate"),
         (line(id=[1]), "'id' must be"),
         (line(mentions={}), "must be a list"),
-        (line(mentions=[{"label": "A", "start": 0, "end": 1}]), 'needs "label" and "spans"'),
+        (line(mentions=[{"label": "A", "start": 0}]), 'needs "label" and "spans"'),
         (line(mentions=[{"label": " ", "spans": [[0, 1]]}]), "label is blank"),
         (line(mentions=[{"label": "A", "spans": [0, 1]}]), "pairs of integers"),
         (line(mentions=[{"label": "A", "spans": [[2, 33]]}]), "<= 31"),
@@ -77,12 +77,12 @@ def test_w2ner_lists_every_word_of_a_mention(read):
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        ({"sentence": ["a"]}, "a list under 'ner'"),
-        ({"tokens": ["a"], "ner": []}, "expected"),
+        ({"sentence": ["a"]}, "has no annotation"),
+        ({"tokens": ["a"], "ner": []}, "under 'sentence'"),
         ({"sentence": ["a", 1], "ner": []}, "must be a string"),
         ({"sentence": ["a"], "ner": [{"index": [1], "type": "T"}]}, "from 0 to 0"),
-        ({"sentence": ["a"], "ner": [{"index": [-1], "type": "T"}]}, "from 0 to 0"),
-        ({"sentence": ["a"], "ner": [{"index": [], "type": "T"}]}, "must be integers"),
+        ({"sentence": ["a"], "ner": [{"index": [-1], "type": "T"}]}, "from 0 up"),
+        ({"sentence": ["a"], "ner": [{"index": [], "type": "T"}]}, "whole numbers"),
     ],
 )
 def test_a_bad_w2ner_sentence_is_named(read, bad, cause):

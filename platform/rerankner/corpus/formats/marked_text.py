@@ -29,6 +29,7 @@ _ELEMENTS = re.compile(
 )
 _HAS_BRACKETS = re.compile(rf"\[[^\[\]\n]++(?:{_CLOSING})")
 _HAS_ELEMENTS = re.compile(r"<(?:START:|[A-Z])[^<>\n]*+>[^<>\n]++(?:<END>|</[A-Z][\w.-]*+>)")
+_XML = re.compile(r'(?s)<\?xml|<.*?\s(?i:start|begin|spans|offset)="[0-9][^<>]{0,500}+(?<=/)>')  # or it has offsets
 _TEXT = re.compile("texts?|sentences?|utterances?")
 _RASA = re.compile(r"(?:## |- )(intent|synonym|regex|lookup):")
 
@@ -43,7 +44,7 @@ _TRACE = re.compile(r"\*(?:[A-Za-z?]+\*)?(?:[-=][0-9]+)*")
 def _has_marks(source: Source) -> bool:
     has_marks = _HAS_BRACKETS.search(source.head) or _HAS_ELEMENTS.search(source.head)
     rows = (line.split() for line in source.head_lines if line.strip())
-    return bool(has_marks) and not source.head.startswith("<?xml") and not looks_tagged([*rows])
+    return bool(has_marks) and not _XML.match(source.head) and not looks_tagged([*rows])
 
 
 def _read_lines(source: Source, options: ReadOptions) -> Iterator[Document]:

@@ -3,20 +3,23 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
+from xml.etree.ElementTree import SubElement
 
 from rerankner.corpus.concept_ids import listed_ids
 from rerankner.corpus.document import Document, Relation, Span
 from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format, starts_with
 from rerankner.corpus.reading.annotations import Annotation, place_mentions, quotations_fit
 from rerankner.corpus.reading.facts import OF_RELATIONS, UNREAD_EVENTS, UNREADABLE, Link, details_of, is_name, linked
+from rerankner.corpus.reading.mapping.paths import at
 from rerankner.corpus.reading.markup import Node, has_root, parse_xml
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.records import Record, has_keys, is_span, list_under, record_id, records
+from rerankner.corpus.reading.records import Record, first_record, has_keys, is_span, list_under, record_id, records
 from rerankner.corpus.reading.source import Source, Where, text_problem
 
 _PASSAGE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.DOTALL)
 RELATION_LABEL = re.compile(r"[^\W\d_]{2}")  # its type stands where a mention has its start
 
+_BIOC_JSON = "to_array(not_null(documents, PubTator3, @))"  # a collection, the answer of PubTator 3, or a document
 _MAX_GAP = 10_000
 # Infons about how an annotation was made. BC5CDR's marks a coordination and its parts, as their spans already do.
 BOOKKEEPING = ("annotator", "updated_at", "CompositeRole")
@@ -68,8 +71,8 @@ def _between_concepts(source: Source, where: Where, label: str, head: str, tail:
 
 
 def _read_bioc(source: Source, options: ReadOptions) -> Iterator[Document]:
-    """BioC XML: passages at stated offsets, and annotations with one `location` for each fragment."""
-    for document in parse_xml(source).every("document"):
+    """BioC: passages at stated offsets, and annotations with one `location` for each fragment."""
+    for document in _bioc_documents(source):
         passages = (
             (node.line, source.integer(node.line, node.findtext("offset"), "an offset"), node.findtext("text", ""))
             for node in document.every(".//*[offset][text]")  # passages, or the sentences in them
@@ -79,6 +82,34 @@ def _read_bioc(source: Source, options: ReadOptions) -> Iterator[Document]:
         mentions = place_mentions(source, text, [_bioc_annotation(source, node) for node in nodes], options)
         found = Document(text=text, id=document.findtext("id"), mentions=mentions)
         yield linked(source, found, (node.get("id") for node in nodes), *_bioc_relations(source, document))
+
+
+def _is_bioc(source: Source) -> bool:
+    has_passages = f"!text && type({_BIOC_JSON}[0].passages[0].offset) == 'number'"
+    return has_root("collection")(source) or at(has_passages, first_record(source))
+
+
+def _bioc_documents(source: Source) -> list[Node]:
+    if source.head.startswith("<"):
+        return parse_xml(source).every("document")
+    return [_as_xml("document", each, where) for where, record in records(source) for each in at(_BIOC_JSON, record)]
+
+
+def _as_xml(tag: str, value: object, where: Where, depth: int = 0) -> Node:
+    """BioC's JSON is its XML, with a list such as `passages` for each kind of element, and `infons` as an object."""
+    node = Node(tag)
+    node.line = where if isinstance(where, int) else int(where.split()[1].rstrip(","))
+    for key, each in value.items() if isinstance(value, dict) and depth < 5 else ():
+        if key == "infons" and isinstance(each, dict):
+            # PubTator 3 has an object for each end of a relation.
+            node.extend(_as_xml("infon", {"key": k, "": at("identifier", v) or v}, where, 4) for k, v in each.items())
+        elif isinstance(each, list):
+            node.extend(_as_xml(key.removesuffix("s"), item, where, depth + 1) for item in each)
+        elif isinstance(each, str | int | float) and not text_problem(text := str(each)):
+            node.set(key, text)
+            SubElement(node, key).text = text
+    node.text = node.get("")
+    return node
 
 
 def _bioc_annotation(source: Source, node: Node) -> Annotation:
@@ -198,5 +229,5 @@ def _text_of(source: Source, passages: Iterable[tuple[Where, int, str]]) -> str:
 
 
 PUBTATOR = Format("pubtator", starts_with(r"[^|\s]+\|t\|"), _read_pubtator)
-BIOC = Format("bioc", has_root("collection"), _read_bioc)
+BIOC = Format("bioc", _is_bioc, _read_bioc)
 BIGBIO = Format("bigbio", has_keys("passages", "entities"), _read_bigbio)

@@ -1,7 +1,7 @@
 """Which annotation is gold: none that was thrown out or left unfinished, and one answer of several annotators."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from rerankner.corpus.reading.source import Notes, Source, Where
 
 UNKNOWN_WORDS = "has words whose status is unknown, which are not words outside every mention"
 
+_Rows = Callable[[Source], Iterator[tuple[Where, Record]]]
 _Verdict = Literal["done", "out", "open"]
 _WORDS: dict[_Verdict, str] = {
     "done": "accept accepted annotated approved complete completed confirmed correct done finished labeled labelled ok "
@@ -53,14 +54,14 @@ def note_thrown_out(source: Source, where: Where) -> None:
     source.note(where, "Tasks that were rejected, discarded or ignored, skipped")
 
 
-def gold_records(source: Source, options: ReadOptions) -> Iterator[tuple[Where, Record]]:
+def gold_records(source: Source, options: ReadOptions, rows: _Rows = records) -> Iterator[tuple[Where, Record]]:
     """Those that are gold by their status. A key that has other values too, such as `admitted`, is the user's own."""
     keys: list[str] | None = None
-    for where, record in records(source):
-        verdict, reason = _verdict(record, keys) if options.annotated else ("done", "")
+    for where, record in rows(source):
+        verdict, reason = verdict_on(record, keys) if options.annotated else ("done", "")
         if verdict != "done" and keys is None:  # most files have no status, and are read only once
-            keys = _status_keys(source)
-            verdict, reason = _verdict(record, keys)
+            keys = _status_keys(rows(source))
+            verdict, reason = verdict_on(record, keys)
         if verdict == "out":
             source.notes.detect(f"{reason} for texts that were thrown out")
             note_thrown_out(source, where)
@@ -69,19 +70,19 @@ def gold_records(source: Source, options: ReadOptions) -> Iterator[tuple[Where, 
 
 
 def is_thrown_out(source: Source, where: Where, mention: object) -> bool:
-    found = isinstance(mention, dict) and (_verdict(mention)[0] == "out" or mention.get("correct") is False)
+    found = isinstance(mention, dict) and (verdict_on(mention)[0] == "out" or mention.get("correct") is False)
     source.note(where, "Mentions that were rejected or deleted, left out", found)
     return found
 
 
-def _status_keys(source: Source) -> list[str]:
+def _status_keys(rows: Iterator[tuple[Where, Record]]) -> list[str]:
     keys = [*_STATUS_KEYS]
-    for _, record in records(source):
+    for _, record in rows:
         keys = [key for key in keys if record.get(key) in (None, "") or _plain(record[key]) in _VERDICTS]
     return keys
 
 
-def _verdict(record: Mapping[str, Any], keys: list[str] | None = None) -> tuple[_Verdict, str]:
+def verdict_on(record: Mapping[str, Any], keys: list[str] | None = None) -> tuple[_Verdict, str]:
     for key in _OUT_IF_TRUE:
         if record.get(key) is True:
             return "out", f"{key}: true"

@@ -16,7 +16,6 @@ from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import (
     Record,
     first_record,
-    has_keys,
     holds_spans,
     json_values,
     list_under,
@@ -261,35 +260,6 @@ def _are_spacy_pairs(source: Source) -> bool:
     return any(start.match(source.head) for start in (_JSON_ARRAY, _JSON_LINES, _PYTHON)) or _is_wrapped(source)
 
 
-def _read_dataturks(source: Source, options: ReadOptions) -> Iterator[Document]:
-    """Dataturks: `{"content", "annotation": [{"label": [...], "points": [{"start", "end"}]}]}`, with inclusive ends."""
-    for where, record in records(source):
-        text = text_of(source, where, record, "content")
-        match record.get("metadata") if options.annotated else None:
-            case {"status": "skipped" | "deleted"} | {"evaluation": "INCORRECT"}:
-                review.note_thrown_out(source, where)
-                continue
-        if options.annotated and record.get("annotation") is None:
-            review.skip_unannotated(source, where, options)
-            continue
-        entries = source.value(where, record, "annotation", list) if options.annotated else []
-        annotations = [each for entry in entries for each in _dataturks_annotations(source, where, text, entry)]
-        yield Document(text=text, mentions=place_mentions(source, text, annotations, options))
-
-
-def _dataturks_annotations(source: Source, where: Where, text: str, entry: object) -> Iterator[Annotation]:
-    points = source.value(where, entry, "points", list)
-    assert isinstance(entry, dict)
-    labels = [entry["label"]] if isinstance(entry.get("label"), str) else source.value(where, entry, "label", list)
-    source.note(where, "Regions with no label, skipped", not labels)
-    for point in points:
-        start, end = (source.value(where, point, key, int) for key in ("start", "end"))
-        quoted = point["text"] if isinstance(point.get("text"), str) else None
-        is_exclusive = text[start:end] == quoted  # as some converters to this format write it
-        yield from (Annotation(where, label, [(start, end + (not is_exclusive))], quoted) for label in labels)
-
-
 DOCCANO = Format("doccano", _is_like_doccano, _read_doccano, copies="each member")
 PRODIGY = Format("prodigy", _is_prodigy, _read_prodigy, copies="each answer")
 SPACY_TUPLES = Format("spacy-tuples", _are_spacy_pairs, _read_spacy)
-DATATURKS = Format("dataturks", has_keys("content", "annotation"), _read_dataturks)

@@ -1,16 +1,15 @@
 """A table with a mention a row: its start, end and label, and either its whole text or the name of that text's file."""
 
+import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePosixPath
 
 from rerankner.corpus.document import Document, Span
 from rerankner.corpus.formats.format import Format
-from rerankner.corpus.formats.review import is_thrown_out, merged
 from rerankner.corpus.formats.tags import are_tags
 from rerankner.corpus.formats.word_columns import values_by_column
-from rerankner.corpus.reading.annotations import Annotation, place_mentions, quotations_fit, with_crlf_counted
+from rerankner.corpus.reading.mapping.paths import Paths
+from rerankner.corpus.reading.mapping.reader import read_mapped, stated_spans
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import first_record, holds_records, records
 from rerankner.corpus.reading.source import Source, Where
@@ -66,39 +65,17 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
         raise source.error(1, "expected a row of headings that include start, end and label.")
     start, end, label = (_named(heading, *patterns)[0] for patterns in ([_START], [_END], _LABELS))
     rows = list(_rows(source, heading))
-    spans = {
-        line: source.span(line, _offset(row[start]), _offset(row[end]))
-        for line, row in rows
-        if (row[start] + row[end] + row[label]).strip()  # or else its text has no mentions
-    }
-
-    whole, quotation = _text_columns(heading, [(row, spans[line]) for line, row in rows if line in spans], label)
-    name = next((column for column in _named(heading, *_NAMES) if column not in (whole, quotation)), None)
-    annotator = next(iter(_named(heading, _ANNOTATOR)), "")
+    spans = [(row, span) for _, row in rows for span in stated_spans(row[start], row[end])]
+    whole, quotation = _text_columns(heading, spans, label)
     source.notes.detect(f"texts in the column {whole!r}" if whole else "texts in files of their own")
-
-    # By the text's name and content, and then by who annotated it.
-    found: dict[tuple[str, str], dict[str | None, list[Annotation]]] = defaultdict(lambda: defaultdict(list))
-    key = ("", "")
-    for line, row in rows:
-        given = (row[name].strip() if name else "", row[whole] if whole else "")
-        key = given if given[1] or given[0] not in ("", key[0]) else key  # they may be filled in only once
-        annotations = found[key][row.get(annotator)]
-        if line in spans and not is_thrown_out(source, line, row):
-            quoted = quotation and row[quotation].strip()
-            annotations.append(Annotation(line, row[label].strip(), [spans[line]], quoted))
-
-    answers = [
-        (number, id, text if whole else _text_beside(source, id), annotations)
-        for number, ((id, text), by_annotator) in enumerate((found or {key: {None: []}}).items())
-        for annotations in by_annotator.values()
-    ]
-    counted = with_crlf_counted(source, [answer[2:] for answer in answers], options)
-    copies = defaultdict(list)
-    for (number, id, text, _), moved in zip(answers, counted, strict=True):
-        mentions = place_mentions(source, text, _with_exclusive_ends(text, moved), options)
-        copies[number].append(Document(text=text, id=id or (None if whole else source.stem), mentions=mentions))
-    return (merged(each, options, source.notes, source.name) for each in copies.values())
+    name = next((column for column in _named(heading, *_NAMES) if column not in (whole, quotation)), None)
+    annotator = next(iter(_named(heading, _ANNOTATOR)), None)
+    columns = {"id": name, "text": whole, "start": start, "end": end, "label": label}
+    columns |= {"quote": quotation, "annotator": annotator}
+    if {"file", "line", "beginoffset"} <= {*heading.plain_names}:  # Amazon Comprehend's, with a document a line
+        columns["line"] = heading.names[heading.plain_names.index("line")]
+    paths = Paths.model_validate({key: json.dumps(column) for key, column in columns.items() if column})
+    return read_mapped(paths, source, options, rows)
 
 
 def _text_columns(
@@ -119,20 +96,6 @@ def _text_columns(
     whole = next(filter(is_whole, _named(heading, _TEXT)), None)
     others = (column for column in _named(heading, _QUOTATION) if column not in (label, whole))
     return whole, next((column for column in others if is_quotation(column) or is_part(column)), None)
-
-
-def _offset(cell: str) -> str:
-    return cell.strip().removesuffix(".0")  # pandas adds that to a column with gaps
-
-
-def _text_beside(source: Source, name: str) -> str:
-    return source.companion(f"{PurePosixPath(name).name.removesuffix('.txt') or source.stem}.txt").text
-
-
-def _with_exclusive_ends(text: str, annotations: Sequence[Annotation]) -> Sequence[Annotation]:
-    longer = [each._replace(spans=[(start, end + 1) for start, end in each.spans]) for each in annotations]
-    is_inclusive = all(each.quoted for each in annotations) and quotations_fit(text, longer)
-    return longer if is_inclusive else annotations
 
 
 SPAN_ROWS = Format("span-rows", recognises, read, text_suffixes=(".txt",))

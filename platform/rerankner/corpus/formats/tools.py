@@ -54,9 +54,9 @@ def restored(
     joins = [link for link in links if link.label in KINDS]
     has_chains = any(link.label == SAME_ENTITY for link in joins)
     has_chains |= isinstance(kept, dict) and all(each.label == LABEL for each in mentions)
-    mention_of = _groups(link for link in joins if link.label == SAME_MENTION)
+    mention_of = groups(link for link in joins if link.label == SAME_MENTION)
     if joins or has_chains:
-        ids, mentions = _joined(source, where, document, ids, mention_of, _groups(joins) if has_chains else None)
+        ids, mentions = _joined(source, where, document, ids, mention_of, groups(joins) if has_chains else None)
     if isinstance(kept, dict):
         fields = kept | {"text": document.text}
         between_concepts = take_relations(source, where, fields, 0)
@@ -113,7 +113,7 @@ def _with_details(source: Source, where: Where, mentions: Sequence[Mention], car
     return tuple(found)
 
 
-def _groups(links: Iterable[Link]) -> dict[Hashable, Hashable]:
+def groups(links: Iterable[Link]) -> dict[Hashable, Hashable]:
     """For each region, one that stands for all that it is linked to."""
     above: dict[Hashable, Hashable] = {}
 

@@ -25,8 +25,8 @@ _VALUE = re.compile(r"((?:\\.|[^\\|\[])++)(?:\[([0-9]+)\])?")
 _LINK = re.compile(r"(?<!\\)->([0-9]+)-([0-9]+)")
 _ADDRESS = re.compile(r"([0-9]+-[0-9.]+)(?:\[([0-9]+)(?:_([0-9]+))?\])?")
 _STACKED, _LISTED = re.compile(r"(?<!\\)\|"), re.compile(r"(?<!\\);")
-_LABEL_FEATURE = re.compile(r"value|(entity_?)?(label|type|category|class|tag)s?", re.IGNORECASE)
-_SYNTAX = re.compile(r"\.dkpro\.core\.api\.(?!ner\.)")  # parts of speech, lemmas, chunks and so on
+LABEL_FEATURE = re.compile(r"value|(entity_?)?(label|type|category|class|tag)s?", re.IGNORECASE)
+SYNTAX = re.compile(r"\.dkpro\.core\.api\.(?!ner\.)")  # parts of speech, lemmas, chunks and so on
 
 
 class _Layer(NamedTuple):
@@ -99,9 +99,9 @@ def _columns(source: Source, options: ReadOptions) -> _Columns:
             targets = {first - 1: own.pop(first - 1).removeprefix("BT_")}
             label = _label_column(own) if own else None
             others = {column: feature for column, feature in own.items() if column != label}
-            columns.relations.extend([] if _SYNTAX.search(name) else [_Layer(name, label, others, targets)])
+            columns.relations.extend([] if SYNTAX.search(name) else [_Layer(name, label, others, targets)])
         else:
-            labels = [] if _SYNTAX.search(name) else [_label_column(own)]
+            labels = [] if SYNTAX.search(name) else [_label_column(own)]
             labels = [column for column in own if column + 1 in options.tag_columns] if options.tag_columns else labels
             # A slot has a column of roles, and then one of targets.
             targets = {column: layer for column, layer in own.items() if own.get(column - 1, "").startswith("ROLE_")}
@@ -114,7 +114,7 @@ def _columns(source: Source, options: ReadOptions) -> _Columns:
 
 
 def _label_column(features: Mapping[int, str]) -> int:
-    return min(features, key=lambda c: (not _LABEL_FEATURE.fullmatch(features[c]), features[c] == "identifier"))
+    return min(features, key=lambda c: (not LABEL_FEATURE.fullmatch(features[c]), features[c] == "identifier"))
 
 
 def _tokens(source: Source, width: int) -> tuple[Document, list[_Row]]:
@@ -143,7 +143,7 @@ def _tokens(source: Source, width: int) -> tuple[Document, list[_Row]]:
         sentences[sentence] = (sentences.get(sentence, span)[0], span[1])
         rows.append(_Row(line, span, cells))
     document = Document(text="".join(parts), tokens=tuple(tokens), sentences=tuple(sentences.values()))
-    return replace(document, id=_document_name(source), _origin=source.name), rows
+    return replace(document, id=document_name(source), _origin=source.name), rows
 
 
 def _mentions(row: _Row, columns: _Columns) -> Iterator[tuple[Hashable, Hashable, _Found, Sequence[Link]]]:
@@ -202,7 +202,7 @@ def _unescaped(value: str) -> str:
     return re.sub(r"\\(.)", lambda found: {"t": "\t", "n": "\n", "r": "\r"}.get(found[1], found[1]), value)
 
 
-def _document_name(source: Source) -> str:
+def document_name(source: Source) -> str:
     """A project's export has a folder for each document, with a file for each annotator."""
     folder = PurePosixPath(source.name.replace("::", "/")).parent
     return folder.name if folder.parent.name in ("annotation", "curation") else source.stem

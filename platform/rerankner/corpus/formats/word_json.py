@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
@@ -14,16 +14,14 @@ from rerankner.corpus.chains import LABEL, chained
 from rerankner.corpus.document import OURS, Document, Mention, TokenisedSentence, document_of_words, mention_of_words
 from rerankner.corpus.formats.format import UNREAD_COREFERENCE, Format
 from rerankner.corpus.formats.listed_words import sentence_of, without_affixes
-from rerankner.corpus.formats.review import gold_records, is_thrown_out
+from rerankner.corpus.formats.review import gold_records
 from rerankner.corpus.formats.tags import UNKNOWN, are_marked, are_tags, layer_mentions
-from rerankner.corpus.reading.annotations import is_quoted_as, quotation_in
 from rerankner.corpus.reading.columnar import stored_class_names
 from rerankner.corpus.reading.facts import UNREAD_EVENTS, UNREADABLE, Link, is_name, linked
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import (
     Record,
     first_record,
-    has_keys,
     holds_spans,
     is_span,
     list_under,
@@ -32,85 +30,11 @@ from rerankner.corpus.reading.records import (
 )
 from rerankner.corpus.reading.source import Source, Where, text_problem
 
-# From an entry of a record's list, and the sentence's length, to a mention's words and its label.
-_Mention = Callable[[Source, Where, object, int], tuple[Sequence[int], str]]
 _Placed = tuple[Hashable, Mention]  # with what its relations know it by
 
 _WORD_KEYS = ("tokens", "words", "token", "word", "tokenized_text", "sentence", "sentences", "text")
 _TAG_KEY = re.compile(r"((ner?|bio|iob2?|entity|word)_?)?(tags?|labels?)|ner|bio|iob2?|entities")
 _SPAN_KEYS = ("entities", "label", "labels", "ner", "ners", "clusters")
-
-
-def _read_sentences(
-    words_key: str, mentions_key: str, mention: _Mention, source: Source, options: ReadOptions
-) -> Iterator[Document]:
-    """A record for each sentence, with its words and a list of its mentions."""
-    for where, record in gold_records(source, options):
-        words = source.words(where, source.value(where, record, words_key, list))
-        mentions, places, links = None, [], []
-        if options.annotated:
-            given = source.value(where, record, mentions_key, list)
-            entries = {place: entry for place, entry in enumerate(given) if not is_thrown_out(source, where, entry)}
-            mentions = [mention(source, where, entry, len(words)) for entry in entries.values()]
-            links = [*_numbered_links(source, where, record)]
-            for (place, entry), (indices, label) in zip(entries.items(), mentions, strict=True):
-                places += [place] * any(words[index] for index in indices)  # one of blank words is left out
-                source.label(where, label)
-                if quoted := quotation_in(entry):
-                    _check_quotation(source, where, " ".join(words[index] for index in indices), quoted, options)
-        if (sentence := sentence_of(source, where, words, mentions)).words:
-            document = document_of_words([sentence], record_id(record, "id", "sent_id"), source.counted)
-            yield linked(source, document, places, links)
-        else:
-            source.note(where, "Sentences with no words, skipped")
-
-
-def _numbered_links(source: Source, where: Where, record: Record) -> Iterator[Link]:
-    """As SpERT and Locate-and-Label have them, which count in the list of mentions."""
-    for entry in list_under(record, "relations"):
-        match entry:
-            case {"head": int(head), "tail": int(tail)}:
-                yield Link(where, entry.get("type", entry.get("label")), head, tail)
-            case _:
-                source.note(where, UNREADABLE)
-
-
-def _check_quotation(source: Source, where: Where, found: str, quoted: str, options: ReadOptions) -> None:
-    if is_quoted_as(found, quoted):
-        return
-    if options.offsets in (None, "quoted"):
-        advice = "Mend it, or set `offsets` to code-points to trust the numbers."
-        raise source.error(where, f"a mention quotes {quote(quoted)}, but its words are {quote(found)}. {advice}")
-    source.note(where, "Mentions whose quoted text differs from their offsets, which are used")
-
-
-def _listed(source: Source, where: Where, entry: object, words: int) -> tuple[Sequence[int], str]:
-    indices = source.value(where, entry, "index", list)
-    if not indices or not all(type(index) is int and 0 <= index < words for index in indices):
-        raise source.error(where, f"the indices {quote(indices)} must be integers from 0 to {words - 1}.")
-    return indices, source.value(where, entry, "type", str)
-
-
-def _spanned(label_key: str, source: Source, where: Where, entry: object, words: int) -> tuple[Sequence[int], str]:
-    start, end = (source.value(where, entry, key, int) for key in ("start", "end"))
-    if not 0 <= start < end <= words:
-        raise source.error(where, f"{quote(entry)} needs 0 <= start < end <= {words}; ends are exclusive.")
-    return range(start, end), source.value(where, entry, label_key, str)
-
-
-def _inclusive(source: Source, where: Where, entry: object, words: int) -> tuple[Sequence[int], str]:
-    match entry:
-        case [int(start), int(end), str(label) | [str(label)]] if 0 <= start <= end < words:
-            return range(start, end + 1), label
-    expected = f"a mention as [start, end, label] with 0 <= start <= end < {words}, since ends are inclusive"
-    raise source.unexpected(where, expected, entry)
-
-
-def _sentence_format(name: str, words_key: str, mentions_key: str, mention: _Mention) -> Format:
-    def recognises(source: Source) -> bool:
-        return words_key in (first := first_record(source)) and holds_spans(first.get(mentions_key))
-
-    return Format(name, recognises, partial(_read_sentences, words_key, mentions_key, mention))
 
 
 def _read_documents(key: str, source: Source, options: ReadOptions) -> Iterator[Document]:
@@ -251,11 +175,17 @@ def _read_tagged(source: Source, options: ReadOptions) -> Iterator[Document]:
     """A record for each sentence, with its words and a tag for each: `{"tokens", "ner_tags"}` and the like."""
     words_key, key = _tagged_keys(first_record(source)) or ("tokens", "tags")
     source.notes.detect(f"words under {quote(words_key)} and tags under {quote(key)}")
+    return tagged_documents(source, gold_records(source, options), words_key, key, options)
+
+
+def tagged_documents(
+    source: Source, rows: Iterable[tuple[Where, Record]], words_key: str, key: str, options: ReadOptions
+) -> Iterator[Document]:
     every_word: list[str] = []
     layer: list[str] = []
     places: list[Where] = []
     ids, starts = [], [0]
-    for where, record in gold_records(source, options):
+    for where, record in rows:
         given = record.get(words_key)
         words = given.split() if isinstance(given, str) else source.value(where, record, words_key, list)
         if not options.annotated:
@@ -290,12 +220,6 @@ def _tag(source: Source, where: Where, tag: object) -> str:
     return str(tag)
 
 
-_read_gliner = partial(_read_sentences, "tokenized_text", "ner", _inclusive)
-
-W2NER = _sentence_format("w2ner", "sentence", "ner", _listed)
-LOCATE_AND_LABEL = _sentence_format("locate-and-label", "tokens", "entities", partial(_spanned, "type"))
-CNN_NESTED = _sentence_format("cnn-nested", "tokens", "entity_mentions", partial(_spanned, "entity_type"))
-GLINER = Format("gliner", has_keys("tokenized_text", "ner"), _read_gliner)
 BARTNER = Format("bartner", partial(_has, "ners"), partial(_read_documents, "ners"))
 DYGIE = Format("dygie", partial(_has, "ner"), _read_dygie, has_two_layers=True)
 E2E_COREF = Format("e2e-coref", partial(_has, "clusters"), partial(_read_documents, "clusters"))

@@ -17,7 +17,7 @@ from rerankner.corpus.document import Mention, Span, mention_in
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import LISTED, Source, Where
 
-_QUOTATIONS = ("text", "mention", "surface", "phrase", "quote", "span_text", "entity_text", "entity_value")
+QUOTATIONS = ("text", "mention", "surface", "phrase", "quote", "span_text", "entity_text", "entity_value")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _UNSEEN = re.compile("[\\s\u200b\ufeff\xad]+")
 _Counting = Callable[[int], int]  # from a file's offset to a code point's
@@ -135,7 +135,7 @@ def _nearest(text: str, quoted: str, offset: int) -> Span | None:
 def quotation_in(entry: object) -> str | None:
     if not isinstance(entry, dict):
         return None
-    return next((entry[key] for key in _QUOTATIONS if isinstance(entry.get(key), str)), None)
+    return next((entry[key] for key in QUOTATIONS if isinstance(entry.get(key), str)), None)
 
 
 def is_quoted_as(found: str, quoted: str) -> bool:
@@ -157,7 +157,7 @@ def _agrees(text: str, annotation: Annotation) -> bool:
 
 def _counting(source: Source, text: str, annotations: Sequence[Annotation], options: ReadOptions) -> _Counting | None:
     if options.offsets:
-        return _NAMED[options.offsets](text) if options.offsets in _NAMED else None
+        return COUNTINGS[options.offsets](text) if options.offsets in COUNTINGS else None
     if any(annotation.quoted for annotation in annotations):
         if not quotations_fit(text, annotations):
             for description, counting in _other_countings(text):
@@ -180,7 +180,7 @@ def _other_countings(text: str) -> Iterator[tuple[str, _Counting]]:
     yield "count UTF-16 units", _in_utf16(text)
     yield "count CRLF as one character", _crlf_as_one(text)
     yield "count a line end as two characters", _shifted(text, "(?<!\r)\n|\r(?!\n)", lambda _: 2)
-    yield "count UTF-8 bytes", _shifted(text, "[^\0-\x7f]", lambda character: len(character.encode()))
+    yield "count UTF-8 bytes", _in_utf8(text)
     yield "are one too high, as if they count the byte order mark", lambda offset: offset - 1
 
 
@@ -188,11 +188,15 @@ def _in_utf16(text: str) -> _Counting:
     return _shifted(text, _ASTRAL.pattern, lambda _: 2)
 
 
+def _in_utf8(text: str) -> _Counting:
+    return _shifted(text, "[^\0-\x7f]", lambda character: len(character.encode(errors="surrogatepass")))
+
+
 def _crlf_as_one(text: str) -> _Counting:
     return _shifted(text, "\r\n", lambda _: 1)
 
 
-_NAMED = {"utf-16": _in_utf16, "crlf-as-one": _crlf_as_one}
+COUNTINGS = {"utf-16": _in_utf16, "utf-8": _in_utf8, "crlf-as-one": _crlf_as_one}
 
 
 def _shifted(text: str, pattern: str, size: Callable[[str], int]) -> _Counting:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from rerankner._errors import InputError, quote, suggest
 from rerankner.corpus.formats import (
@@ -14,28 +15,34 @@ from rerankner.corpus.formats import (
     inline,
     jsonl,
     label_studio,
+    mapped,
     marked_text,
     passages,
+    pubannotation,
     span_lists,
     span_rows,
     standoff,
     webanno,
     word_json,
+    xmi,
 )
 from rerankner.corpus.formats.format import Format
 from rerankner.corpus.reading.files import ARCHIVES
+from rerankner.corpus.reading.mapping.paths import at
+from rerankner.corpus.reading.mapping.trees import is_tree
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.records import first_record
+from rerankner.corpus.reading.records import first_record, holds_records, records
 from rerankner.corpus.reading.source import Source
 
 # The first that recognises a file reads it, so the less particular come last.
 _DETECTED = (
-    *(brat.BRAT, docbin.DOCBIN, webanno.WEBANNO),
+    *(brat.BRAT, docbin.DOCBIN, webanno.WEBANNO, xmi.XMI),
     *(marked_text.ONTONOTES_COREF, standoff.ACE, passages.BIOC, marked_text.GENIA, standoff.KNOWTATOR),
-    *(word_json.W2NER, word_json.LOCATE_AND_LABEL, word_json.CNN_NESTED, word_json.HUGGING_FACE),
-    *(word_json.GLINER, passages.BIGBIO, word_json.BARTNER, word_json.DYGIE, word_json.E2E_COREF),
-    *(label_studio.LABEL_STUDIO, span_lists.PRODIGY, span_lists.DATATURKS, span_lists.SPACY_TUPLES),
-    *(span_rows.SPAN_ROWS, span_lists.DOCCANO, jsonl.DOCUMENTS),
+    *(mapped.W2NER, mapped.LOCATE_AND_LABEL, mapped.CNN_NESTED, word_json.HUGGING_FACE),
+    *(mapped.GLINER, passages.BIGBIO, word_json.BARTNER, word_json.DYGIE, word_json.E2E_COREF),
+    *(label_studio.LABEL_STUDIO, span_lists.PRODIGY, mapped.DATATURKS, span_lists.SPACY_TUPLES),
+    *(mapped.MEDCAT_TRAINER, span_rows.SPAN_ROWS),
+    *(span_lists.DOCCANO, pubannotation.PUBANNOTATION, jsonl.DOCUMENTS),
     *(conll2012.CONLL2012, conllu.CONLLU, passages.PUBTATOR, standoff.SHARE),
     *(inline.DAI, inline.SHIBUYA, inline.DAI_OR_SHIBUYA, inline.STATNLP),
     *(columns.SPREADSHEET, marked_text.MARKED_TEXT, columns.COLUMNS),
@@ -46,7 +53,7 @@ _TOKENISED = {"w2ner", "locate-and-label", "cnn-nested", "huggingface", "bartner
 _OF_RECORDS = {*_TOKENISED, "label-studio", "prodigy", "dataturks", "documents"}
 _LOOKALIKES = {"dai", "shibuya", inline.DAI_OR_SHIBUYA.name}
 _NOT_DATA = re.compile(
-    r"(readme|licen[cs]e|copying|changelog|citation)(\.\w+)?|thumbs\.db|desktop\.ini|~\$.*"
+    r"(readme|licen[cs]e|copying|changelog|citation)(\.\w+)?|thumbs\.db|typesystem\.xml|desktop\.ini|~\$.*"
     r"|.*\.(conf|copyright|css|dtd|html?|ids?|md|pdf|py|sh|xsd|xsl|ya?ml)",
     re.IGNORECASE,
 )
@@ -62,7 +69,7 @@ def is_data(file_name: str) -> bool:
 def format_of(source: Source, options: ReadOptions) -> Format:
     if options.format:
         return _named(options.format)
-    if format := detect(source, options):
+    if format := _of_mapping([source], options) or detect(source, options):
         return format
     if not source.head:
         return jsonl.DOCUMENTS
@@ -81,6 +88,11 @@ def annotations_of(source: Source, options: ReadOptions) -> Source:
 def choose_files(location: str, sources: Sequence[Source], options: ReadOptions) -> tuple[Format, list[Source]]:
     """The one format of a folder's files, and the files to read in it."""
     data = [source for source in sources if is_data(source.file_name)]
+    if not options.format and (format := _of_mapping(found_trees := tree_files(data), options)):
+        table = PurePosixPath(options.mapping.texts_file or "").name.lower()
+        if chosen := [source for source in found_trees if source.file_name.lower() != table]:
+            return format, chosen
+        raise InputError(f"{location} holds no JSON, XML or table for the mapping to read.")
     stems = {source.file_name.lower().removesuffix(".ann") for source in data if brat.BRAT.recognises(source)}
     by_format: dict[Format | None, list[Source]] = defaultdict(list)
     for source in data:
@@ -115,6 +127,26 @@ def choose_files(location: str, sources: Sequence[Source], options: ReadOptions)
     return format, [source for source in sources if source in chosen_set]
 
 
+def tree_files(sources: Sequence[Source]) -> list[Source]:
+    """Those that a mapping is for. Among several files, a `.txt` is a text, whatever it looks like."""
+    if len(sources) > 1:
+        sources = [each for each in sources if is_data(each.file_name) and not each.file_name.lower().endswith(".txt")]
+    return [*filter(is_tree, sources)]
+
+
+def is_ours(source: Source) -> bool:
+    """Whether it has a mention as the document format writes them."""
+    is_json = holds_records(source)
+    return is_json and any(at("text && mentions[0].label && mentions[0].spans[0][1]", r) for _, r in records(source))
+
+
+def _of_mapping(sources: Sequence[Source], options: ReadOptions) -> Format | None:
+    """The same settings also serve for predictions and for other splits, which may be in the document format."""
+    if not (paths := options.mapping.given) or (paths.get("mentions") != "mentions" and any(map(is_ours, sources[:1]))):
+        return None
+    return mapped.mapped("mapping", is_tree, **paths)
+
+
 def detect(source: Source, options: ReadOptions) -> Format | None:
     format = next((format for format in _DETECTED if format.recognises(source)), None)
     if format and format.name in _OF_RECORDS and (span_lists.is_doccano_export(source) or options.mentions_key):
@@ -140,5 +172,5 @@ def _unknown(source: Source) -> InputError:
     if source.data.startswith((b"\x80\x03", b"\x80\x04", b"\x80\x05")):
         return InputError(f"{source.name} is a pickle, which could run code as it is loaded. Save it as JSON.")
     number, line = next(((number, line) for number, line in source.lines() if line.strip()), (1, ""))
-    advice = f"Name it with --format or data.format: {', '.join(FORMATS)}."
+    advice = f"Give a `mapping`, or name it with --format or data.format: {', '.join(FORMATS)}."
     return source.error(number, f"cannot tell the format of a file that starts {quote(line)}. {advice}")

@@ -1,10 +1,11 @@
 """What a user or a caller can tell the readers."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from rerankner._settings import Strict, as_list, setting
+from rerankner.corpus.reading.mapping.paths import Paths
 
 Label = Annotated[str, Field(pattern=r"\S")]
 
@@ -41,10 +42,11 @@ class ReadSettings(Strict):
     mentions_key: str | None = setting(
         None, "The key that holds a text's `[start, end, label]` mentions, if several keys do"
     )
-    offsets: Literal["code-points", "utf-16", "crlf-as-one", "quoted"] | None = setting(
+    offsets: Literal["code-points", "utf-16", "utf-8", "crlf-as-one", "quoted"] | None = setting(
         None,
-        "Trusts offsets as `code-points`, `utf-16` units or `crlf-as-one`, or moves each mention to its `quoted` "
-        "text. Without it, the counting is inferred, and offsets that disagree with their text are an error",
+        "Trusts offsets as `code-points`, `utf-16` units, `utf-8` bytes or `crlf-as-one`, or moves each mention to "
+        "its `quoted` text. Without it, the counting is inferred, and offsets that disagree with their text are an "
+        "error",
     )
     empty_annotations: Literal["negative", "skip"] = setting(
         "negative", "A document with an empty annotation file has no entities (`negative`), or is left out (`skip`)"
@@ -63,6 +65,17 @@ class ReadSettings(Strict):
     labels: Annotated[list[Label], BeforeValidator(as_list), Field(min_length=1)] | None = setting(
         None, "The labels to keep, after renaming. Without it, all are kept"
     )
+    mapping: Paths = Paths()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_dotted_keys(cls, given: Any) -> Any:
+        """`--set mapping.text=body` comes as one key."""
+        dotted = [key for key in given if str(key).startswith("mapping.")] if isinstance(given, dict) else []
+        if not dotted or not isinstance(section := given.get("mapping", {}), dict):
+            return given
+        paths = {key.removeprefix("mapping."): given[key] for key in dotted} | section
+        return {key: value for key, value in given.items() if key not in dotted} | {"mapping": paths}
 
 
 class ReadOptions(ReadSettings):

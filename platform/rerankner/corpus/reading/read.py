@@ -1,8 +1,10 @@
 """Reads a corpus, and accounts for every file and document that does not end up in it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path, PurePosixPath
@@ -20,8 +22,12 @@ from rerankner.corpus.reading import columnar, detection, limits, workbooks
 from rerankner.corpus.reading.detection import SAVED_WITH_DATASET, detect, format_of, is_data
 from rerankner.corpus.reading.facts import with_empty_relations, with_false_flags
 from rerankner.corpus.reading.files import ARCHIVES, Files, open_location, read_file
+from rerankner.corpus.reading.mapping.inference import with_inferred_mapping
 from rerankner.corpus.reading.options import ReadOptions, ReadSettings
-from rerankner.corpus.reading.source import LISTED, Notes, Source
+from rerankner.corpus.reading.source import LISTED, Notes, ShapeError, Source, checkpoint
+
+# These take whatever JSON, table or markup no other format has recognised.
+_CATCH_ALLS = ("documents", "spreadsheet", "columns", "marked-text")
 
 
 @dataclass(frozen=True)
@@ -46,17 +52,8 @@ def read_files(files: Files, settings: ReadSettings, notes: Notes) -> Corpus:
         splits = sorted({path.parent.name for path in files.selected if path.suffix == ".arrow"})
         if splits[1:]:
             raise InputError(f"{location} has the splits {', '.join(splits)}. Name one, as in FOLDER/{splits[0]}.")
-    if len(sources) == 1:
-        only = detection.annotations_of(sources[0], options)
-        if only is not sources[0]:
-            limits.check_items(location, (_items(source, options) for source in (only, *sources)))
-        format = format_of(only, options)
-        documents = list(_documents(only, format, options))
-    else:
-        format, chosen = detection.choose_files(location, sources, options)
-        documents = [document for source in chosen for document in _named_by_file(source, format, options)]
-        unread = {source for source in sources if not SAVED_WITH_DATASET.fullmatch(source.file_name)} - set(chosen)
-        _account_for(unread, files, format, options)
+    choose = partial(_chosen, files, sources)
+    format, documents = _recognised_or_inferred(sources, options, choose, partial(_read_chosen, files, sources))
     if options.annotated and options.layer is None and format.has_two_layers and not any(d.mentions for d in documents):
         documents.clear()
         return read_files(files, settings.model_copy(update={"layer": "coreference"}), notes)
@@ -78,7 +75,64 @@ def read_source(source: Source, options: ReadOptions) -> Iterator[Document]:
     """One file's documents, every one of them."""
     source = replace(source, count_characters=limits.allowance(source.name))
     limits.check_items(source.name, [_items(source, options)])
-    return _documents(source, format_of(source, options), options)
+    _, documents = _recognised_or_inferred(
+        [source],
+        options,
+        lambda options: (format_of(source, options), [source]),
+        lambda format, _, options: [*_documents(source, format, options)],
+    )
+    return iter(documents)
+
+
+def _recognised_or_inferred(
+    sources: Sequence[Source],
+    options: ReadOptions,
+    choose: Callable[[ReadOptions], tuple[Format, list[Source]]],
+    read: Callable[[Format, list[Source], ReadOptions], list[Document]],
+) -> tuple[Format, list[Document]]:
+    """A mapping is looked for only after the readers have failed, so it never changes what they can read."""
+    if not sources or options.format or options.mapping.given or not options.annotated:
+        format, chosen = choose(options)
+        return format, read(format, chosen, options)
+    forget_notes, known = checkpoint(sources), None
+    try:
+        known, chosen = choose(options)
+        return known, read(known, chosen, options)
+    except InputError as error:
+        is_guess = known is None or known.name in _CATCH_ALLS
+        if not (is_guess or isinstance(error, ShapeError)) or (known is jsonl.DOCUMENTS and _has_ours(chosen)):
+            raise
+        forget_notes()
+        may_read = known is None or known.name in (*_CATCH_ALLS, "doccano", "span-rows")
+        options = with_inferred_mapping(detection.tree_files(sources), options, error, may_read=may_read)
+    format, chosen = choose(options)
+    return format, read(format, chosen, options)
+
+
+def _has_ours(sources: Sequence[Source]) -> bool:
+    with suppress(InputError):
+        return any(map(detection.is_ours, sources))
+    return True  # it is damaged, and the reader has said where
+
+
+def _chosen(files: Files, sources: Sequence[Source], options: ReadOptions) -> tuple[Format, list[Source]]:
+    if len(sources) != 1:
+        return detection.choose_files(files.location, sources, options)
+    only = detection.annotations_of(sources[0], options)
+    if only is not sources[0]:
+        limits.check_items(files.location, (_items(source, options) for source in (only, *sources)))
+    return format_of(only, options), [only]
+
+
+def _read_chosen(
+    files: Files, sources: Sequence[Source], format: Format, chosen: Sequence[Source], options: ReadOptions
+) -> list[Document]:
+    if len(sources) == 1:
+        return list(_documents(chosen[0], format, options))
+    documents = [document for source in chosen for document in _named_by_file(source, format, options)]
+    unread = {source for source in sources if not SAVED_WITH_DATASET.fullmatch(source.file_name)} - set(chosen)
+    _account_for(unread, files, format, options)
+    return documents
 
 
 def _source(files: Files, path: PurePosixPath, notes: Notes) -> Source:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain
@@ -39,6 +40,10 @@ _MARKS = {
 _KEPT = re.compile("[\udc00-\udcff]")
 _AS_WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "surrogateescape") for byte in range(128, 256)}
 _FOREIGN = re.compile(rb"[\xc0-\xfe]{5}")  # no Western word has so many accents in a row, and no UTF-8 such bytes
+
+
+class ShapeError(InputError):
+    """The file is not laid out as its reader expects, and so may be another tool's."""
 
 
 class BadRecord(NamedTuple):
@@ -135,7 +140,7 @@ class Source:
         text, stray = self._decode(self.data)
         self.check_text(1, text)
         if stray:
-            self.note(stray, NOT_UTF8)
+            self.note_once(stray, NOT_UTF8)
         return text
 
     def check_text(self, line: int, text: str) -> None:
@@ -153,14 +158,14 @@ class Source:
 
     def companion(self, *names: str) -> "Source":
         if (found := self.find(names)) is None:
-            raise InputError(f"{self.name} needs its text, {names[0]}, in its own folder or in one beside that.")
+            raise ShapeError(f"{self.name} needs its text, {names[0]}, in its own folder or in one beside that.")
         return found
 
     def error(self, where: Where, problem: str) -> InputError:
         return InputError(f"{self.place(where)}: {problem}")
 
     def unexpected(self, where: Where, expected: str, found: object) -> InputError:
-        return self.error(where, f"expected {expected}, but found {quote(found)}.")
+        return ShapeError(f"{self.place(where)}: expected {expected}, but found {quote(found)}.")
 
     def counted(self, mention: Mention) -> Mention:
         self.count_characters(len(mention.text))
@@ -195,7 +200,7 @@ class Source:
     def value(self, where: Where, record: object, key: str, kind: type[_T]) -> _T:
         value = record.get(key) if isinstance(record, dict) else None
         if type(value) is not kind:
-            raise self.error(where, f"expected {_KINDS[kind]} under {key!r}, in {quote(record)}.")
+            raise ShapeError(f"{self.place(where)}: expected {_KINDS[kind]} under {key!r}, in {quote(record)}.")
         return value
 
     def integer(self, where: Where, value: str | None, what: str) -> int:
@@ -223,6 +228,21 @@ class Source:
         if not (label := self.string(where, value, "a mention's label")).strip():
             raise self.error(where, "a mention's label is blank.")
         return label
+
+
+def checkpoint(sources: Sequence[Source]) -> Callable[[], None]:
+    """Gives a way to take back what a reader notes of these files, but not what is noted only once, for all readers."""
+    notes = sources[0].notes
+    before = deepcopy((notes._counts, notes._places, notes.detected))
+    noted = {source: {*source._noted} for source in sources if source._noted}
+
+    def take_back() -> None:
+        notes._counts, notes._places, notes.detected = before
+        for source in sources:
+            for where, kind in sorted(source._noted - noted.get(source, set()), key=str):
+                source.note(where, kind)
+
+    return take_back
 
 
 def once_a_source(find: Callable[[Source], _T]) -> Callable[[Source], _T]:
