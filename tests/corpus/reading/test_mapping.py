@@ -145,6 +145,11 @@ READ = {
     ),
     "Kili": listed(lambda s, e, t, q: {"categories": [{"name": t}], "beginOffset": s, "endOffset": e, "content": q}),
     "bytes": listed(plain, "bytes"),
+    "bytes under known keys": listed(plain, "bytes", text="text", key="entities"),
+    "links beside the elements": xml_files(
+        lambda text, m: xml("Task", xml("TEXT", text) + xml("TAGS", m + xml("TLINK", fromID="a", toID="b", type="B"))),
+        lambda s, e, t, q: xml(t, id=f"E{s}", start=s, end=e, text=q, modality="FACTUAL"),
+    ),
     "counted from 1": listed(lambda s, e, t, _: plain(s + 1, e, t, _)),
     "other names": listed(lambda s, e, t, _: {"nr": 7, "bis": e, "von": s, "art": t}),
     "triples": listed(lambda s, e, t, _: [s, e, t]),
@@ -203,6 +208,17 @@ REFUSED = {
     "rival labels": listed(lambda s, e, t, _: {"label": t, "start": s, "end": e, "type": "NAME" if s else "OTHER"}),
     "a constant type": listed(lambda s, e, t, _: {"start": s, "end": e, "type": "entity", "wert": t, "sure": "yes"}),
     "a length under end": listed(lambda s, e, t, _: plain(s, e - s, t, _)),
+    "Rasa's normal forms": listed(lambda s, e, t, q: {"start": s, "end": e, "value": q[:2], "entity": t}),
+    "a list of answers": each(lambda _, text, m: {"text": text, "ner.responses": [m]}, plain),
+    "words under known keys": listed(plain, "words", text="text", key="entities"),
+    "characters beside tokens": each(
+        lambda _, text, m: {"text": text, "tokens": text.split(), "entities": m},
+        lambda s, e, t, _: {"start": s, "end": e, "type": t},
+    ),
+    "a collection that is not BioC": xml_files(
+        lambda text, m: xml("collection", xml("document", xml("text", text) + m)),
+        lambda s, e, t, q: xml("entity", q, start=s, end=e, type=t),
+    ),
     "rival lists": each(lambda _, text, m: {"body": text, "first": m, "second": m[:1]}, plain),
     "words": listed(plain, "words"),
     "words in a list, inclusive": each(

@@ -122,3 +122,10 @@ def test_the_text_that_a_table_of_spans_names_is_an_input(write):
     folder = write({"own/gold.csv": "filename,start,end,label\nnote,0,2,X\n", "own/texts/note.txt": "Ow"}) / "own"
     with pytest.raises(InputError, match="is read as part of the input"):
         refuse_overwrite(folder / "texts/note.txt", str(folder / "gold.csv"))
+
+
+def test_a_text_that_a_mapping_may_read_is_not_overwritten(write):
+    write({"azure/labels.json": '{"documents": [{"location": "01.txt"}]}', "azure/01.txt": "Knee", "azure/old.txt": ""})
+    refuse_overwrite(Path("azure/old.txt"), "azure/labels.json")
+    with pytest.raises(InputError):
+        refuse_overwrite(Path("azure/01.txt"), "azure/labels.json")

@@ -73,6 +73,8 @@ def _between_concepts(source: Source, where: Where, label: str, head: str, tail:
 def _read_bioc(source: Source, options: ReadOptions) -> Iterator[Document]:
     """BioC: passages at stated offsets, and annotations with one `location` for each fragment."""
     for document in _bioc_documents(source):
+        if document.find("text") is not None:
+            raise source.unexpected(document.line, "the text in a passage", document.findtext("text"))
         passages = (
             (node.line, source.integer(node.line, node.findtext("offset"), "an offset"), node.findtext("text", ""))
             for node in document.every(".//*[offset][text]")  # passages, or the sentences in them
@@ -85,7 +87,7 @@ def _read_bioc(source: Source, options: ReadOptions) -> Iterator[Document]:
 
 
 def _is_bioc(source: Source) -> bool:
-    has_passages = f"!text && type({_BIOC_JSON}[0].passages[0].offset) == 'number'"
+    has_passages = f"!text && {_BIOC_JSON}[0].passages[0].offset != `null`"
     return has_root("collection")(source) or at(has_passages, first_record(source))
 
 

@@ -37,7 +37,7 @@ def place_mentions(
     for where, label, spans, *_ in annotations:
         source.label(where, label)
         if not spans or any(not 0 <= start < end for start, end in spans):
-            raise source.error(where, f"a mention needs offsets with 0 <= start < end, but has {quote(list(spans))}.")
+            raise source.misfit(where, f"a mention needs offsets with 0 <= start < end, but has {quote(list(spans))}.")
         source.count_characters(sum(min(end - start, len(text)) for start, end in spans))
     counting = _counting(source, text, annotations, options)
     return tuple(_mention(source, text, _recount(annotation, counting), options) for annotation in annotations)
@@ -79,10 +79,10 @@ def _mention(source: Source, text: str, annotation: Annotation, options: ReadOpt
         annotation = _settled(source, text, annotation, options)
     where, label, spans, _, details = annotation
     if beyond := [list(span) for span in spans if span[1] > len(text)]:
-        raise source.error(where, f"{beyond[0]} needs an end <= {len(text)}, the text's length in code points.")
+        raise source.misfit(where, f"{beyond[0]} needs an end <= {len(text)}, the text's length in code points.")
     mention = mention_in(text, spans, label, **details)
     if not mention.spans:
-        raise source.error(where, f"the mention at {quote(list(spans))} covers no visible text.")
+        raise source.misfit(where, f"the mention at {quote(list(spans))} covers no visible text.")
     if text[max(end for _, end in spans) - 1].isspace():
         source.note(where, "Mentions that end in white space, trimmed (if most do, their ends are off by one)")
     return mention

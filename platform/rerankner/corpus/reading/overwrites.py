@@ -13,6 +13,7 @@ from rerankner.corpus.formats import standoff
 from rerankner.corpus.formats.span_rows import SPAN_ROWS
 from rerankner.corpus.reading.detection import is_data
 from rerankner.corpus.reading.files import Files, is_archive, is_hidden, open_location, split_glob, split_location
+from rerankner.corpus.reading.mapping.trees import is_tree
 from rerankner.corpus.reading.source import HEAD_BYTES, Notes, Source
 
 _ANY_NAME = "\0"  # which no file has
@@ -146,3 +147,8 @@ def _named_inside(target: Path, path: PurePosixPath, files: Files) -> Iterator[l
             file.seek(0)
             reports = {line.partition(b"|")[0].decode("utf-8-sig", "replace").strip() for line in file}
             yield from map(standoff.share_text_names, reports | {path.name.partition(".pipe")[0]})
+        elif is_tree(head):  # a mapping may take its text from the file of its own name, or from one that it names
+            yield [f"{path.stem}.txt"]
+            file.seek(0)
+            if any(os.fsencode(target.name) in line for line in file):
+                yield [target.name]

@@ -103,8 +103,8 @@ def _recognised_or_inferred(
         if not (is_guess or isinstance(error, ShapeError)) or (known is jsonl.DOCUMENTS and _has_ours(chosen)):
             raise
         forget_notes()
-        may_read = known is None or known.name in (*_CATCH_ALLS, "doccano", "span-rows")
-        options = with_inferred_mapping(detection.tree_files(sources), options, error, may_read=may_read)
+        name = known.name if known and not is_guess else None
+        options = with_inferred_mapping(detection.tree_files(sources), options, error, name)
     format, chosen = choose(options)
     return format, read(format, chosen, options)
 

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from rerankner._errors import quote
 from rerankner.corpus.reading.columnar import columnar_rows, is_columnar
@@ -29,6 +30,9 @@ _ITEM = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?[0-9]++)"""
 _ARRAY = re.compile(rf"\[\s*+{_ITEM}(?:\s++{_ITEM})++\s*+\]")  # numpy prints no commas
 _TAGS = re.compile(r"(?:(?:O|[BIELSU]-[^\s,]+)(?:[\s,]++|$)){2,}+")
 
+# Every format asks for a file's first record in turn, and that may be the whole file.
+_LAST_ASKED: WeakKeyDictionary[Source, Record] = WeakKeyDictionary()
+
 
 def holds_records(source: Source) -> bool:
     return bool(is_columnar(source) or _START.match(source.head) or _heading_of_lists(source))
@@ -36,7 +40,10 @@ def holds_records(source: Source) -> bool:
 
 def first_record(source: Source) -> Record:
     """Empty if the file holds no records."""
-    return next((record for _, record in records(source)), {}) if holds_records(source) else {}
+    if (first := _LAST_ASKED.get(source)) is None:
+        _LAST_ASKED.clear()
+        first = next((record for _, record in records(source)), {}) if holds_records(source) else {}
+    return _LAST_ASKED.setdefault(source, first)
 
 
 def has_keys(*keys: str) -> Callable[[Source], bool]:

@@ -164,8 +164,11 @@ class Source:
     def error(self, where: Where, problem: str) -> InputError:
         return InputError(f"{self.place(where)}: {problem}")
 
+    def misfit(self, where: Where, problem: str) -> ShapeError:
+        return ShapeError(f"{self.place(where)}: {problem}")
+
     def unexpected(self, where: Where, expected: str, found: object) -> InputError:
-        return ShapeError(f"{self.place(where)}: expected {expected}, but found {quote(found)}.")
+        return self.misfit(where, f"expected {expected}, but found {quote(found)}.")
 
     def counted(self, mention: Mention) -> Mention:
         self.count_characters(len(mention.text))
@@ -200,7 +203,7 @@ class Source:
     def value(self, where: Where, record: object, key: str, kind: type[_T]) -> _T:
         value = record.get(key) if isinstance(record, dict) else None
         if type(value) is not kind:
-            raise ShapeError(f"{self.place(where)}: expected {_KINDS[kind]} under {key!r}, in {quote(record)}.")
+            raise self.misfit(where, f"expected {_KINDS[kind]} under {key!r}, in {quote(record)}.")
         return value
 
     def integer(self, where: Where, value: str | None, what: str) -> int:

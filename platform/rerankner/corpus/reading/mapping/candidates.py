@@ -20,6 +20,7 @@ from rerankner.corpus.reading.source import Source
 MAX_TRIALS = 30_000  # of a way to count in a choice of texts, each on a sample of the mentions
 
 _SAMPLE = 24
+_ROWS_A_TRIAL = 1000  # when two tables are joined
 _FEW = 4  # of the keys that could hold one thing, the likeliest
 _LONGEST = 2000  # characters or words in a mention
 
@@ -68,12 +69,14 @@ class Search:
         self._countings = [counting] if counting else [None, *COUNTINGS]
         self._recounting = cache(lambda counting, text: COUNTINGS[counting](text))
         self._words: Callable[[str], list[str]] = cache(str.split)
+        self._offsets = cache(lambda level: [*_offsets(level)])
         self._own_texts = cache(self._texts_at)
 
     def candidates(self, level: Level, table: tuple[Level, str | None] | None = None) -> list[Candidate]:
         """Those that most mentions fit. With a `table`, and its file if that is another, the texts are there."""
-        if not (offsets := [*_offsets(level)]):
+        if not (offsets := self._offsets(level)):
             return []
+        self._count_trials(1 + (len(level.owners) + len(table[0].owners)) // _ROWS_A_TRIAL if table else 0)
         texts = [t for above in level.lineage() for t in (_joined(above, *table) if table else self._own_texts(above))]
         named = [each for each in offsets if "spans" in each or is_conventional(each)]
         found = self._tried(level, texts, named)
@@ -84,6 +87,11 @@ class Search:
             self._measure(each, each.items)
         return found[: 3 * _FEW]
 
+    def _count_trials(self, trials: int) -> None:
+        self._trials += trials
+        if self._trials > MAX_TRIALS:
+            raise TooIntricateError
+
     def _tried(self, level: Level, texts: Sequence[Texts], offsets: Sequence[dict[str, Any]]) -> list[Candidate]:
         found = []
         for given in offsets:
@@ -92,9 +100,7 @@ class Search:
             sample = items[:: len(items) // _SAMPLE + 1]
             for own in texts:
                 for paths, counting in self._ways(given, own):
-                    self._trials += 1
-                    if self._trials > MAX_TRIALS:
-                        raise TooIntricateError
+                    self._count_trials(1)
                     each = Candidate(level, items, own, paths, counting)
                     self._measure(each, sample)
                     if 2 * sum(map(bool, each.found)) > len(sample) and (quote := _quotation(each, sample)):

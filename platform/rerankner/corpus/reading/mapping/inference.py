@@ -21,25 +21,30 @@ from rerankner.corpus.reading.source import Notes, Source
 _MAX_TABLES = 4  # files among which one of texts is looked for
 _NEARLY_ALL = 0.98  # real annotation has a few mentions inside words
 _SHOWN = 4
+_OF_MANY_TOOLS = ("doccano", "span-rows")  # formats that are told only by keys which many tools use
 _NOT_PLAIN_YAML = re.compile(r"""["'\[{@`!&*0-9]|(y|n|yes|no|on|off|true|false|null)$""", re.IGNORECASE)
 
 
 def with_inferred_mapping(
-    sources: Sequence[Source], options: ReadOptions, refusal: InputError, *, may_read: bool
+    sources: Sequence[Source], options: ReadOptions, refusal: InputError, known: str | None
 ) -> ReadOptions:
-    """Raises the readers' `refusal` if no mapping fits, and adds the likeliest to it if there is any doubt."""
+    """Raises the `refusal` if no mapping fits, and adds the likeliest to it if there is any doubt.
+
+    `known` is the format that the files look like, and whose reader failed.
+    """
     try:
         found = _proposals(sources, options)
     except TooIntricateError:
         raise InputError(f"{refusal} It is too deep or too wide for a mapping to be found. Set `mapping`.") from None
     except InputError:  # it is not even sound JSON, XML or CSV
         raise refusal from None
-    if not found:
-        raise refusal
     found.sort(key=_rank)
+    if not found or (known and found[0].share < _NEARLY_ALL):  # then it has a fault, and not another layout
+        raise refusal
     best, notes = found[0], sources[0].notes
     options = _with(options, best)
-    if doubts := [*best.doubts, *_rivals(found)] or ([] if may_read else ["it looks like a known format, but is not"]):
+    looks = [f"it looks like {known}"] if known and known not in _OF_MANY_TOOLS else []
+    if doubts := [*best.doubts, *_rivals(found), *looks]:
         raise InputError(_advice(sources, options, best, doubts, refusal))
     notes.add("Files of no known format, read by the one mapping that fits", f"{sources[0].name}, {_settings(best)}")
     predicted = [each.paths.get("mentions") or each.paths.get("tags", "") for each in found if each.is_predicted]
@@ -73,7 +78,7 @@ def _in_files(sources: Sequence[Source], options: ReadOptions, table: Source | N
     found = [] if table else [*with_texts_in(None), *(each for level in levels for each in proposals.of_tags(level))]
     if not _is_settled(found):
         places = survey([table]).walk() if table else islice(top.walk(), 1, None)
-        found += [each for place in places for each in with_texts_in((place, table and table.file_name))]
+        found += [each for place in places for each in with_texts_in((place, table.file_name if table else None))]
     # Elements that are named for their labels are read together. In JSON, lists with labels of their own are rivals.
     gathered = {each.level.parent for each in found if each.level.is_gathered}
     named = {each.level.parent for each in found if not each.level.is_gathered}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from rerankner.corpus.document import Span
 from rerankner.corpus.formats.review import verdict_on
 from rerankner.corpus.formats.tags import are_marked, are_syntax, are_tags
 from rerankner.corpus.reading.facts import holds_concepts
@@ -67,8 +68,8 @@ def of_offsets(candidate: Candidate, in_xml: bool) -> Proposal | None:
     label, values = next(iter(labels.items()))
     if names.LAYOUT.fullmatch(name_of(level.path)) and _label_rank(label, values) < 2:
         return None
-    paths = {"documents": documents.path_from(None), "id": _own_id(documents, level)} | candidate.texts.paths
-    paths |= {"mentions": level.path_from(documents), **candidate.paths, "label": label}
+    paths: dict[str, Any] = {"documents": documents.path_from(None), "id": _own_id(documents, level)}
+    paths |= candidate.texts.paths | {"mentions": level.path_from(documents), **candidate.paths, "label": label}
     doubts = [*_about_offsets(candidate), *_about_labels(labels)]
     if "start" in paths and not all(item in level.columns[paths["start"]] for item in items):
         if not is_named(paths["start"], names.GOOGLES_START) or "0" in map(str, level.columns[paths["start"]].values()):
@@ -171,6 +172,8 @@ def _labels(candidate: Candidate) -> dict[str, list[Any]]:
         for own, column in above.columns.items():
             if (path := level.path_to(above, own)) in taken or is_named(own, names.ANNOTATOR):
                 continue
+            if level.is_gathered and above is not level and "[0]." in own:  # a neighbour's
+                continue
             values = [*map(column.get, owners)]
             if is_named(own, names.NO_LABEL) or all(type(value) is int for value in values):
                 is_label = is_named(own, names.MAYBE_LABEL) and None not in values
@@ -179,7 +182,7 @@ def _labels(candidate: Candidate) -> dict[str, list[Any]]:
             if is_label and (own != KEY or not all(names.GENERIC.fullmatch(str(value)) for value in values)):
                 found[path] = values
     distinct: dict[str, list[Any]] = {}
-    for path in sorted(found, key=lambda path: (-_label_rank(path, found[path]), path == KEY)):
+    for path in sorted(found, key=lambda path: (-_label_rank(path, found[path]), path in (KEY, "value"))):
         counts = Counter(map(str, found[path]))
         if _are_word_tags(counts) or are_syntax(counts):
             return {}  # its things are words
@@ -214,13 +217,15 @@ def _about_groups(candidate: Candidate, paths: dict[str, Any]) -> Iterator[str]:
     level, documents, items = candidate.level, candidate.texts.level, candidate.items
     if "open" in _verdicts(level):
         yield "some mentions have not been reviewed"
+    if level.path.endswith("[]") and not level.is_gathered:
+        yield f"{level.path} may hold several answers for one text"
     for above in level.below(documents)[1:]:
         if any(is_named(path, names.ANNOTATOR) for path in above.columns) and "_parent" not in paths["label"]:
             paths |= {"answers": above.path_from(documents), "mentions": level.path_from(above)}
             return
         if _verdicts(above) - {"done"}:
             yield f"some of {above.path} were thrown out, or have not been reviewed"
-        groups = defaultdict(list)
+        groups: dict[int, list[Span]] = defaultdict(list)
         for owner, spans in zip(level.owners_in(above, items), candidate.spans, strict=True):
             groups[owner] += spans
         if paths["label"].startswith("_parent") and above is level.parent:

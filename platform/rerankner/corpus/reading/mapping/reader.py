@@ -358,7 +358,8 @@ def _check_range(paths: Paths, source: Source, annotation: Annotation, words: in
     if not all(0 <= start < end <= words for start, end in annotation.spans):
         ends = "" if paths.indices else f", and ends are {paths.ends or 'exclusive'}"
         numbers = f"from {paths.first} to {words - 1 + paths.first}"
-        raise source.error(annotation.where, f"a mention of {quote(annotation.label)} must have words {numbers}{ends}.")
+        problem = f"a mention of {quote(annotation.label)} must have words {numbers}{ends}."
+        raise source.misfit(annotation.where, problem)
 
 
 def _of_words(paths: Paths, source: Source, text: _Text, options: ReadOptions) -> Iterator[Document]:

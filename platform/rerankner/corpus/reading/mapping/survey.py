@@ -53,7 +53,7 @@ class Level:
         if len(steps) < 2 and not self.is_gathered:
             return steps[0] if steps else None
         path = ".".join(step.removesuffix("[]") + "[]" for step in steps)
-        return path + "[]" * (self.is_gathered and len(steps) > 1)  # both the keys and their lists are flattened
+        return path + "[]" * (self.path.endswith("[]") and len(steps) > 1)  # it is a list of lists
 
     def path_to(self, above: "Level", path: str) -> str:
         return f"{PARENT}." * sum(level.hops for level in self.below(above)) + path
@@ -94,6 +94,9 @@ def survey(sources: Sequence[Source]) -> Level:
         elif isinstance(value, list) and not path:
             for place, each in enumerate(value[:8]):
                 visit(level, item, f"[{place}]", hops, each, depth + 1)
+        elif isinstance(value, list) and value and all(map(_holds_objects, value)):
+            for each in () if level.is_gathered else chain.from_iterable(value):
+                add(level, f"{path}[]", hops, item, each, depth)
         elif isinstance(value, list) and value and isinstance(value[0], dict | list):
             for each in () if level.is_gathered else value:
                 add(level, path, hops, item, each, depth)
@@ -127,6 +130,10 @@ def survey(sources: Sequence[Source]) -> Level:
             top.owners.append(number)
             visit(top, len(top.owners) - 1, "", 0, record, 0)
     return top
+
+
+def _holds_objects(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(each, dict) for each in value)
 
 
 def _has_offsets(value: dict[str, Any]) -> bool:
