@@ -141,3 +141,14 @@ def test_init_writes_a_job_that_reads_the_same_data_from_anywhere(cli, write, mo
     [job] = read_jobs(folder / "jobs/2026.yaml", {})
     splits = read_splits(job)
     assert (job.name, list(splits.task.labels), sum(splits.sentences.values())) == ("2026", ["a: #b"], 60)
+
+
+def test_converting_does_not_write_over_a_mappings_file_of_texts(cli, write):
+    texts = '{"key": "a", "body": "Knee pain"}'
+    folder = write({"texts.jsonl": texts, "spans.csv": "key,from,to,kind\na,0,4,Anatomy\n"})
+    mapping = {"texts_file": "texts.jsonl", "texts_id": "key", "id": "key", "text": "body"}
+    mapping |= {"start": "from", "end": "to", "label": "kind"}
+    settings = [f"--set=mapping.{key}={path}" for key, path in mapping.items()]
+    assert cli("data", "convert", folder / "spans.csv", folder / "other.jsonl", *settings).exit_code == 0
+    refused = cli("data", "convert", folder / "spans.csv", folder / "texts.jsonl", *settings)
+    assert ("names it as an input" in str(refused.exception), (folder / "texts.jsonl").read_text()) == (True, texts)

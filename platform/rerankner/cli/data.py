@@ -13,7 +13,7 @@ from rerankner.cli.printing import print_json, print_reading, print_statistics, 
 from rerankner.corpus.checks import examples, find_problems, statistics, unknown_concepts
 from rerankner.corpus.concept_ids import ConceptIds
 from rerankner.corpus.reading.options import ReadSettings
-from rerankner.corpus.reading.overwrites import refuse_folder_in_input, refuse_overwrite
+from rerankner.corpus.reading.overwrites import refuse_folder_in_input, refuse_overwrite, refuse_texts_file
 from rerankner.corpus.reading.read import Corpus, read_corpus
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.vocabulary import read_vocabulary
@@ -76,7 +76,9 @@ def convert(
     """Write a corpus in another format."""
     notes, target = Notes(), user_path(target)
     (refuse_folder_in_input if to == "brat" else refuse_overwrite)(target, source)
-    documents = read_filled(source, options.reading_settings(format, settings), notes).documents
+    reading = options.reading_settings(format, settings)
+    refuse_texts_file(target, reading.mapping.texts_file)
+    documents = read_filled(source, reading, notes).documents
     find_problems({source: documents}, notes)
     written = write_corpus(documents, target, to, notes, allow_loss=allow_loss)
     warn(notes)

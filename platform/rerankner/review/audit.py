@@ -19,7 +19,7 @@ from rerankner.backends.workspace.folders import Part, Workspace
 from rerankner.config.job import read_job
 from rerankner.corpus.document import Document, Mention
 from rerankner.corpus.formats.jsonl import mention_record, to_json
-from rerankner.corpus.reading.overwrites import refuse_overwrite
+from rerankner.corpus.reading.overwrites import refuse_overwrite, refuse_texts_file
 from rerankner.pipeline.checking import CheckedJob, check, read_files, refuse_empty_folds
 from rerankner.reports.pages import Excerpt, context_span, excerpt, quoted, standalone_page
 from rerankner.rerank.policy import overlaps_in
@@ -59,6 +59,7 @@ def audit(
     if path := output_path(output, ".jsonl", ".html") if output else None:
         for location in (each for split in ("train", "dev", "test") for each in getattr(settings.data, split) or ()):
             refuse_overwrite(path, location)
+        refuse_texts_file(path, settings.data.mapping.texts_file)
     # It is not searched for, and has no parent, which may have seen the text.
     settings = settings.with_settings({"model.start_from": None, "candidates.folds": None})
     with explained(place.location), show_progress(quiet) as progress, Ray() as ray:

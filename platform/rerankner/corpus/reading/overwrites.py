@@ -14,6 +14,7 @@ from rerankner.corpus.formats.span_rows import SPAN_ROWS
 from rerankner.corpus.reading.detection import is_data
 from rerankner.corpus.reading.files import Files, is_archive, is_hidden, open_location, split_glob, split_location
 from rerankner.corpus.reading.inputs import is_markdown
+from rerankner.corpus.reading.mapping.trees import is_tree
 from rerankner.corpus.reading.source import HEAD_BYTES, Notes, Source
 
 _ANY_NAME = "\0"  # which no file has
@@ -51,6 +52,12 @@ def refuse_overwrite(output: Path, location: str, *, reads_any_name: bool = Fals
                 raise InputError(
                     f"Cannot write {output}: a file of that name is read as part of the input {each}. Write elsewhere."
                 )
+
+
+def refuse_texts_file(output: Path, texts_file: str | None) -> None:
+    """A mapping's second file is found by its name, in the input's folder or in one beside that."""
+    if texts_file and output.exists() and output.name.lower() == PurePosixPath(texts_file).name.lower():
+        raise InputError(f"Cannot write {output}: mapping.texts_file names it as an input. Write elsewhere.")
 
 
 def refuse_folder_in_input(output: Path, location: str) -> None:
@@ -148,3 +155,8 @@ def _named_inside(target: Path, path: PurePosixPath, files: Files) -> Iterator[l
             file.seek(0)
             reports = {line.partition(b"|")[0].decode("utf-8-sig", "replace").strip() for line in file}
             yield from map(standoff.share_text_names, reports | {path.name.partition(".pipe")[0]})
+        elif is_tree(head):  # a mapping may take its text from the file of its own name, or from one that it names
+            yield [f"{path.stem}.txt"]
+            file.seek(0)
+            if any(os.fsencode(target.name) in line for line in file):
+                yield [target.name]
