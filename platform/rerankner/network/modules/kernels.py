@@ -26,7 +26,7 @@ def linear(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         product = _onednn_linear(with_round_length(rows), weight, bias)
     else:
         return functional.linear(states, weight, bias)
-    return (product if len(product) == len(rows) else product[: len(rows)]).unflatten(0, states.shape[:-1])
+    return (product if len(product) == len(rows) else product[: len(rows)]).view(*states.shape[:-1], len(weight))
 
 
 class Linear(nn.Linear):
@@ -37,7 +37,7 @@ class Linear(nn.Linear):
 def joint_linear(states: Tensor, *layers: nn.Linear) -> tuple[Tensor, ...]:
     """Each layer's output, from one product."""
     weight, bias = torch.cat([layer.weight for layer in layers]), torch.cat([layer.bias for layer in layers])
-    return linear(states, weight, bias).split([layer.out_features for layer in layers], dim=-1)
+    return torch.split(linear(states, weight, bias), [layer.out_features for layer in layers], dim=-1)
 
 
 def round_length(length: int, least_step: int = 16) -> int:
@@ -70,7 +70,7 @@ def _mask_pool(share: float, dtype: torch.dtype, size: int) -> Tensor:
 
 def attention(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None, dropped: float = 0) -> Tensor:
     """Each is [..., position, width]. A CPU's fused kernel has no dropout, and is slow in bfloat16."""
-    if not queries.is_cpu or (queries.dtype == torch.float32 and not dropped and not torch.jit.is_tracing()):
+    if not queries.is_cpu or (queries.dtype == torch.float32 and not dropped and _is_eager_on_cpu(queries)):
         return functional.scaled_dot_product_attention(queries, keys, values, visible, dropped)
     scores = (queries * int(queries.shape[-1]) ** -0.5) @ keys.transpose(-1, -2)
     if visible is not None:
@@ -119,4 +119,4 @@ def _seconds(product: Callable[[Tensor, Tensor, None], Tensor], dtype: torch.dty
 
 
 def _is_eager_on_cpu(states: Tensor) -> bool:
-    return states.is_cpu and not torch.jit.is_tracing()
+    return states.is_cpu and not torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]

@@ -37,7 +37,8 @@ def _filled(exported: bytes, weights: Arrays, int8: bool) -> bytes:
         if node.op_type == "Concat" and constants.keys() >= {*node.input}:  # layers that share one product
             constants[node.output[0]] = np.concatenate([constants[name] for name in node.input])
         elif int8 and node.op_type == "Gemm" and node.input[1] != _FLOAT_WEIGHT:
-            nodes.append(_int8_product(*node.input, node.output[0], constants))
+            states, weight, bias = node.input
+            nodes.append(_int8_product(states, weight, bias, node.output[0], constants))
         elif int8 and node.op_type == "Gather" and node.input[0] == _TABLE:  # which is half of a model's size
             constants[_TABLE] = constants[_TABLE].astype(np.float16)
             nodes.append(helper.make_node("Gather", node.input, ["rows"]))
@@ -51,8 +52,8 @@ def int8_linear(weight: NDArray[Any], bias: NDArray[Any] | None) -> bytes:
     """A graph of one layer, from `input` of any shape."""
     constants = {"weight": weight, "bias": np.zeros(len(weight), np.float32) if bias is None else bias}
     node = _int8_product("input", "weight", "bias", "output", constants)
-    ends = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in ("input", "output"))
-    return _serialised(helper.make_graph([node], "linear", *ends), constants)
+    inputs, outputs = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in ("input", "output"))
+    return _serialised(helper.make_graph([node], "linear", inputs, outputs), constants)
 
 
 def _int8_product(states: str, weight: str, bias: str, output: str, constants: Arrays) -> onnx.NodeProto:
