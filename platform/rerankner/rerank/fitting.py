@@ -17,7 +17,7 @@ from rerankner.scoring.confidence import Floats, fit_logistic, sigmoid
 from rerankner.scoring.recall import Recalls
 from rerankner.tasks.task import Search, Task
 
-CERTAINTIES = (1.0, 2.0, 4.0)  # of the scorer, at which a policy may leave the beam out
+CERTAINTIES = (0.5, 1.0, 2.0, 4.0)  # of the scorer, at which a policy may leave the beam out
 
 _FOLDS = 5
 _TOLERANCE = 0.002  # the F1 that leaving it out may cost

@@ -57,7 +57,7 @@ class Memory:
 class OnnxNetwork:
     """A `search.Network`, which several threads may use at once."""
 
-    subwords_a_batch = 2048
+    subwords_a_batch = 4096
 
     def __init__(
         self, graphs: Mapping[str, bytes], config: Config, vocabulary: Vocabulary, labels: Sequence[str]
