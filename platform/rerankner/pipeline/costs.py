@@ -21,7 +21,7 @@ _FRESH_CANDIDATES = 1.25  # against an ordinary step
 _SHARE_NOT_STOPPED = 0.4  # of the epochs of a search's trials
 _THREAD_GAIN = 0.7  # the power of the threads by which speed grows
 _SECONDS_TO_START, _SECONDS_TO_START_RAY = 25, 20
-_PROCESS_BYTES, _RAY_BYTES = 0.6e9, 0.5e9  # with the libraries loaded
+_PROCESS_BYTES, _RAY_BYTES = 0.6e9, 0.9e9  # with the libraries loaded
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from rerankner.training.losses import mle_objective
 _FEWEST_LAYERS, _MOST_LAYERS = 1, 3
 _DEPTHS = ("num_hidden_layers", "decoder_layers", "num_decoder_layers")
 _SAMPLE, _TRIES = 2000, 3
-_BYTES_AN_ACTIVATION = 100  # that a step holds, for each of a subword's numbers in each layer
+_BYTES_AN_ACTIVATION = 200  # that a step holds, for each of a subword's numbers in each layer
 
 
 @dataclass(frozen=True)
