@@ -180,6 +180,7 @@ def test_the_uis_links_lead_to_the_arms_the_trials_plot_and_the_registry(ui, pag
     expect(page.get_by_role("combobox").filter(has_text=re.compile(r"Compare:\s*predicted"))).to_be_visible()
     expect(page.get_by_text(re.compile(r"\(Drug\)")).first).to_be_visible()
 
+    page.goto("about:blank")
     page.goto(links["models"])
     expect(page.locator("[role=row]", has_text="tiny")).to_contain_text(re.compile(r"@\s*champion"))
 

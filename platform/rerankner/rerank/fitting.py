@@ -89,11 +89,12 @@ def fit_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy
 
 
 def fit_fastest_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy) -> FittedPolicy:
-    """The one that searches least, of those that do about as well as searching everywhere."""
+    """The one that searches least, of those that do about as well as searching everywhere, on mentions with gaps too."""
     everywhere = fit_policy(task, dev, search, like.trusting(math.inf))
+    least = {name: f1 - _TOLERANCE for name, f1 in everywhere.scores.items() if name in ("f1", "discontinuous_f1")}
     for certainty in CERTAINTIES:
         fitted = fit_policy(task, dev, search, like.trusting(certainty))
-        if fitted.scores["f1"] >= everywhere.scores["f1"] - _TOLERANCE:
+        if all(fitted.scores[name] >= f1 for name, f1 in least.items()):
             return fitted
     return everywhere
 

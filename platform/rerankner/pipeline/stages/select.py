@@ -48,7 +48,7 @@ def selected(arms: Arms) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Select(Stage[Arms]):
-    kind, revision, summary_type = "select", 3, Arms
+    kind, revision, summary_type = "select", 4, Arms
 
     models: Annotated[Mapping[str, Part], INLINE]  # by arm, the simplest first
     train: StoredExamples
