@@ -144,8 +144,21 @@ def test_a_sentence_that_the_scorer_is_sure_of_has_one_answer_whether_it_was_sea
     assert decode(searched, reranking().trusting(3)).mentions == ()
 
 
-@pytest.mark.parametrize(("gold", "certainty"), [((0, 3), 1), ((4, 8), 4)])
+@pytest.mark.parametrize(("gold", "certainty"), [((0, 3), 0.5), ((4, 8), 4)])
 def test_the_beam_is_left_out_only_where_dev_shows_that_it_adds_nothing(gold, certainty):
     scored = beam({HIP: 2, KNEE: -6}, (0.9, KNEE), (0.1,))._replace(certainty=2.6)
     found = fit_fastest_policy(TASK, [annotated(gold)] * 50, lambda examples: [scored] * len(examples), reranking())
     assert (found.policy.pruning.certainty, found.scores["f1"]) == (certainty, 1)
+
+
+def test_nor_where_it_finds_mentions_with_gaps_however_few_they_are():
+    usual = beam({HIP: 2}, (1, HIP))._replace(certainty=9)
+    logits = {HIP_PAIN: SpanLogits(0, 2, 2, FLOOR, is_proposed=False, is_too_long=False)}
+    rare = Output([Hypothesis(to_symbols([HIP_PAIN]), 0)], logits, certainty=1.5)
+    gapped = Document(text="hip knee ache", mentions=(Mention(spans=((0, 3), (9, 13)), label="A"),))
+
+    def search(examples):
+        return [rare if "ache" in example.words else usual for example in examples]
+
+    found = fit_fastest_policy(TASK, [annotated((0, 3))] * 400 + [gapped], search, reranking())
+    assert (found.policy.pruning.certainty, found.scores["discontinuous_f1"]) == (2, 1)
