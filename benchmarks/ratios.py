@@ -95,7 +95,10 @@ def calibration_epoch(folder: Path, documents: Sequence[Document]) -> None:
     }
     preset = Model(preset="paper" if isinstance(model.network, BartPointer) else "compact")
     recipe = replace(Job(name="benchmark", data=Data(train="unused"), model=preset).recipe, epochs=1)
-    ours, fresh = TrialSettings(**read_space("recommended", {}).start), FreshCandidates(BEAMS, model.task.reward)
+    ours, fresh = (
+        TrialSettings(**read_space("recommended", {"alpha": 8}).start),
+        FreshCandidates(BEAMS, model.task.reward),
+    )
     objectives = {
         "MLE": mle_objective,
         "the paper's loss": Calibration(TrialSettings().loss, StoredCandidates(candidates)),

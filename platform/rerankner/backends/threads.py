@@ -29,6 +29,7 @@ def giving_way(on_report: Callable[[Any], None]) -> Callable[[Any], None]:
     Threads wait for each other at every operation, so one that has to share its core makes all slower than one alone.
     """
     most, load = torch.get_num_threads(), Load()
+    torch.set_num_threads(1)  # until it is known what is free
 
     def report(news: Any) -> None:
         if load.seconds > _SECONDS_BETWEEN_LOOKS:
