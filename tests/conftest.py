@@ -87,7 +87,7 @@ SLOWEST = [
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest files go first, so that two processes finish together."""
+    """The slowest files go first, so that the processes finish together."""
     ranks = {Path(__file__).parent / name: rank for rank, name in enumerate(SLOWEST)}
     items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
 

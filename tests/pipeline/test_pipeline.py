@@ -22,12 +22,13 @@ CHANGES = {
     **{"candidates.folds": 2, "calibrate.stop_early": False},
     **{"calibrate.space": "wide", "calibrate.settings": {"alpha": 3}},
 }
-# These act through the checksums of the data and the backbone, or change no model.
+# These act through the checksums of the data, the backbone and the terms, or change no model.
 OTHERS = (
     "task",
     "model.backbone",
     "model.revision",
     "model.start_from",
+    "model.terms",
     "data.name",
     "train.checkpointing",
     "resources.",

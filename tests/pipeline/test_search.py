@@ -109,7 +109,7 @@ def test_the_command_lists_the_trials_and_the_report_draws_them(searched, copy, 
     assert [line.split()[-1] for line in printed.splitlines()[5:8]] == ["best", "stopped", "failed"]
     assert cli("report", "--workspace", copy, "--output", copy / "report.html").exit_code == 0
     page = (copy / "report.html").read_text()
-    assert ("<td>train.head_learning_rate</td>" in page, page.count("<img")) == (True, 3)
+    assert (">train.head_learning_rate<" in page, page.count("<img")) == (True, 3)
 
 
 def test_trials_may_differ_in_backbone_and_context_and_another_jobs_base_is_left_whole(

@@ -89,7 +89,7 @@ def fit_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy
 
 
 def fit_fastest_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy) -> FittedPolicy:
-    """The one that searches least, of those that do about as well as searching everywhere, on mentions with gaps too."""
+    """The one that searches least, of those about as good as searching everywhere, on mentions with gaps too."""
     everywhere = fit_policy(task, dev, search, like.trusting(math.inf))
     least = {name: f1 - _TOLERANCE for name, f1 in everywhere.scores.items() if name in ("f1", "discontinuous_f1")}
     for certainty in CERTAINTIES:

@@ -25,7 +25,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Document]:
     cas = _load(source)
     text = source.string(1, cas.sofa_string, "the text")
     ids, annotations, links = [], [], []
-    for each in cas.select_all():
+    for each in cas.select_all_annotations():
         if "referenceType" in (values := _features(each)):
             source.note_once(1, UNREAD_COREFERENCE)
         elif not SYNTAX.search(each.type.name) and not each.type.name.startswith(_TOOLS_OWN):
