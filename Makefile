@@ -24,7 +24,7 @@ quickstart: install
 	@printf '  rerankner run mine.yaml\n\n'
 
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-services: install programs
 	tests/services/isolated $(BIN)/pytest tests/services/test_cluster.py
