@@ -1,4 +1,4 @@
-# The whole pipeline in about ten minutes.
+# The whole pipeline in a few minutes.
 # The corpus is a model-labelled demonstration, never a benchmark: see sample/README.md.
 name: quickstart
 data:
