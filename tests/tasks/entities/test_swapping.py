@@ -66,10 +66,11 @@ def test_mentions_that_share_words_are_coordinated_as_the_training_data_does_it(
     last = example("hip or knee pain", ([0, 3], "Sign"), ([2, 3], "Sign"))
     first = example("cleft lip and palate", ([0, 1], "Sign"), ([0, 3], "Sign"), ([0, 1, 2, 3], "Sign"))
     plain = [example(text, ([0, 1], "Sign")) for text in ("renal failure", "renal colic", "heart failure")]
-    coordinate = TASK.coordinator([last, first] * 3 + plain)
+    coordinate = TASK.coordinator([last, first] * 3 + plain * 20)
     original = example("no rash on the hand", ([1], "Sign"), ([4], "Part"))
-    found = {" ".join(e.words[1:-3]): e for seed in range(99) for e in [coordinate(original, 1, random.Random(seed))]}
+    found = {" ".join(e.words[1:-3]): e for seed in range(999) for e in [coordinate(original, 1, random.Random(seed))]}
     assert found.keys() == {
+        "rash",
         "renal or heart failure",
         "heart or renal failure",
         "renal failure and colic",
@@ -87,3 +88,5 @@ def test_mentions_that_share_words_are_coordinated_as_the_training_data_does_it(
         "hand",
     }
     assert TASK.coordinator([last, *plain]) is None
+    has_enough = TASK.coordinator([last, first] * 3 + plain)
+    assert {has_enough(original, 1, random.Random(seed)).words for seed in range(99)} == {original.words}

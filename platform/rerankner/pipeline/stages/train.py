@@ -40,7 +40,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Train(Stage[Fitted]):
-    kind, revision, summary_type = "train", 3, Fitted
+    kind, revision, summary_type = "train", 4, Fitted
 
     train: StoredExamples
     dev: StoredDocuments

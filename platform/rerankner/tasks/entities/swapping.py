@@ -13,6 +13,7 @@ from rerankner.network.grammar import Entity, Example, Grammar, Symbols, first_p
 
 _LONGEST_JOINER, _FEWEST_COORDINATIONS = 2, 5
 _MORE_COORDINATIONS = 10  # times as many are made up as the training data has
+_MOST_COORDINATED = 0.2  # of a label's mentions, with its own. More would crowd out the plain ones
 
 Words = tuple[str, ...]
 
@@ -86,7 +87,8 @@ class Coordinator(MentionSwapper):
     def _phrase(self, kind: Symbols, rng: random.Random) -> _Phrase | None:
         if len(kind) > 1 or not (ways := self.ways.get(label := kind[0])):
             return None
-        way, is_wanted = rng.choice(ways), rng.random() * len(self._phrases[kind]) < _MORE_COORDINATIONS * len(ways)
+        own = len(ways) / len(self._phrases[kind])
+        way, is_wanted = rng.choice(ways), rng.random() < min(_MORE_COORDINATIONS * own, _MOST_COORDINATED - own)
         if not (is_wanted and (families := self._families[label, way.shares_last])):
             return None
         shared, variants = rng.choice(families)
