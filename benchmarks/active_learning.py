@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import rerankner
-from rerankner.config.job import read_job
+from rerankner.config.job_file import read_job
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.source import Notes

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, BertTokenizer
 
-from rerankner.config.job import read_job
+from rerankner.config.job_file import read_job
 from rerankner.config.presets import PRESETS
 from rerankner.config.spaces import read_space
 from rerankner.config.trial import TrialSettings

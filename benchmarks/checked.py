@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rerankner._progress import show_progress
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.config.job import read_job
+from rerankner.config.job_file import read_job
 from rerankner.pipeline.checking import CheckedJob, check, read_files
 from rerankner.pipeline.job import prepare_stage
 

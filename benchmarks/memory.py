@@ -9,7 +9,7 @@ from dataclasses import replace
 import torch
 from check_gpu import random_network
 
-from rerankner.config.job import read_job
+from rerankner.config.job_file import read_job
 from rerankner.config.presets import PRESETS
 from rerankner.network.grammar import Entity, Example, first_pointer, to_symbols
 from rerankner.network.modules.pointer import PointerNetwork

@@ -17,7 +17,7 @@ import numpy as np
 import rerankner
 from rerankner.backends.mlflow.tracking import Tracker, finished_jobs
 from rerankner.backends.workspace.folders import Folder, Workspace
-from rerankner.config.job import read_jobs
+from rerankner.config.job_file import read_jobs
 from rerankner.config.spaces import read_space
 from rerankner.corpus.document import Document
 from rerankner.pipeline.splits import read_splits

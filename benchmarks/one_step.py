@@ -7,7 +7,7 @@ import sys
 import time
 from dataclasses import replace
 
-from rerankner.config.job import read_jobs
+from rerankner.config.job_file import read_jobs
 from rerankner.model.trained import NETWORKS
 from rerankner.network.modules.backbone import find_backbone, load_backbone
 from rerankner.network.modules.pointer import best_device

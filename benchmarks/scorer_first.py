@@ -10,7 +10,7 @@ import math
 from functools import partial
 from statistics import fmean
 
-from rerankner.config.job import read_job
+from rerankner.config.job_file import read_job
 from rerankner.model.loading import model_folder
 from rerankner.model.predictor import remembered
 from rerankner.model.runtimes import load_int8

@@ -6,7 +6,7 @@ python benchmarks/warm_start.py benchmarks/reranking/ncbi.yaml --seed 1
 import argparse
 
 import rerankner
-from rerankner.config.job import read_job
+from rerankner.config.job_file import read_job
 
 
 def main(file: str, seed: int, epochs: int, page: str | None) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from rerankner.config.job import read_job
+from rerankner.config.job_file import read_job
 from rerankner.config.trial import TrialSettings
 from rerankner.model.trained import TrainedModel
 from rerankner.network.grammar import Example, Symbols

@@ -10,7 +10,8 @@ import pytest
 from typer.main import get_command
 
 from rerankner.cli.main import app
-from rerankner.config.job import Job, Train, read_job
+from rerankner.config.job import Job, Train
+from rerankner.config.job_file import read_job
 from rerankner.config.presets import PRESETS, Recipe
 from rerankner.config.schedule import Schedule
 from rerankner.config.spaces import Space

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from rerankner import InputError
-from rerankner.config.job import read_jobs
+from rerankner.config.job_file import read_jobs
 
 DATA = "data: {train: a.tsv}\n"
 NESTED = "a0: &a0 {x: x}\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))

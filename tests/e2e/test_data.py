@@ -7,7 +7,7 @@ import pytest
 
 from rerankner import InputError
 from rerankner._files import read_folder
-from rerankner.config.job import read_jobs
+from rerankner.config.job_file import read_jobs
 from rerankner.pipeline.splits import read_splits
 
 SAMPLE = Path(__file__).parents[2] / "jobs" / "sample"

@@ -9,7 +9,7 @@ import pytest
 import rerankner
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.config.job import read_jobs
+from rerankner.config.job_file import read_jobs
 from rerankner.pipeline.splits import read_splits
 
 SIZES = {"train": 12, "dev": 4, "test": 4}

@@ -10,7 +10,7 @@ import rerankner
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.config.job import read_jobs
+from rerankner.config.job_file import read_jobs
 from rerankner.pipeline import submission
 from rerankner.tuning.search import Search
 from rerankner.tuning.trial_log import TrialLog

@@ -8,7 +8,7 @@ import pytest
 
 from rerankner import InputError
 from rerankner._package import SHIPPED, copy_package
-from rerankner.config.job import read_job, read_jobs
+from rerankner.config.job_file import read_job, read_jobs
 from rerankner.config.spaces import read_space
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.pipeline import submission

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import rerankner
-from rerankner.config.job import read_job
+from rerankner.config.job_file import read_job
 from rerankner.pipeline.submission import pack
 
 

@@ -104,7 +104,7 @@ def submit(
 ) -> None:
     """Run jobs on a Ray cluster: send it this code and the local inputs, show the log, and exit as the job does."""
     from rerankner.backends.ray.jobs import JobServer, Outcome
-    from rerankner.config.job import read_job, read_jobs
+    from rerankner.config.job_file import read_job, read_jobs
     from rerankner.pipeline import submission
 
     overrides, variables = options.parse_assignments(settings), submission.variables(workspace)
@@ -136,7 +136,7 @@ def schedule(
 ) -> None:
     """Print an entry that calls `retrain` on the job file's schedule. It installs nothing."""
     from rerankner.backends.workspace.folders import Workspace
-    from rerankner.config.job import read_job
+    from rerankner.config.job_file import read_job
     from rerankner.config.schedule import MOUNT, cron_job, crontab, systemd_units
 
     settings = read_job(job, {})

@@ -9,7 +9,8 @@ from pydantic import NonNegativeInt, PlainSerializer
 
 from rerankner._errors import InputError, quote, suggest
 from rerankner._settings import MAX_CHOICES, MAX_GRID, Strict, setting, validate
-from rerankner.config.job import Job, Model, Train, anchor_backbones
+from rerankner.config.job import Job, Model, Train
+from rerankner.config.job_file import anchor_backbones
 from rerankner.config.trial import ONLY_FOR, Point, TrialSettings
 from rerankner.config.yaml_files import find_yaml, read_yaml
 

@@ -9,7 +9,7 @@ from rerankner._progress import show_progress
 from rerankner.backends.failures import explained
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.config.job import read_job
+from rerankner.config.job_file import read_job
 from rerankner.pipeline.checking import check, check_services, read_files
 from rerankner.pipeline.results import RetrainResult
 

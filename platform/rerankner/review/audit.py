@@ -16,7 +16,7 @@ from rerankner._settings import MAX_FOLDS
 from rerankner.backends.failures import explained
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Part, Workspace
-from rerankner.config.job import read_job
+from rerankner.config.job_file import read_job
 from rerankner.corpus.document import Document, Mention
 from rerankner.corpus.formats.jsonl import mention_record, to_json
 from rerankner.corpus.reading.overwrites import refuse_overwrite, refuse_texts_file

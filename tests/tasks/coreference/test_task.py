@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import rerankner
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.config.job import read_job
+from rerankner.config.job_file import read_job
 from rerankner.corpus.chains import chained, chains
 from rerankner.corpus.document import TokenisedSentence, document_of_words
 from rerankner.corpus.reading.source import Notes
