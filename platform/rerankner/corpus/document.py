@@ -19,6 +19,7 @@ class Mention:
     """One entity. It has several spans, its fragments, when it is discontinuous.
 
     Mentions are equal when their spans and labels are. `concepts` is empty if none fits, and None if nobody looked.
+    The confidences of its concepts and attributes are the chances that they are right if the mention is.
     """
 
     spans: tuple[Span, ...]
@@ -27,7 +28,10 @@ class Mention:
     confidence: float | None = field(default=None, compare=False)
     cluster: str | int | None = field(default=None, compare=False)
     concepts: tuple[str, ...] | None = field(default=None, compare=False)
+    concept_names: tuple[str, ...] | None = field(default=None, compare=False)  # one for each of `concepts`
+    concept_confidence: float | None = field(default=None, compare=False)
     attributes: Mapping[str, Value] | None = field(default=None, compare=False)
+    attribute_confidences: Mapping[str, float] | None = field(default=None, compare=False)  # of the values as given
     extra: Mapping[str, Any] | None = field(default=None, compare=False)  # its other keys in the document format
 
 

@@ -85,7 +85,9 @@ def united(mentions: Sequence[Mention], notes: Notes, place: str) -> Mention:
                 kind = "Attributes with two values for one mention, of which the first is kept"
                 notes.add(kind, f"{place}, {quote(name)} of {quote(first.text)}")
     extra = {key: value for mention in reversed(mentions) for key, value in (mention.extra or {}).items()}
-    return replace(first, concepts=concepts, attributes=attributes or None, extra=extra or None)
+    if concepts != first.concepts:
+        first = replace(first, concepts=concepts, concept_names=None, concept_confidence=None)
+    return replace(first, attributes=attributes or None, extra=extra or None)
 
 
 def _relations(

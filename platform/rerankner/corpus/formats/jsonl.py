@@ -1,10 +1,10 @@
 """The document format: JSON Lines, with character offsets into `text`."""
 
 import base64
+import dataclasses
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import pairwise
 from typing import Any, TypeGuard
 
@@ -20,7 +20,7 @@ from rerankner.corpus.reading.source import Source, Where
 RELATIONS_LEFT_OUT = "Relations in the input, left out with its mentions"
 
 _CONTROL = re.compile("[\x7f-\x9f]")  # JSON allows them bare, but they drive a terminal
-_OF_A_MENTION = {"label", "spans", "text", "confidence", "cluster", "concepts", "attributes"}
+_OF_A_MENTION = {each.name for each in dataclasses.fields(Mention)} - {"extra"}
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Document]:
@@ -76,10 +76,25 @@ def _mentions(source: Source, where: Where, given: object, text: str, options: R
         quoted = entry["text"] if isinstance(entry.get("text"), str) else None
         details = {key: entry[key] for key in ("confidence", "cluster") if key in entry}
         details |= details_in(source, where, entry)
+        details |= _of_a_prediction(entry, details)
         details["extra"] = {key: value for key, value in entry.items() if key not in _OF_A_MENTION} or None
         spans = _spans(source, where, entry["spans"], "spans")
         annotations.append(Annotation(where, entry["label"], spans, quoted, details))
     return place_mentions(source, text, annotations, options)
+
+
+def _of_a_prediction(entry: Record, details: Record) -> Record:
+    """What a model adds to a mention's concepts and attributes. Each counts only while it still fits them."""
+    names, sureness, by_name = map(entry.get, ("concept_names", "concept_confidence", "attribute_confidences"))
+    concepts, found = details.get("concepts"), Record()
+    if concepts and isinstance(names, list) and len(names) == len(concepts) and all(map(is_name, names)):
+        found["concept_names"] = tuple(names)
+    if concepts and type(sureness) in (int, float):
+        found["concept_confidence"] = sureness
+    if isinstance(by_name, dict):
+        fitting = {name: by_name.get(name) for name in details.get("attributes") or ()}
+        found["attribute_confidences"] = {name: c for name, c in fitting.items() if type(c) in (int, float)} or None
+    return found
 
 
 def are_relations(value: object) -> TypeGuard[list[Any]]:
@@ -156,7 +171,7 @@ def to_record(document: Document) -> dict[str, Any]:
     if document.mentions is not None:
         record["mentions"] = [*map(mention_record, document.mentions)]
     if document.relations is not None:
-        record["relations"] = [_present(**asdict(relation)) for relation in document.relations]
+        record["relations"] = [_present(**dataclasses.asdict(relation)) for relation in document.relations]
     if document.readings is not None:
         readings = [
             {"sentence": list(r.sentence), "probability": r.probability, "mentions": [*map(mention_record, r.mentions)]}
@@ -169,9 +184,11 @@ def to_record(document: Document) -> dict[str, Any]:
 def mention_record(m: Mention) -> Record:
     record = _present(label=m.label, spans=_listed(m.spans), text=m.text, confidence=m.confidence, cluster=m.cluster)
     if m.concepts is not None:
-        record["concepts"] = list(m.concepts)
+        names = m.concept_names and list(m.concept_names)
+        record |= _present(concepts=list(m.concepts), concept_names=names, concept_confidence=m.concept_confidence)
     if m.attributes:
-        record["attributes"] = dict(m.attributes)
+        confidences = dict(m.attribute_confidences) if m.attribute_confidences else None
+        record |= _present(attributes=dict(m.attributes), attribute_confidences=confidences)
     return record | dict(m.extra) if m.extra else record
 
 
