@@ -29,7 +29,7 @@ from rerankner._settings import (
 )
 from rerankner.config.presets import PRESETS, Recipe
 from rerankner.config.schedule import Schedule
-from rerankner.config.traits import TRAITS
+from rerankner.config.traits import TRAITS, Output
 from rerankner.corpus.catalogue import CATALOGUE
 from rerankner.corpus.reading.options import ReadSettings
 
@@ -136,6 +136,14 @@ class Model(Strict):
         None,
         "A table of `text`, `label` and optionally `id`: phrases that are always that mention or, with no label, "
         "never one",
+    )
+    outputs: Annotated[list[Output], BeforeValidator(as_list)] | None = setting(
+        None,
+        "Which of `concepts`, `attributes` and `relations` to learn. Without it, each that the training data has, and "
+        "`concepts` if there is a vocabulary",
+    )
+    vocabulary: Annotated[str, Field(min_length=1)] | None = setting(
+        None, "The concepts to link mentions to: a table of `id`, `name` and optionally `label`, or OBO"
     )
 
 
@@ -267,8 +275,11 @@ class Job(Strict):
             raise ValueError(f"data.layer is {self.data.layer}, but the task {self.task} learns {self.reading.layer}")
         if self.model.context and self.task != "ner":
             raise ValueError("model.context is for entities: coreference always sees the text before each window")
-        if self.model.terms and self.task != "ner":
-            raise ValueError("model.terms is for entities, and not for coreference")
+        for name in ("terms", "outputs", "vocabulary"):
+            if getattr(self.model, name) and self.task != "ner":
+                raise ValueError(f"model.{name} is for entities, and not for coreference")
+        if self.model.vocabulary and not self.links:
+            raise ValueError("model.vocabulary is for concepts, which model.outputs leaves out")
         if self.model.start_from and self.model.track == "closed":
             raise ValueError("model.track is closed, which starts from random weights and not from model.start_from")
         return self
@@ -293,6 +304,11 @@ class Job(Strict):
     @property
     def reranks(self) -> bool:
         return bool(self.model.rerank)
+
+    @property
+    def links(self) -> bool:
+        """Mentions to concepts."""
+        return bool(self.model.vocabulary) if self.model.outputs is None else "concepts" in self.model.outputs
 
     @property
     def network(self) -> str:

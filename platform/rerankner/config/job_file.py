@@ -19,6 +19,7 @@ _PATHS: dict[tuple[str, str], Callable[[str, Path], bool]] = {
         value.startswith((".", "~")) or (user_path(base / value) / "config.json").exists()
     ),
     ("model", "terms"): lambda value, base: "://" not in value,
+    ("model", "vocabulary"): lambda value, base: "://" not in value,
     ("model", "start_from"): lambda value, base: value.startswith((".", "~")),
     **{(section, "space"): lambda value, base: not is_shipped_name(value) for section in ("search", "calibrate")},
 }

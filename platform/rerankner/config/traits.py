@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Output = Literal["concepts", "attributes", "relations"]  # what a model of entities may give besides mentions
+
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:

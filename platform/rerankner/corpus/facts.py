@@ -39,6 +39,11 @@ def concepts_in(document: Document) -> Iterator[tuple[Mention, str]]:
     return ((mention, id) for mention in document.mentions or () for id in mention.concepts or ())
 
 
+def phrase_of(text: str) -> str:
+    """What makes a mention one that was seen in training."""
+    return " ".join(text.casefold().split())
+
+
 def attributes_in(document: Document) -> Iterator[tuple[Mention, str, Value]]:
     """Those that say something. To be false is the same as to be absent."""
     for mention in document.mentions or ():

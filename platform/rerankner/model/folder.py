@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,7 +17,10 @@ from rerankner._errors import InputError, RerankNERError, check_format_version, 
 from rerankner._settings import MAX_BEAMS, Strict, validate
 from rerankner.corpus.chains import LABEL
 from rerankner.corpus.terms import Term, Terms
+from rerankner.facts.policy import FactPolicy, Source
+from rerankner.facts.questions import Rule
 from rerankner.network.span_logits import MAX_WIDTH
+from rerankner.network.subwords import Subwords
 from rerankner.rerank.lexicon import Lexicon
 from rerankner.rerank.policy import Combiner, Overlap, Policy
 from rerankner.scoring.recall import Recalls
@@ -27,7 +31,7 @@ FILE = "model.json"
 FORMAT_VERSION = 4
 
 _Threshold = Annotated[float, Field(ge=0, le=1)] | None
-BACKBONE, GRAPHS, TERMS = "backbone", "graphs", "terms.json"
+BACKBONE, CONCEPTS, GRAPHS, TERMS = "backbone", "concepts", "graphs", "terms.json"
 WEIGHTS, COUNTS, _EMBEDDINGS = "weights.safetensors", "lexicon.safetensors", "embeddings.onnx"
 
 
@@ -49,6 +53,11 @@ class StoredCombiner(Strict):
     certainty: PositiveFloat | None = None  # without one, the beam is searched everywhere
 
 
+class StoredRule(Strict):
+    weights: dict[str, float]
+    threshold: Annotated[float, Field(ge=0, le=1)]
+
+
 class Description(Strict):
     model_config = ConfigDict(extra="ignore")
 
@@ -64,6 +73,7 @@ class Description(Strict):
     overlaps: list[Overlap]
     length_power: Literal[0, 1]
     recalls: Recalls | None = None
+    rules: dict[Source, dict[str, StoredRule]] = {}  # of its facts
 
     @model_validator(mode="after")
     def _combiner_fits(self) -> Self:
@@ -164,6 +174,21 @@ def save_policy(policy: Policy, folder: Path) -> dict[str, Any]:
     )
     as_they_are = {key: getattr(policy, key) for key in ("threshold", "gap_threshold", "length_power", "recalls")}
     return as_they_are | {"combiner": stored, "overlaps": [*policy.overlaps]}
+
+
+def load_facts(description: Description, folder: Path, subwords: Subwords) -> FactPolicy:
+    rules = {
+        source: {name: Rule(**dict(rule)) for name, rule in own.items()} for source, own in description.rules.items()
+    }
+    if not (folder / CONCEPTS).exists():
+        return FactPolicy(None, rules)
+    from rerankner.facts.concepts.linker import Linker  # a model with no concepts has no need of the index's library
+
+    return FactPolicy(Linker.load(folder / CONCEPTS, subwords, description.task["labels"]), rules)
+
+
+def stored_rules(facts: FactPolicy) -> dict[Source, dict[str, StoredRule]]:
+    return {source: {name: StoredRule(**asdict(own[name])) for name in own} for source, own in facts.rules.items()}
 
 
 def load_task(description: Description, folder: Path) -> Task:

@@ -11,8 +11,10 @@ from typing import Literal, get_args
 from safetensors.numpy import load_file
 
 from rerankner._errors import InputError, quote, suggest, trying_to
+from rerankner._files import copy_folder
 from rerankner.model.folder import (
     BACKBONE,
+    CONCEPTS,
     COUNTS,
     GRAPHS,
     TERMS,
@@ -20,6 +22,7 @@ from rerankner.model.folder import (
     Description,
     add_checksums,
     backbone_config,
+    load_facts,
     load_policy,
     load_task,
     opened,
@@ -58,7 +61,8 @@ def load_int8(folder: Path) -> Predictor:
         if graphs := _int8_graphs(description, folder):
             task, vocabulary = load_task(description, folder), read_vocabulary(folder / BACKBONE)
             network = OnnxNetwork(graphs, backbone_config(folder), vocabulary, task.labels)
-            return Predictor(network, task, description.beams, load_policy(description, folder))
+            policy, facts = load_policy(description, folder), load_facts(description, folder, network.subwords)
+            return Predictor(network, task, description.beams, policy, facts=facts)
     from rerankner.model.trained import TrainedModel
     from rerankner.network.onnx.export import quantise_encoder
 
@@ -81,6 +85,8 @@ def save_portable(source: Path, target: Path) -> None:
     for name in (COUNTS, TERMS, *(f"{BACKBONE}/{each}" for each in ("config.json", *TOKENIZER_FILES))):
         if (source / name).exists():
             shutil.copyfile(source / name, target / name)
+    if (source / CONCEPTS).exists():
+        copy_folder(source / CONCEPTS, target / CONCEPTS)
     description.model_copy(update={"portable": True}).write(target)
     add_checksums(target)
 
@@ -98,7 +104,8 @@ def _int8_graphs(description: Description, folder: Path) -> dict[str, bytes]:
 
         names = ["embeddings", *half_layers(backbone_config(folder)), "words", "step"]
         names += ["scorer"] * bool(description.scorer)
-        names += ["references"] * task_from_spec(description.task).traits.has_cues
+        task = task_from_spec(description.task)
+        names += ["references"] * task.traits.has_cues + ["facts"] * bool(task.facts)
         return {name: (folder / f"{name}.onnx").read_bytes() for name in names}
     from rerankner.network.onnx.weights import with_weights
 

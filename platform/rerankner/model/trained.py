@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from safetensors.torch import load_model, save_model
 from transformers import AutoConfig, AutoModel
@@ -15,6 +15,9 @@ from transformers.initialization import no_init_weights
 
 from rerankner.backends.team import ALONE, Team
 from rerankner.corpus.document import Document
+from rerankner.facts.evidence import gather_now
+from rerankner.facts.fitting import fit_rules, with_gold_concepts
+from rerankner.facts.policy import Source
 from rerankner.model.folder import (
     BACKBONE,
     FORMAT_VERSION,
@@ -22,11 +25,13 @@ from rerankner.model.folder import (
     Description,
     StoredScorer,
     add_checksums,
+    load_facts,
     load_policy,
     load_task,
     opened,
     save_policy,
     save_terms,
+    stored_rules,
 )
 from rerankner.model.predictor import Predictor, remembered
 from rerankner.network.grammar import Example
@@ -50,19 +55,25 @@ def _unheard(done: int) -> None:
     pass
 
 
+class OnDev(NamedTuple):
+    """How a model does there, by combiners that were fitted on the other folds."""
+
+    mentions: FittedPolicy
+    answers: list[Document]  # with their facts
+    scores: dict[str, float]
+
+
 @dataclass
 class TrainedModel(Predictor):
     network: PointerNetwork
 
-    def fit_policy(self, dev: Sequence[Document], on_batch: OnBatch = _unheard) -> FittedPolicy:
-        """Its combiner and thresholds, anew. Each beam is searched to its end, so any policy can be tried on dev."""
-        fitted = fit_policy(self.task, dev, self._searched(dev, Pruning(), on_batch, ALONE), self.policy)
-        self.policy = fitted.policy
-        return fitted
+    def fit_policy(self, dev: Sequence[Document], on_batch: OnBatch = _unheard) -> OnDev:
+        """Its combiners and thresholds, anew. Each beam is searched to its end, so any policy can be tried on dev."""
+        return self._adopt(fit_policy(self.task, dev, self._searched(dev, Pruning(), on_batch, ALONE), self.policy))
 
     def choose_policy(
         self, dev: Sequence[Document], on_batch: OnBatch = _unheard, team: Team = ALONE, *, hasty: bool = False
-    ) -> FittedPolicy:
+    ) -> OnDev:
         """As `fit_policy`, and it leaves out as many beams as dev allows. If `hasty`, a good scorer is just trusted."""
         can_skip = self.policy.combiner.reads_scorer and self.task.traits.layer == "entities"  # a chain needs a beam
         if can_skip and hasty:
@@ -73,8 +84,26 @@ class TrainedModel(Predictor):
         else:
             search = self._searched(dev, Pruning(), on_batch, team)
             fitted = (fit_fastest_policy if can_skip else fit_policy)(self.task, dev, search, self.policy)
+        return self._adopt(fitted)
+
+    def fit_for_given_mentions(self, fitted: FittedPolicy) -> list[Document]:
+        """Returns the facts of dev's own mentions, out of fold."""
+        return self._fit_facts(fitted, [self.facts.cleared(each, self.task.facts) for each in fitted.dev], "given")
+
+    def _adopt(self, fitted: FittedPolicy) -> OnDev:
         self.policy = fitted.policy
-        return fitted
+        if not self.outputs:
+            return OnDev(fitted, fitted.answers, fitted.scores)
+        answers = self._fit_facts(fitted, fitted.answers, "found")
+        return OnDev(fitted, answers, self.scores(fitted.dev, answers))
+
+    def _fit_facts(self, fitted: FittedPolicy, documents: Sequence[Document], source: Source) -> list[Document]:
+        evidence = [gather_now(d, self.task, self.network, fitted.search, given=source == "given") for d in documents]
+        if not self.facts.linker:
+            documents = [*map(with_gold_concepts, documents, fitted.dev)]
+        rules, answers = fit_rules(self.facts.finders(self.task.facts), fitted.dev, documents, evidence)
+        self.facts = replace(self.facts, rules={**self.facts.rules, source: rules})
+        return answers
 
     def _searched(self, documents: Sequence[Document], pruning: Pruning, on_batch: OnBatch, team: Team) -> Search:
         """A search that has been through the documents in full batches, and remembers."""
@@ -105,6 +134,7 @@ class TrainedModel(Predictor):
             task=self.task.spec(),
             beams=self.beams,
             scorer=StoredScorer(**asdict(scorer.shape)) if (scorer := self.network.scorer) else None,
+            rules=stored_rules(self.facts),
             **save_policy(self.policy, folder),
         ).write(folder)
         save_terms(self.task.terms, folder)
@@ -121,6 +151,8 @@ class TrainedModel(Predictor):
             network = NETWORKS[description.network](backbone, tokenizer, task.labels, task.traits.has_cues)
             if description.scorer:
                 network.add_scorer(ScorerShape(**dict(description.scorer)))
+            if task.facts:
+                network.add_fact_head(task.facts)
             load_model(network, folder / WEIGHTS)
-            policy = load_policy(description, folder)
-        return cls(network.to(best_device()).eval(), task, description.beams, policy)
+            policy, facts = load_policy(description, folder), load_facts(description, folder, network.subwords)
+        return cls(network.to(best_device()).eval(), task, description.beams, policy, facts=facts)

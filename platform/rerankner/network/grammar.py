@@ -98,6 +98,17 @@ class Neighbours(NamedTuple):
     subwords: int = 0
 
 
+class Mark(NamedTuple):
+    """What the annotation says of a training mention. Mentions and concepts are numbered within their document."""
+
+    entity: Entity
+    number: int
+    concepts: tuple[int, ...] = ()
+    # A channel of the fact head, and the tail: a mention, a concept, or for an attribute this mention itself.
+    facts: tuple[tuple[int, int], ...] = ()
+    relations_known: bool = True
+
+
 @dataclass(frozen=True, slots=True)
 class Example:
     """One input of the network. `target` is empty when the answer is not known."""
@@ -107,6 +118,13 @@ class Example:
     grammar: Grammar
     target: Symbols = ()
     neighbours: Neighbours = Neighbours()  # noqa: RUF009 (it is a tuple)
+    marks: tuple[Mark, ...] = ()
+
+    @property
+    def place(self) -> tuple[int, int]:
+        """The numbers of a training example's document, and of it in that."""
+        document, _, part = self.id.partition(".")
+        return int(document), int(part)
 
 
 Swap = Callable[[Example, float, random.Random], Example]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rerankner._errors import RerankNERError
 from rerankner.network.grammar import END, Entity, Example, Grammar, Symbols, longest_complete
+from rerankner.network.pairs import PairArrays
 from rerankner.network.prefixes import Prefix, root
 from rerankner.network.span_logits import SpanLogits, certainty, span_logits
 from rerankner.network.subwords import Subwords
@@ -44,6 +45,12 @@ class Network(Protocol):
     def grids(self, memory: Any, examples: Sequence[Example]) -> list[NDArray[np.float32]] | None:
         """The scorer's logits for each sentence, [start, width, channel], if there is a scorer."""
 
+    def kept_states(self, memory: Any) -> NDArray[np.float16] | None:
+        """[sentence, word, width], if there is a fact head. It reads them once the mentions are known."""
+
+    def pair_logits(self, states: NDArray[np.float32], arrays: PairArrays) -> NDArray[np.float32]:
+        """The fact head's, [pair, channel]."""
+
 
 @dataclass(frozen=True, slots=True)
 class Hypothesis:
@@ -62,6 +69,7 @@ class Output(NamedTuple):
     beam: list[Hypothesis]  # by falling log-probability. It is empty if it was not searched
     logits: Mapping[Entity, SpanLogits] = MappingProxyType({})  # the scorer's, for its own mentions and the beam's
     certainty: float = 0  # the scorer's
+    states: NDArray[np.float16] | None = None  # [word, width], for the fact head
 
     @property
     def cut_short(self) -> bool:
@@ -105,7 +113,18 @@ def beam_search(
 
 
 def _outputs(network: Network, examples: Sequence[Example], size: int, pruning: Pruning) -> list[Output]:
-    memory, labels = network.start(examples), len(network.labels)
+    memory = network.start(examples)
+    states, outputs = network.kept_states(memory), _mention_outputs(network, memory, examples, size, pruning)
+    if states is None:
+        return outputs
+    rows = zip(outputs, states, examples, strict=True)
+    return [output._replace(states=row[: len(example.words)].copy()) for output, row, example in rows]
+
+
+def _mention_outputs(
+    network: Network, memory: Encoded, examples: Sequence[Example], size: int, pruning: Pruning
+) -> list[Output]:
+    labels = len(network.labels)
     if (grids := network.grids(memory, examples)) is None:
         return [*map(Output, search_encoded(network, memory, examples, size, pruning))]
     certainties = [certainty(grid, labels) for grid in grids]

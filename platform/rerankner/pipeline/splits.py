@@ -1,19 +1,21 @@
 """Checks a job's data, and makes the training examples. Nothing here is stored or random."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from rerankner._checksums import fingerprint
 from rerankner._errors import InputError
 from rerankner.config.job import Data, Job
 from rerankner.corpus.checks import find_problems
-from rerankner.corpus.document import Document
+from rerankner.corpus.document import Document, Mention
 from rerankner.corpus.reading.source import LISTED, Notes
 from rerankner.corpus.seen_text import digests
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.network.grammar import Example
 from rerankner.pipeline.gathering import Gathered, draw, gather
+from rerankner.pipeline.outputs import with_outputs
 from rerankner.tasks import TASKS
+from rerankner.tasks.entities.task import NerTask
 from rerankner.tasks.task import Task
 
 _ENOUGH_MENTIONS, _ENOUGH_DOCUMENTS = 500, 10  # with fewer, an F1 of 85 is unsure by over three points either way
@@ -53,6 +55,7 @@ def make_splits(job: Job, gathered: Gathered, notes: Notes) -> Splits:
 
     segmenter = Segmenter(language=job.data.language, lines=job.data.sentence_per_line)
     task = TASKS[job.task].learn(train, segmenter, job.model.context)
+    task = with_outputs(task, job, train, notes) if isinstance(task, NerTask) else task
     sentences = {}
     for split, documents in gathered.documents.items():
         coverage = task.coverage(documents, training=split == "train")
@@ -69,7 +72,7 @@ def make_splits(job: Job, gathered: Gathered, notes: Notes) -> Splits:
                 listed=LISTED,
             )
 
-    examples = _sample(task.examples(train), job.data)
+    examples = _sample(task.examples(train), job.data, by_document=bool(task.facts and task.facts.sentences_apart))
     everything, sentences["train"] = sentences["train"], len(examples)
     checksums = {
         "train": fingerprint([task.spec(), [*map(_content, examples)]]),
@@ -91,22 +94,28 @@ def _advice(data: Data, split: str) -> str:
     return f"Give data.{split}, or more documents, and check data.labels."
 
 
-def _sample(examples: list[Example], data: Data) -> list[Example]:
+def _sample(examples: list[Example], data: Data, by_document: bool) -> list[Example]:
+    """Where relations cross sentences, a document's are taken together."""
     if data.max_train is None:
         return examples
-    kept = sorted(range(len(examples)), key=lambda i: draw([data.seed, examples[i].words]))[: data.max_train]
+    openings = {example.place[0]: example.words for example in reversed(examples)}
+    keys = [openings[example.place[0]] if by_document else example.words for example in examples]
+    kept = sorted(range(len(examples)), key=lambda index: draw([data.seed, keys[index]]))[: data.max_train]
     return [examples[index] for index in sorted(kept)]
 
 
 def _content(example: Example) -> tuple[object, ...]:
     neighbours = example.neighbours if example.neighbours.subwords else ()
-    return example.id, example.words, example.target, *example.grammar.given, *neighbours
+    return example.id, example.words, example.target, *example.grammar.given, *neighbours, *example.marks
 
 
 def _checksum(documents: Sequence[Document]) -> str:
+    def content(mention: Mention) -> tuple[object, ...]:
+        return mention.label, mention.spans, mention.cluster, mention.concepts, mention.attributes
+
     return fingerprint(
         [
-            (d.id, d.text, d.tokens, d.sentences, [(m.label, m.spans, m.cluster) for m in d.mentions or ()])
+            (d.id, d.text, d.tokens, d.sentences, [*map(content, d.mentions or ())], d.relations and [*map(astuple, d.relations)])
             for d in documents
         ]
     )

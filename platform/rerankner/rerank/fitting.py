@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from rerankner.corpus.document import Document, Mention
 from rerankner.rerank.policy import Policy
-from rerankner.scoring.confidence import Floats, fit_logistic, sigmoid
+from rerankner.scoring.confidence import THRESHOLDS, Floats, best_f1, fit_logistic, sigmoid
 from rerankner.scoring.recall import Recalls
 from rerankner.tasks.task import Search, Task
 
@@ -23,7 +23,6 @@ _FOLDS = 5
 _TOLERANCE = 0.002  # the F1 that leaving it out may cost
 _PRECISION, _LABEL_PRECISION = 1.0, 4.0  # of the prior
 _GAP_WEIGHT = 0.1  # what a point of F1 on mentions with gaps is worth, in points of F1 on all
-_THRESHOLDS = np.linspace(0.02, 0.5, 25)
 
 
 @dataclass(frozen=True)
@@ -107,15 +106,10 @@ def _thresholds(
     Mentions with gaps are rarely as sure as others, and would all be lost. The same rule, applied to a sum of F1 on all
     and F1 on those, gives them a lower one.
     """
-
-    def best_f1(rows: NDArray[np.bool_], wanted: int) -> float:
-        kept = confidences[rows] >= _THRESHOLDS[:, None]
-        return float((2 * (kept & right[rows]).sum(1) / np.maximum(kept.sum(1) + wanted, 1)).max())
-
-    f1, with_gaps = best_f1(np.ones_like(gapped), len(gold)), sum(len(mention.spans) > 1 for mention in gold)
-    threshold = round(max(f1 / 2, _THRESHOLDS[0].item()), 2)
+    f1, with_gaps = best_f1(confidences, right, len(gold)), sum(len(mention.spans) > 1 for mention in gold)
+    threshold = round(max(f1 / 2, THRESHOLDS[0].item()), 2)
     if not with_gaps:
         return threshold, None
     weight = _GAP_WEIGHT * len(gold) / with_gaps
-    mixed = (f1 + weight * best_f1(gapped, with_gaps)) / (1 + weight)
-    return threshold, round(min(threshold, max(mixed / 2, _THRESHOLDS[0].item())), 2)
+    mixed = (f1 + weight * best_f1(confidences[gapped], right[gapped], with_gaps)) / (1 + weight)
+    return threshold, round(min(threshold, max(mixed / 2, THRESHOLDS[0].item())), 2)

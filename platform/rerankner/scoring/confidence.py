@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,12 @@ from rerankner.corpus.document import Document
 Floats = NDArray[np.float64]
 
 BINS = 10
+THRESHOLDS = np.linspace(0.02, 0.5, 25)
 _STEP, _FINE_STEP, _FINE_ABOVE = 0.01, 0.001, 0.95
 
 
 class Judged(NamedTuple):
-    """A predicted mention."""
+    """A predicted mention or fact."""
 
     confidence: float
     right: bool
@@ -40,22 +41,51 @@ def sigmoid(logits: Floats) -> Floats:
     return chances
 
 
-def fit_logistic(features: Floats, right: NDArray[np.bool_], prior: Floats, precision: Floats) -> Floats:
-    """The likeliest weights under a normal prior, which decides wherever the examples do not."""
+def chances_among(logits: Floats, starts: NDArray[np.intp]) -> Floats:
+    """A softmax over each question's answers and over none, whose logit is 0. `starts` are the questions' first rows."""
+    sizes, peaks = np.diff(starts, append=len(logits)), np.maximum.reduceat(logits, starts).clip(0)
+    weights = np.exp(logits - peaks.repeat(sizes))
+    chances: Floats = weights / (np.add.reduceat(weights, starts) + np.exp(-peaks)).repeat(sizes)
+    return chances
+
+
+def fit_logistic(
+    features: Floats, right: NDArray[np.bool_], prior: Floats, precision: Floats, starts: NDArray[np.intp] | None = None
+) -> Floats:
+    """The likeliest weights under a normal prior, which decides wherever the examples do not.
+
+    Each row is a question of its own, unless `starts` groups the rows as rival answers, of which at most one is right.
+    """
     from scipy.optimize import minimize  # prediction has no need of it
+
+    if not len(features):
+        return prior
+    questions = np.arange(len(features)) if starts is None else starts
 
     def loss(weights: Floats) -> float:
         logits = features @ weights
-        return float(np.logaddexp(0, np.where(right, -logits, logits)).sum() + precision @ (weights - prior) ** 2 / 2)
+        totals = np.logaddexp(0, np.logaddexp.reduceat(logits, questions))
+        return float(totals.sum() - logits[right].sum() + precision @ (weights - prior) ** 2 / 2)
 
     def gradient(weights: Floats) -> Floats:
-        return features.T @ (sigmoid(features @ weights) - right) + precision * (weights - prior)
+        return features.T @ (chances_among(features @ weights, questions) - right) + precision * (weights - prior)
 
     def hessian(weights: Floats) -> Floats:
-        chances = sigmoid(features @ weights)
-        return (features.T * (chances * (1 - chances))) @ features + np.diag(precision)
+        weighted = features * chances_among(features @ weights, questions)[:, None]
+        means = np.add.reduceat(weighted, questions)
+        return np.asarray(weighted.T @ features - means.T @ means + np.diag(precision))
 
     return np.asarray(minimize(loss, prior, method="trust-exact", jac=gradient, hess=hessian, tol=1e-7).x)
+
+
+def best_f1(confidences: Floats, right: NDArray[np.bool_], wanted: int) -> float:
+    """At any threshold up to a half. For calibrated confidences, the best threshold is half of this."""
+    kept = confidences >= THRESHOLDS[:, None]
+    return float((2 * (kept & right).sum(1) / np.maximum(kept.sum(1) + wanted, 1)).max())
+
+
+def is_confidence(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and 0 <= value <= 1
 
 
 def judge(gold: Sequence[Document], predicted: Iterable[Document]) -> list[Judged]:
@@ -64,7 +94,7 @@ def judge(gold: Sequence[Document], predicted: Iterable[Document]) -> list[Judge
     for truth, document in zip(gold, predicted, strict=True):
         right = set(truth.mentions or ())
         for mention in document.mentions or ():
-            if not (isinstance(mention.confidence, int | float) and 0 <= mention.confidence <= 1):
+            if not is_confidence(mention.confidence):
                 return []
             judged.append(Judged(mention.confidence, mention in right))
     return judged
@@ -78,11 +108,13 @@ def reliability(judged: Iterable[Judged]) -> list[Bin]:
     return [Bin(len(members), *np.mean(members, axis=0).tolist()) for members in bins if members]
 
 
+def calibration_error(judged: Sequence[Judged]) -> float:
+    return sum(each.mentions * abs(each.confidence - each.precision) for each in reliability(judged)) / len(judged)
+
+
 def confidence_scores(judged: Sequence[Judged]) -> dict[str, float]:
     """Expected calibration error, and the chance that a right mention outranks a wrong one. Each where it exists."""
-    scores = {}
-    if judged:
-        scores["ece"] = sum(b.mentions * abs(b.confidence - b.precision) for b in reliability(judged)) / len(judged)
+    scores = {"ece": calibration_error(judged)} if judged else {}
     right, wrong = (sorted(each.confidence for each in judged if each.right is kind) for kind in (True, False))
     if right and wrong:
         beaten = np.searchsorted(wrong, right, "left") + np.searchsorted(wrong, right, "right")  # a tie is a half

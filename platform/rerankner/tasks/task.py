@@ -11,6 +11,7 @@ from rerankner.corpus.reading.limits import in_groups
 from rerankner.corpus.terms import Terms
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.network.grammar import Entity, Example, Grammar, Swap, Symbols, first_pointer
+from rerankner.network.pairs import FactSchema
 from rerankner.network.search import Hypothesis, Output
 
 Search = Callable[[Sequence[Example]], list[Output]]
@@ -19,6 +20,7 @@ Answering = Generator[Sequence[Example], list[Output], Document]
 """Yields examples, is sent the network's outputs, and at last returns the document with its predicted mentions."""
 
 # Enough to fill batches with sentences of like length. A document counts for something even if it is empty.
+WORDS_AT_ONCE = 1 << 16
 _CHARACTERS_AT_ONCE, _CHARACTERS_A_DOCUMENT = 1 << 19, 64
 
 
@@ -115,6 +117,10 @@ class Task(Protocol):
     @property
     def terms(self) -> Terms | None:
         """The user's, which overrule the predicted mentions."""
+
+    @property
+    def facts(self) -> FactSchema | None:
+        """The attributes and relations that the network learns."""
 
     @property
     def singletons(self) -> bool:

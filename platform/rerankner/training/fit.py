@@ -5,6 +5,7 @@ The base, the control and every trial come through here, and differ only in obje
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,6 +16,7 @@ from rerankner._files import link_folder
 from rerankner.backends.workspace.folders import PARTIAL, Draft
 from rerankner.corpus.document import Document
 from rerankner.model.trained import TrainedModel
+from rerankner.scoring.facts import overall
 from rerankner.training.loop import Trainer
 
 MODEL = "model"
@@ -29,7 +31,7 @@ class Update:
     history: History
 
     def status(self, epochs: int) -> str:
-        best = f", best so far {max(row['dev_f1'] for row in self.history):.1%}" if self.history else ""
+        best = f", best so far {max(curve_of(self.history)):.1%}" if self.history else ""
         return f"epoch {min(len(self.history) + 1, epochs)} of {epochs}{best}"
 
 
@@ -40,6 +42,10 @@ class Scored:
     @property
     def f1(self) -> float:
         return self.dev["f1"]
+
+    @property
+    def overall(self) -> float:
+        return overall(self.dev)
 
 
 @dataclass(frozen=True)
@@ -100,13 +106,18 @@ def fit(
     return Fitted.of(history)
 
 
+def curve_of(history: History) -> list[float]:
+    """Each epoch's dev F1, over all the model's outputs."""
+    return [overall(row, "dev_") for row in history]
+
+
 def best_epoch(history: History) -> int:
     """Counted from 1. A tie goes to the later, since a small dev split can be all right long before a model is."""
-    return max(range(len(history), 0, -1), key=lambda epoch: history[epoch - 1]["dev_f1"])
+    return max(zip(curve_of(history), count(1)))[1]
 
 
 def _epochs_without_gain(history: History) -> int:
-    scores = [row["dev_f1"] for row in history]
+    scores = curve_of(history)
     return len(scores) - 1 - scores.index(max(scores)) if scores else 0
 
 

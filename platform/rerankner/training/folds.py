@@ -24,7 +24,7 @@ class Fold:
 
 def _folds(examples: Sequence[Example], count: int) -> list[int]:
     """Documents are dealt out whole, since one repeats its names. With fewer than folds, their sentences are."""
-    documents = [example.id.partition(".")[0] for example in examples]
+    documents = [str(example.place[0]) for example in examples]
     units = documents if len(set(documents)) >= count else [example.id for example in examples]
     places = {unit: place for place, unit in enumerate(dict.fromkeys(units))}
     return [places[unit] % count for unit in units]

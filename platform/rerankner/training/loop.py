@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import accumulate, chain, groupby
 
 import torch
 from torch import Tensor
@@ -64,7 +64,7 @@ class Trainer:
         rng = random.Random(f"{self.seed}/{epoch}")
         torch.manual_seed(rng.getrandbits(63))
         self.network.train()
-        passes = [batches(self._lengths, self.recipe.batch_size, rng) for _ in range(self.passes)]
+        passes = [self._batches(rng) for _ in range(self.passes)]
         for index, batch in enumerate(chain.from_iterable(passes)):
             step = (epoch - 1) * self.steps_an_epoch + index
             share = schedule(step, self.recipe.epochs * self.steps_an_epoch, self.recipe.warmup)
@@ -82,16 +82,22 @@ class Trainer:
             self.optimizer.zero_grad()
             yield terms
 
+    def _batches(self, rng: random.Random) -> list[list[int]]:
+        if self.network.facts and self.network.facts.schema.sentences_apart:
+            return document_batches([each.place[0] for each in self.examples], self.recipe.batch_size, rng)
+        return batches(self._lengths, self.recipe.batch_size, rng)
+
     def _backward(self, batch: Sequence[Example], step: int) -> dict[str, float]:
         """Leaves the gradient of the batch's mean loss, whichever workers take its micro-batches.
 
         An objective may call `backward` itself, so it is the gradient so far that gets weighted, and not the loss.
         """
         count, divisor, means = self.recipe.micro_batches, len(batch), []
-        for number in range(self.team.rank, min(count, len(batch)), self.team.size):
+        parts = min(count, len(batch))  # each is a run of the batch, which keeps a document's sentences together
+        for number in range(self.team.rank, parts, self.team.size):
             if count > 1:
                 torch.manual_seed(random.Random(f"{self.seed}/{step}/{number}").getrandbits(63))
-            part = batch[number::count]
+            part = batch[number * len(batch) // parts : (number + 1) * len(batch) // parts]
             self._scale_gradients(divisor / len(part))
             divisor, terms = len(part), self.objective(self.network, part)
             terms["loss"].backward()
@@ -135,3 +141,14 @@ def batches(lengths: Sequence[int], size: int, rng: random.Random) -> list[list[
     groups = [order[start : start + size] for start in range(0, len(order), size)]
     rng.shuffle(groups)
     return groups
+
+
+def document_batches(documents: Sequence[int], size: int, rng: random.Random) -> list[list[int]]:
+    """Shuffled batches of about that size, from each example's document. One that fits in a batch is kept whole."""
+    runs = []
+    for _, group in groupby(range(len(documents)), key=documents.__getitem__):
+        count = math.ceil(len(own := [*group]) / size)
+        runs += [own[part * len(own) // count : (part + 1) * len(own) // count] for part in range(count)]
+    rng.shuffle(runs)
+    placed = zip(accumulate(map(len, runs), initial=0), runs, strict=False)
+    return [[i for _, run in batch for i in run] for _, batch in groupby(placed, key=lambda each: each[0] // size)]

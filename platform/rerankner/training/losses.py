@@ -13,6 +13,7 @@ from rerankner.config.trial import LossSettings, MarginLoss, RiskLoss
 from rerankner.network.grammar import Example, Symbols
 from rerankner.network.modules.pointer import Memory, PointerNetwork
 from rerankner.network.prefixes import Prefix, root
+from rerankner.training.fact_loss import fact_loss
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,15 +70,18 @@ def mle_objective(network: PointerNetwork, examples: Sequence[Example]) -> dict[
 
 def mle_terms(network: PointerNetwork, memory: Memory, examples: Sequence[Example]) -> dict[str, Tensor]:
     mle = -log_likelihoods(network, examples, [[example.target] for example in examples], memory).mean()
-    return _with_scorer({"loss": mle, "loss_mle": mle}, network, memory, examples)
+    return _with_heads({"loss": mle, "loss_mle": mle}, network, memory, examples)
 
 
-def _with_scorer(
+def _with_heads(
     terms: dict[str, Tensor], network: PointerNetwork, memory: Memory, examples: Sequence[Example]
 ) -> dict[str, Tensor]:
-    if (loss := network.scorer_loss(memory, examples)) is None:
-        return terms
-    return terms | {"loss": terms["loss"] + loss, "loss_scorer": loss}
+    added, grids = {}, network.training_grids(memory, examples)
+    if network.scorer and grids is not None:
+        added["loss_scorer"] = network.scorer.loss(grids, examples)
+    if network.facts:
+        added["loss_facts"] = fact_loss(network.facts, network.word_states(memory), grids, examples)
+    return terms | added | {"loss": sum(added.values(), terms["loss"])}
 
 
 def candidate_terms(
@@ -98,7 +102,7 @@ def candidate_terms(
 
     lengths = padded([[len(sequence) for sequence in group] for group in sequences])
     f1 = padded([[candidate.f1 for candidate in group] for group in by_f1])
-    return _with_scorer(calibration_terms(log_probs, lengths, f1, settings), network, memory, examples)
+    return _with_heads(calibration_terms(log_probs, lengths, f1, settings), network, memory, examples)
 
 
 def log_likelihoods(

@@ -50,6 +50,10 @@ def _rows(network: PointerNetwork, name: str) -> list[Hashable] | None:
         return [None, *labels]
     if layer == "label_embeddings":
         return [*labels]
+    if layer == "facts.marks":
+        return [*labels]
+    if network.facts and layer in ("facts.draft", "facts.output"):
+        return [(channel.kind, channel.name, channel.value) for channel in network.facts.schema.channels]
     if scorer and layer == "scorer.widths":
         return [*range(scorer.shape.width)]
     if scorer and layer == "scorer.output":

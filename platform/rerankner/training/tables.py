@@ -16,7 +16,7 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.formats import jsonl
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
-from rerankner.network.grammar import Example, Neighbours
+from rerankner.network.grammar import Entity, Example, Mark, Neighbours
 from rerankner.tasks.task import Task
 from rerankner.training import tables
 from rerankner.training.losses import Candidate
@@ -27,8 +27,17 @@ CandidateRow = tuple[str, int, Sequence[int], float, float]
 
 _SYMBOLS = pa.list_(pa.int32())
 _WORDS = pa.list_(pa.string())
-_EXAMPLES = pa.schema({"sentence_id": pa.string(), "words": _WORDS, "given": _SYMBOLS, "target": _SYMBOLS})
-_IN_CONTEXT = pa.unify_schemas([_EXAMPLES, pa.schema({"before": _WORDS, "after": _WORDS, "context": pa.int32()})])
+_MARK = {
+    "entity": _SYMBOLS,
+    "number": pa.int32(),
+    "concepts": _SYMBOLS,
+    "facts": pa.list_(_SYMBOLS),
+    "relations_known": pa.bool_(),
+}
+_EXAMPLES = pa.schema(
+    {"sentence_id": pa.string(), "words": _WORDS, "given": _SYMBOLS, "target": _SYMBOLS}
+    | {"before": _WORDS, "after": _WORDS, "context": pa.int32(), "marks": pa.list_(pa.struct(_MARK))}
+)
 _DOCUMENTS = pa.schema({"document": pa.string()})  # a line of the document format
 _CANDIDATES = pa.schema(
     {"sentence_id": pa.string(), "rank": pa.int32(), "sequence": _SYMBOLS, "log_prob": pa.float64(), "f1": pa.float64()}
@@ -36,19 +45,36 @@ _CANDIDATES = pa.schema(
 
 
 def write_examples(path: Path, examples: Sequence[Example]) -> None:
-    schema = _IN_CONTEXT if any(example.neighbours.subwords for example in examples) else _EXAMPLES
-    _write(path, schema, [(e.id, e.words, e.grammar.given, e.target, *e.neighbours) for e in examples])
+    _write(path, _EXAMPLES, [(e.id, e.words, e.grammar.given, e.target, *e.neighbours, _marks(e)) for e in examples])
+
+
+def _marks(example: Example) -> list[dict[str, Any]]:
+    return [mark._asdict() | {"entity": [*mark.entity.pointers, mark.entity.label]} for mark in example.marks]
 
 
 def read_examples(path: Path, task: Task) -> list[Example]:
-    return [
-        Example(id, tuple(words), task.grammar(words, given), tuple(target), _neighbours(*context))
-        for id, words, given, target, *context in _read(path, _IN_CONTEXT)
-    ]
+    return [_example(task, *row) for row in _read(path, _EXAMPLES)]
 
 
-def _neighbours(before: Sequence[str] = (), after: Sequence[str] = (), subwords: int = 0) -> Neighbours:
-    return Neighbours(tuple(before), tuple(after), subwords)
+def _example(
+    task: Task,
+    id: str,
+    words: Sequence[str],
+    given: Sequence[int],
+    target: Sequence[int],
+    before: Sequence[str] = (),  # earlier releases left these columns out
+    after: Sequence[str] = (),
+    subwords: int = 0,
+    marks: Sequence[dict[str, Any]] = (),
+) -> Example:
+    neighbours = Neighbours(tuple(before), tuple(after), subwords)
+    return Example(id, tuple(words), task.grammar(words, given), tuple(target), neighbours, tuple(map(_mark, marks)))
+
+
+def _mark(row: dict[str, Any]) -> Mark:
+    *pointers, label = row["entity"]
+    facts = tuple(map(tuple, row["facts"]))
+    return Mark(Entity(tuple(pointers), label), row["number"], tuple(row["concepts"]), facts, row["relations_known"])
 
 
 def write_documents(path: Path, documents: Iterable[Document]) -> None:

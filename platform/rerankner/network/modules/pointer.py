@@ -18,10 +18,12 @@ from rerankner._errors import InputError
 from rerankner.network.grammar import Example, first_pointer
 from rerankner.network.modules.backbone import vocabulary_of
 from rerankner.network.modules.bert import Bert
+from rerankner.network.modules.facts import FactHead
 from rerankner.network.modules.kernels import Linear, bfloat16_is_faster, keep_freed_memory
 from rerankner.network.modules.layers import LayerCache
 from rerankner.network.modules.scorer import MentionScorer, ScorerShape
 from rerankner.network.modules.tensors import Batch, Nodes, Packing, References
+from rerankner.network.pairs import FactSchema, PairArrays
 from rerankner.network.prefixes import Prefix, as_arrays
 from rerankner.network.subwords import Subwords
 
@@ -65,11 +67,12 @@ def products(queries: Tensor, keys: Tensor, packing: Packing) -> Tensor:
 
 
 class PointerNetwork(nn.Module, ABC):
-    """`start`, `step` and `grids` make it a `search.Network`."""
+    """A `search.Network`, by its methods that run in inference mode."""
 
     encoder: Any
     bert: Bert | None  # runs the encoder, if it is of that family
     scorer: MentionScorer | None
+    facts: FactHead | None
     subwords_a_batch = 4096
     positions_a_pass = 512  # of any other encoder. Fewer would leave a CPU's matrix products short of their speed
 
@@ -86,7 +89,7 @@ class PointerNetwork(nn.Module, ABC):
         self.first_pointer = first_pointer(len(labels))
         self.tokenizer = tokenizer
         self.subwords = Subwords(vocabulary_of(tokenizer), getattr(backbone.config, "max_position_embeddings", None))
-        self.scorer = None
+        self.scorer = self.facts = None
         self.encoder = backbone.get_encoder() if backbone.config.is_encoder_decoder else backbone
         self.bert = Bert(self.encoder) if Bert.fits(backbone.config) else None
         self._checkpointing = self._half_on_cpu = False
@@ -96,6 +99,9 @@ class PointerNetwork(nn.Module, ABC):
 
     def add_scorer(self, shape: ScorerShape) -> None:
         self.scorer = MentionScorer(self.backbone_config.hidden_size, len(self.labels), shape).to(self.device)
+
+    def add_fact_head(self, schema: FactSchema) -> None:
+        self.facts = FactHead(self.backbone_config.hidden_size, len(self.labels), schema).to(self.device)
 
     def set_precision(self, precision: str) -> None:
         """It is saved with the backbone's configuration, since one that fails in bfloat16 does so in prediction too."""
@@ -176,9 +182,19 @@ class PointerNetwork(nn.Module, ABC):
         packed = self.scorer.grids(self.word_states(memory), examples).cpu().numpy()
         return np.split(packed, np.cumsum([len(example.words) for example in examples[:-1]], dtype=int))
 
-    def scorer_loss(self, memory: Memory, examples: Sequence[Example]) -> Tensor | None:
+    @torch.inference_mode()
+    def kept_states(self, memory: Memory) -> NDArray[np.float16] | None:
+        return self.word_states(memory).half().cpu().numpy() if self.facts else None
+
+    @torch.inference_mode()
+    def pair_logits(self, states: NDArray[np.float32], arrays: PairArrays) -> NDArray[np.float32]:
+        assert self.facts
+        logits: Tensor = self.facts.eval()(*(torch.from_numpy(each).to(self.device) for each in (states, *arrays)))[0]
+        return logits.cpu().numpy()
+
+    def training_grids(self, memory: Memory, examples: Sequence[Example]) -> Tensor | None:
         with self._arithmetic():
-            return self.scorer.loss(self.word_states(memory), examples) if self.scorer else None
+            return self.scorer.grids(self.word_states(memory), examples) if self.scorer else None
 
     def _encoder_states(self, embedded: Tensor, batch: Batch) -> Tensor:
         """[subword, width]"""

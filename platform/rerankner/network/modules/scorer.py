@@ -77,9 +77,8 @@ class MentionScorer(nn.Module):
         packing = Packing.of(places < words)
         return self.forward(*map(packing.pack, (states, words - 1 - places, places >= given)))
 
-    def loss(self, states: Tensor, examples: Sequence[Example]) -> Tensor:
-        """Summed over a sentence's spans, as the likelihood is over its symbols, and averaged over sentences."""
-        logits = self.grids(states, examples)
+    def loss(self, logits: Tensor, examples: Sequence[Example]) -> Tensor:
+        """Of their grids. Summed over a sentence's spans, as the likelihood is over its symbols, and then averaged."""
         wanted, before = np.zeros(logits.shape, dtype=np.float32), 0
         for example in examples:
             for start, extra, channel in self._marks(example.grammar.entities(example.target)):

@@ -75,6 +75,11 @@ def export_graphs(network: SmallPointer) -> dict[str, bytes]:
         export("references", partial(_references, network), **nodes, **memory, **referring)
     if network.scorer:
         export("scorer", partial(_scorer, network.scorer), words=states, given=two[0])
+    if network.facts:
+        asked = torch.ones(2, len(network.facts.schema.channels), dtype=torch.bool)
+        mentions = {"inside": torch.eye(2), "first": two, "last": two, "label": 0 * two}
+        pairs = {"head": two, "tail": 1 - two, "allowed": asked}
+        export("facts", partial(_facts, network.facts), states=states, sentence=0 * two, **mentions, **pairs)
     return graphs
 
 
@@ -97,6 +102,10 @@ def _words(network: SmallPointer, states: Tensor, plain: Tensor, first: Tensor, 
 def _scorer(scorer: nn.Module, words: Tensor, given: Tensor) -> Sequence[Tensor]:
     places = torch.arange(words.shape[0])
     return [scorer(words, places[-1] - places, places >= given)]
+
+
+def _facts(head: nn.Module, **given: Tensor) -> Sequence[Tensor]:
+    return [head(**given)[0]]
 
 
 def _step(network: SmallPointer, **given: Tensor) -> Sequence[Tensor]:

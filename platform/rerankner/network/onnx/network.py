@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from rerankner.network.grammar import Example, first_pointer
+from rerankner.network.pairs import PairArrays
 from rerankner.network.prefixes import NodeArrays, Prefix, ReferenceArrays, as_arrays
 from rerankner.network.subwords import TOKENIZER_FILES, Piece, Subwords, Vocabulary, joined
 
@@ -105,6 +106,13 @@ class OnnxNetwork:
             scorer({"words": words[: len(example.words)], "given": _integers(len(example.grammar.given))})[0]
             for example, words in zip(examples, memory.arrays["inputs"][:, self.first_pointer :], strict=True)
         ]
+
+
+    def kept_states(self, memory: Memory) -> Array | None:
+        return memory.arrays["inputs"][:, self.first_pointer :].astype(np.float16) if "facts" in self._run else None
+
+    def pair_logits(self, states: Array, arrays: PairArrays) -> Array:
+        return self._run["facts"](arrays._asdict() | {"states": states})[0]
 
 
 def half_layers(config: Config) -> list[str]:

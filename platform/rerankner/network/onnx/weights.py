@@ -14,7 +14,8 @@ PREFIX = "network."  # of a weight's name among a graph's inputs
 _MICROSOFT = helper.make_opsetid("com.microsoft", 1)
 _LARGEST_WEIGHT = 63  # with 8 bits, products overflow on a CPU that lacks VNNI
 # A product's input is scaled to int8 as a whole, so where a graph sees a batch, its mates would change an answer.
-_FLOAT_GRAPHS, _FLOAT_WEIGHT = ("step", "references"), PREFIX + "scorer.output.weight"
+_FLOAT_GRAPHS = ("step", "references")
+_FLOAT_WEIGHTS = [f"{PREFIX}{layer}.weight" for layer in ("scorer.output", "facts.draft", "facts.output")]
 _TABLE = PREFIX + "encoder.embeddings.word_embeddings.weight"
 
 Arrays = dict[str, NDArray[Any]]
@@ -36,7 +37,7 @@ def _filled(exported: bytes, weights: Arrays, int8: bool) -> bytes:
     for node in graph.node:
         if node.op_type == "Concat" and constants.keys() >= {*node.input}:  # layers that share one product
             constants[node.output[0]] = np.concatenate([constants[name] for name in node.input])
-        elif int8 and node.op_type == "Gemm" and node.input[1] != _FLOAT_WEIGHT:
+        elif int8 and node.op_type == "Gemm" and node.input[1] not in _FLOAT_WEIGHTS:
             states, weight, bias = node.input
             nodes.append(_int8_product(states, weight, bias, node.output[0], constants))
         elif int8 and node.op_type == "Gather" and node.input[0] == _TABLE:  # which is half of a model's size

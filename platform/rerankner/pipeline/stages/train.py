@@ -40,7 +40,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Train(Stage[Fitted]):
-    kind, revision, summary_type = "train", 4, Fitted
+    kind, revision, summary_type = "train", 5, Fitted
 
     train: StoredExamples
     dev: StoredDocuments
@@ -131,6 +131,8 @@ class Train(Stage[Fitted]):
         network.set_precision(self.precision)
         if self.rerank:
             network.add_scorer(ScorerShape.learn(examples))
+        if task.facts:
+            network.add_fact_head(task.facts)
         return network
 
     def record(self, stored: Stored[Fitted], run: "Run") -> str:

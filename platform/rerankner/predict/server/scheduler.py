@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from rerankner.corpus.document import Document
-from rerankner.corpus.overlaps import flattened
 from rerankner.model.loading import Model, as_asked
 from rerankner.model.predictor import warn_of_step_limit
 from rerankner.network.grammar import Example
@@ -53,16 +52,14 @@ class Work:
         """With their mentions, once all are done."""
         if self._unread or self._waiting:
             return None
-        answers = [each.answer for each in self._begun if each.answer]
-        return [*map(flattened, answers)] if self.predictor.flat else answers
+        return [each.answer for each in self._begun if each.answer]
 
     def take(self, words: int) -> list[Example]:
         """Sentences, up to the one that brings them to this many words."""
         self._taken, examples = [], list[Example]()
         while words > 0 and (self._waiting or self._unread):
             if not self._waiting:
-                answering = self.predictor.task.answering(self._unread.popleft(), self.predictor.policy, words=1)
-                self._begun.append(PendingDocument(answering))
+                self._begun.append(PendingDocument(self.predictor.answering(self._unread.popleft(), words=1)))
                 self._ask(self._begun[-1])
                 continue
             asked, index = self._waiting.popleft()

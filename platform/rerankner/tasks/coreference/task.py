@@ -34,6 +34,7 @@ class CorefTask:
     traits: ClassVar = TRAITS["coref"]
     labels: ClassVar[Sequence[str]] = (LABEL,)
     terms: ClassVar = None
+    facts: ClassVar = None
 
     @classmethod
     def learn(cls, documents: Sequence[Document], segmenter: Segmenter | None = None, context: int = 0) -> Self:

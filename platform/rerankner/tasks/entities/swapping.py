@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise, product
 
-from rerankner.network.grammar import Entity, Example, Grammar, Symbols, first_pointer, to_entities, to_symbols
+from rerankner.network.grammar import Entity, Example, Grammar, Mark, Symbols, first_pointer, to_entities, to_symbols
 
 _LONGEST_JOINER, _FEWEST_COORDINATIONS = 2, 5
 _MORE_COORDINATIONS = 10  # times as many are made up as the training data has
@@ -39,6 +39,7 @@ class MentionSwapper:
 
     def __call__(self, example: Example, share: float, rng: random.Random) -> Example:
         entities, words = to_entities(example.target, self._labels), list(example.words)
+        marks = example.marks
         untouched = self._first + len(words)  # going from right to left leaves the earlier spans where they were
         for span, kind in sorted(_swappable(entities).items(), key=lambda item: (-item[0].stop, item[0].start)):
             if span.stop <= untouched and rng.random() < share and (phrase := self._phrase(kind, rng)):
@@ -46,7 +47,9 @@ class MentionSwapper:
                 words[span.start - self._first : span.stop - self._first] = phrase.words
                 others = {_around(e, span, len(phrase.words)) for e in entities if not _is_inside(e, span)}
                 entities = others | {_moved(entity, span.start) for entity in phrase.entities}
-        return replace(example, words=tuple(words), grammar=self._grammar(words), target=to_symbols(entities))
+                marks = tuple(moved for mark in marks for moved in _marks_after(mark, span, phrase))
+        grammar, target = self._grammar(words), to_symbols(entities)
+        return replace(example, words=tuple(words), grammar=grammar, target=target, marks=marks)
 
     def _phrase(self, kind: Symbols, rng: random.Random) -> _Phrase | None:
         return rng.choice(self._phrases[kind])
@@ -132,6 +135,17 @@ def _swappable(entities: Set[Entity]) -> dict[range, Symbols]:
         if len(span) == len(own) and all(own <= other or own >= other or own.isdisjoint(other) for other in covers):
             found[span] = (*found.get(span, ()), label)
     return found
+
+
+def _marks_after(mark: Mark, span: range, phrase: _Phrase) -> list[Mark]:
+    """What was said of a mention holds for the phrase's outermost ones. What was said of one inside it is lost."""
+    if not _is_inside(mark.entity, span):
+        return [mark._replace(entity=_around(mark.entity, span, len(phrase.words)))]
+    if len(mark.entity.pointers) < len(span):
+        return []
+    alike = [entity for entity in phrase.entities if entity.label == mark.entity.label]
+    heirs = [entity for entity in alike if len(entity.pointers) == len(phrase.words)] or alike
+    return [mark._replace(entity=_moved(entity, span.start)) for entity in heirs]
 
 
 def _is_inside(entity: Entity, span: range) -> bool:

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import asdict, astuple, dataclass, field, replace
 from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
@@ -14,19 +14,22 @@ from rerankner._settings import MAX_CONTEXT
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.document import Document, Mention, Reading, Span, mention_of_words
 from rerankner.corpus.reading.limits import in_groups
+from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.terms import Terms
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.corpus.text.words import learn_joins
 from rerankner.network.grammar import Entity, Example, Neighbours, Symbols, first_pointer, to_entities, to_symbols
+from rerankner.network.pairs import FactSchema, Kind
 from rerankner.network.search import Output
 from rerankner.scoring.entities import Counts, count, entity_scores
+from rerankner.tasks.entities.facts import learn_schema, marker
 from rerankner.tasks.entities.grammar import EntityGrammar
 from rerankner.tasks.entities.swapping import Coordinator, MentionSwapper
 from rerankner.tasks.entities.windows import WIDEST, Window, gold_in, windows, with_neighbours
-from rerankner.tasks.task import Answering, Coverage, Judge, Search, Sentence, Verdict, answer_all
+from rerankner.tasks.task import WORDS_AT_ONCE, Answering, Coverage, Judge, Search, Sentence, Verdict, answer_all
 
 _SPARE_STEPS, _MIN_STEPS_A_WORD = 16, 2.0
-_WORDS_A_PASSAGE, _WORDS_AT_ONCE = 2048, 1 << 16
+_WORDS_A_PASSAGE = 2048
 _NARROWEST, _SHARE_THAT_FITS = 16, 0.995
 
 _Passage = Sequence[tuple[Window, Example]]  # consecutive windows of one document, which are judged together
@@ -40,6 +43,7 @@ class NerTask:
     context: Annotated[int, Field(ge=0, le=MAX_CONTEXT)] = 0  # subwords
     window: Annotated[int, Field(ge=_NARROWEST, le=WIDEST)] | None = None  # the words of a long training sentence
     segmenter: Segmenter = field(default_factory=Segmenter)
+    facts: FactSchema | None = None
     terms: InstanceOf[Terms] | None = None  # which are no part of its spec
 
     traits: ClassVar = TRAITS["ner"]
@@ -53,6 +57,10 @@ class NerTask:
         gaps = any(each.has_gaps for e in examples for each in e.grammar.entities(e.target))
         return replace(task, steps_a_word=max([_MIN_STEPS_A_WORD, *map(math.ceil, needed)]), gaps=gaps, context=context)
 
+    def with_facts(self, documents: Sequence[Document], kinds: Collection[Kind], notes: Notes) -> Self:
+        """Those of these kinds that the training documents have."""
+        return replace(self, facts=learn_schema(documents, self.labels, kinds, self.example_spans, notes))
+
     def for_raw_text(self, examples: Sequence[Example]) -> Self:
         segmenter = replace(self.segmenter, joins=learn_joins(example.words for example in examples))
         long = int(np.quantile([len(example.words) for example in examples], _SHARE_THAT_FITS))
@@ -63,7 +71,8 @@ class NerTask:
 
     def spec(self) -> dict[str, Any]:
         own = {"steps_a_word": self.steps_a_word, "gaps": self.gaps, "context": self.context, "window": self.window}
-        return {"name": "ner", "labels": list(self.labels), **own, **self.segmenter.spec()}
+        facts = {"facts": asdict(self.facts)} if self.facts else {}
+        return {"name": "ner", "labels": list(self.labels), **own, **facts, **self.segmenter.spec()}
 
     def grammar(self, words: Sequence[str], given: Sequence[int] = ()) -> EntityGrammar:
         return EntityGrammar(
@@ -75,10 +84,11 @@ class NerTask:
         first = first_pointer(len(self.labels))
         examples = []
         for number, document in enumerate(documents):
-            gold = gold_in(document)
+            gold, mark = gold_in(document), marker(document, self.facts) if self.facts else None
             for part, (window, example) in enumerate(self._inputs(document, training=True)):
-                entities = [Entity(tuple(first + i for i in at), symbol_of[m.label]) for m, at in gold(window).items()]
-                examples.append(replace(example, id=f"{number}.{part}", target=to_symbols(entities)))
+                found = {m: Entity(tuple(first + i for i in at), symbol_of[m.label]) for m, at in gold(window).items()}
+                marks = tuple(sorted(map(mark, found, found.values()))) if mark else ()
+                examples.append(replace(example, id=f"{number}.{part}", target=to_symbols(found.values()), marks=marks))
         return examples
 
     def example_spans(self, document: Document) -> list[Span]:
@@ -122,11 +132,15 @@ class NerTask:
         return self.terms.applied(answer, policy.overlaps) if self.terms else answer
 
     def predict(self, documents: Iterable[Document], search: Search, policy: Judge) -> Iterator[Document]:
-        return answer_all(documents, partial(self.answering, policy=policy, words=_WORDS_AT_ONCE), search)
+        return answer_all(documents, partial(self.answering, policy=policy, words=WORDS_AT_ONCE), search)
 
     def passages(self, document: Document, search: Search) -> Iterator[list[Sentence]]:
         for passage in self._passages(document):
             yield self._sentences(document, passage, iter(search([example for _, example in passage])))
+
+    def inputs(self, document: Document, keep_whole: Sequence[Mention]) -> Iterator[tuple[Window, Example]]:
+        """As prediction reads the document, but with no sentence or word that cuts through one of these mentions."""
+        return self._with_examples(document, windows(document, self.segmenter, keep_whole, self.window))
 
     def scores(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
         return entity_scores(gold, predicted)
@@ -158,10 +172,13 @@ class NerTask:
         return windows(document, self.segmenter, width=self.window)
 
     def _inputs(self, document: Document, training: bool) -> Iterator[tuple[Window, Example]]:
+        return self._with_examples(document, self._windows(document, training))
+
+    def _with_examples(self, document: Document, found: Iterable[Window]) -> Iterator[tuple[Window, Example]]:
         def words(spans: Sequence[Span]) -> tuple[str, ...]:
             return tuple([document.text[start:end] for start, end in spans])
 
-        for window, before, after in with_neighbours(self._windows(document, training), self.context):
+        for window, before, after in with_neighbours(found, self.context):
             own, neighbours = words(window.words), Neighbours(words(before), words(after), self.context)
             yield window, Example("", own, self.grammar(own), neighbours=neighbours)
 

@@ -1,0 +1,1 @@
+"""From mentions to facts: their concepts, their attributes, and the relations among them."""
