@@ -25,16 +25,18 @@ GivenTerms = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 _log = logging.getLogger(__name__)
 
 
-def as_documents(texts: Texts, text_field: str = "text", id_field: str | None = None) -> Iterator[Document]:
-    """To be predicted on."""
+def as_documents(
+    texts: Texts, text_field: str = "text", id_field: str | None = None, *, annotated: bool = False
+) -> Iterator[Document]:
+    """To be predicted on. If `annotated`, each has to have mentions."""
     if isinstance(texts, os.PathLike):
-        return Input(os.fspath(texts), text_field=text_field, id_field=id_field).read()
+        return Input(os.fspath(texts), text_field=text_field, id_field=id_field, keeps_mentions=annotated).read()
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise InputError(
             "predict takes a list of texts, a Series, a DataFrame, or the Path of a file. For one text, write "
             "model.predict([text])[0]."
         )
-    options = ReadOptions(annotated=False, text_field=text_field)
+    options = ReadOptions(annotated=annotated, text_field=text_field)
     entries = enumerate(_entries(texts, text_field, takes_ids=id_field is None))
     documents = (_document(entry, index, options) for index, entry in entries)
     return (with_id_from(id_field, each) for each in documents) if id_field else documents

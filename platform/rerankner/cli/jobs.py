@@ -41,6 +41,7 @@ def init(
     dev: Annotated[str | None, typer.Option(help="Otherwise a tenth of the training data is held out.")] = None,
     test: Annotated[str | None, typer.Option(help="Scored once, after everything has been chosen.")] = None,
     output: Annotated[Path, typer.Option(help="The job file to write. Its stem names the model.")] = Path("job.yaml"),
+    vocabulary: options.Vocabulary = None,
     format: options.Format = None,
     settings: options.Reading = None,
 ) -> None:
@@ -49,7 +50,7 @@ def init(
 
     notes = Notes()
     locations = {split: given for split, given in (("train", train), ("dev", dev), ("test", test)) if given is not None}
-    print_reading(write_new_job(locations, options.reading_keys(format, settings), output, notes), notes)
+    print_reading(write_new_job(locations, options.reading_keys(format, settings), vocabulary, output, notes), notes)
     warn(notes)
     print(f"Wrote {output}. Train with: rerankner run {shlex.quote(str(output))}")
 

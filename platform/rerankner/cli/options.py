@@ -39,6 +39,13 @@ Terms = Annotated[
     str | None,
     typer.Option(metavar="FILE", help="A table of text, label and id: phrases to force or, with no label, to forbid."),
 ]
+Vocabulary = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="The concepts to link mentions to: a table of id, name and label, or OBO."),
+]
+GivenMentions = Annotated[
+    bool, typer.Option("--given-mentions", help="Take the input's mentions as they are, and predict only their facts.")
+]
 Encoding = Annotated[str | None, typer.Option(help="Such as cp1251. Otherwise UTF-8 or Windows-1252.")]
 Reading = Annotated[
     list[str] | None,

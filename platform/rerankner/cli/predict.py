@@ -43,6 +43,8 @@ def predict(
     ] = None,
     flat: Annotated[bool, typer.Option("--flat", help="Leave out the mentions that overlap surer ones.")] = False,
     terms: options.Terms = None,
+    vocabulary: options.Vocabulary = None,
+    given_mentions: options.GivenMentions = False,
     nbest: Annotated[
         int | None, typer.Option(min=1, help="Add this many whole readings of each sentence, with probabilities.")
     ] = None,
@@ -58,15 +60,23 @@ def predict(
         typer.Option(metavar="FILE", help="Set bad records aside in this file, with their cause, and go on."),
     ] = None,
 ) -> None:
-    """Find mentions in text. Writes a line of JSON for each document, in order."""
+    """Find mentions in text, and their facts. Writes a line of JSON for each document, in order."""
     if table and (output or rows):
         raise InputError("--table is for reading on the screen, and cannot go with --output or --rows.")
     from rerankner.backends.locations import Input
     from rerankner.predict.bulk.predictions import Options, predict_files
 
-    source = Input(input, options.input_format(format, lines), text_field, encoding, id_field)
+    source = Input(
+        input, options.input_format(format, lines), text_field, encoding, id_field, keeps_mentions=given_mentions
+    )
     asked = Options(
-        runtime=runtime, threshold=threshold, recall=recall, nbest=nbest, sentence_per_line=sentence_per_line, flat=flat
+        runtime=runtime,
+        threshold=threshold,
+        recall=recall,
+        nbest=nbest,
+        sentence_per_line=sentence_per_line,
+        flat=flat,
+        given_mentions=given_mentions,
     )
     show = print_mentions if table else None
     predict_files(
@@ -74,6 +84,7 @@ def predict(
         source,
         asked,
         terms=terms,
+        vocabulary=vocabulary,
         output=output,
         rows=rows,
         rejects=rejects,
@@ -94,6 +105,7 @@ def serve(
     max_queue_characters: Annotated[int, typer.Option(min=1, help="Text that may wait. More gets 429.")] = 8_000_000,
     runtime: options.Runtime = None,
     terms: options.Terms = None,
+    vocabulary: options.Vocabulary = None,
     workers: Annotated[
         int | None, typer.Option(min=1, max=256, help="Threads that run the model. Otherwise 1, or up to 4 in int8.")
     ] = None,
@@ -120,6 +132,7 @@ def serve(
         workspace=workspace,
         runtime=runtime,
         terms=terms,
+        vocabulary=vocabulary,
         workers=workers,
         host=host,
         port=port,

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
@@ -59,8 +60,26 @@ def print_job(job: JobResult, workspace: str | None) -> None:
         cells = [f"{100 * scores[arm][name]:.1f}" for scores in splits.values() for name in _SCORES]
         table.add_row(f"{arm} *" if arm == job.selected else arm, *cells, style="bold" if arm == job.selected else "")
     _out.print(table)
+    _print_facts({split: scores[str(job.selected)] for split, scores in splits.items()})
     for line in _conclusions(job, splits, ["--workspace", workspace] if workspace else []):
         _out.print(line, soft_wrap=True)
+
+
+def _print_facts(splits: Mapping[str, Mapping[str, Any]]) -> None:
+    """The selected arm's."""
+    rows: dict[str, dict[str, float | None]] = defaultdict(dict)
+    for split, scores in splits.items():
+        if concepts := scores.get("concepts"):
+            rows["concepts, accuracy"][split] = concepts["accuracy"]
+        for name, own in scores.get("attributes", {}).items():
+            rows[f"{_one_line(name)}, F1"][split] = own["f1"]
+        if relations := scores.get("relations"):
+            rows["relations, F1"][split] = relations["f1"]
+    table = _table("", *_figures(*splits))
+    for name, row in rows.items():
+        table.add_row(name, *("" if (score := row.get(split)) is None else f"{100 * score:.1f}" for split in splits))
+    if rows:
+        _out.print(table)
 
 
 def _print_plan(job: JobResult) -> None:

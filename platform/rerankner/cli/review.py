@@ -13,6 +13,7 @@ from rerankner.cli import options
 from rerankner.cli.data import filled, read_filled
 from rerankner.cli.printing import print_heading, print_json, print_rows, print_scores, warn
 from rerankner.corpus.document import Document, overlapping
+from rerankner.corpus.facts import concepts_in, phrase_of
 from rerankner.corpus.formats.tags import OPENS_WITH_I
 from rerankner.corpus.formats.word_columns import LAYERS, TWO_FILES
 from rerankner.corpus.reading.answers import TAGS_ALONE, read_scored
@@ -30,6 +31,7 @@ def evaluate(
     format: options.Format = None,
     settings: options.Reading = None,
     runtime: options.Runtime = None,
+    given_mentions: options.GivenMentions = False,
     as_json: options.Json = False,
     workspace: options.Workspace = None,
 ) -> None:
@@ -38,7 +40,9 @@ def evaluate(
 
     where: dict[str, Any] = {"workspace": workspace, "runtime": runtime}
     reading = options.reading_keys(format, settings)
-    result = rerankner.evaluate(*models, data=data, output=output, reading=reading, **where)
+    result = rerankner.evaluate(
+        *models, data=data, output=output, reading=reading, given_mentions=given_mentions, **where
+    )
     if as_json:
         print_json(asdict(result))
         return
@@ -140,7 +144,8 @@ def score(
     if task == "ner":
         aligned = align(wanted, given, notes)
         trained_on = read_filled(train, of_gold, notes).documents if train else None
-        report = entity_report(wanted, aligned, resamples, seed) | fact_report(wanted, aligned, trained_on)
+        seen = trained_on and {phrase_of(mention.text) for each in trained_on for mention, _ in concepts_in(each)}
+        report = entity_report(wanted, aligned, resamples, seed) | fact_report(wanted, aligned, seen or None)
     else:
         paired = pair(wanted, given, notes)
         report = chain_report(wanted, paired, by_heads=match == "head", singletons=singletons == "keep")

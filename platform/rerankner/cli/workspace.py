@@ -71,14 +71,22 @@ def export(
         ),
     ] = False,
     terms: options.Terms = None,
+    vocabulary: options.Vocabulary = None,
     workspace: options.Workspace = None,
 ) -> None:
     """Copy a model to a folder that loads with no workspace and no network."""
     from rerankner.backends.given import as_terms
     from rerankner.model.export import ABOUT, export
+    from rerankner.model.vocabulary import as_names
 
     name = export(
-        model, folder, workspace, portable=portable, with_training_text=with_training_text, terms=as_terms(terms)
+        model,
+        folder,
+        workspace,
+        portable=portable,
+        with_training_text=with_training_text,
+        terms=as_terms(terms),
+        names=as_names(vocabulary),
     )
     print(f"{name} is in {folder}. Its {ABOUT} says what made it.")
 

@@ -15,7 +15,15 @@ from rerankner.config.trial import ONLY_FOR, Point, TrialSettings
 from rerankner.config.yaml_files import find_yaml, read_yaml
 
 _Entry = list[Any] | dict[str, Any]  # choices, or an interval
-_NOT_SEARCHED = ("model.consensus", "model.lexicon", "model.terms", "model.outputs", "model.vocabulary", "train.workers", "train.checkpointing")
+_NOT_SEARCHED = (
+    "model.consensus",
+    "model.lexicon",
+    "model.terms",
+    "model.outputs",
+    "model.vocabulary",
+    "train.workers",
+    "train.checkpointing",
+)
 
 
 class _Interval(Strict):

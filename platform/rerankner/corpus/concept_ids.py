@@ -54,6 +54,11 @@ class ConceptIds:
         return id
 
 
+def code_of(id: str) -> str:
+    """What all its spellings share."""
+    return _key_and_code(id)[1]
+
+
 def _key_and_code(id: str) -> tuple[str, str]:
     prefix, _, code = id.partition(":")
     return (f"{prefix.upper()}:{code}", code) if code else (id, id)

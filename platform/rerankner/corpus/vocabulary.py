@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain
 from sys import intern
 from typing import IO, NamedTuple
@@ -13,7 +14,7 @@ from rerankner.corpus.reading.named_columns import Columns, data_files
 from rerankner.corpus.reading.source import Notes, Source
 from rerankner.corpus.reading.streams import text_lines
 
-MAX_NAMES = 3_000_000
+MAX_NAMES = 10_000_000
 
 _COLUMNS = Columns(("id", "name"), ("label",), "a vocabulary, as OBO or a table with the columns id and name")
 _IS_OBO = re.compile(r"^(?:format-version:|\[Term\])", re.MULTILINE)
@@ -30,13 +31,21 @@ class Name(NamedTuple):
 def read_vocabulary(location: str, notes: Notes) -> Iterator[Name]:
     """In the file's order, where a concept's first name is its preferred one. CSV, Parquet and OBO are streamed."""
     files, count = open_location(location, notes), 0
+    too_many = InputError(f"{location} is over the limit of {MAX_NAMES:,} names. Use a part of it.")
+    tables = (file for head, file in data_files(files, Notes()) if not _IS_OBO.search(head.head))
+    if sum(map(_lines, tables)) > 1.05 * MAX_NAMES:  # some lines are headings, or blank
+        raise too_many  # at once, where reading that far would take minutes
     for head, file in data_files(files, notes):
         for name in _names(head, file, files.sheet):
             if (count := count + 1) > MAX_NAMES:
-                raise InputError(f"{location} is over the limit of {MAX_NAMES:,} names. Use a part of it.")
+                raise too_many
             yield name
     if not count:
         raise InputError(f"The vocabulary {location} has no names.")
+
+
+def _lines(file: IO[bytes]) -> int:
+    return sum(chunk.count(b"\n") for chunk in iter(partial(file.read, 1 << 20), b""))
 
 
 def _names(head: Source, file: IO[bytes], sheet: str) -> Iterator[Name]:

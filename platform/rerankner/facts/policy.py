@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from rerankner.config.traits import Output
 from rerankner.corpus.document import Document, Mention
 from rerankner.facts.attributes import AttributeFinder
+from rerankner.facts.concepts.linker import Linker
 from rerankner.facts.evidence import Evidence
 from rerankner.facts.questions import Finder, Question, Rule
 from rerankner.facts.relations import ConceptRelationFinder, RelationFinder
 from rerankner.network.pairs import FactSchema, Kind
-
-if TYPE_CHECKING:
-    from rerankner.facts.concepts.linker import Linker
 
 Source = Literal["found", "given"]  # of the mentions. Facts about given ones are surer, so each has its own rules
 
@@ -26,7 +24,7 @@ _OF_THE_HEAD: dict[Kind, Finder] = {
 
 @dataclass(frozen=True)
 class FactPolicy:
-    linker: "Linker | None" = None
+    linker: Linker | None = None
     rules: Mapping[Source, Mapping[str, Rule]] = field(default_factory=dict)  # then by the finder's name
 
     def finders(self, schema: FactSchema | None) -> list[Finder]:
@@ -53,8 +51,10 @@ class FactPolicy:
         def bare(mention: Mention) -> Mention:
             others = {name: value for name, value in (mention.attributes or {}).items() if name not in names}
             mention = replace(mention, attributes=others or None, attribute_confidences=None)
-            is_linked = self.linker and self.linker.links(mention.label)
-            return replace(mention, concepts=None, concept_names=None, concept_confidence=None) if is_linked else mention
+            is_linked = self.linker and mention.label in self.linker.labels
+            return (
+                replace(mention, concepts=None, concept_names=None, concept_confidence=None) if is_linked else mention
+            )
 
         relations = None if "relations" in outputs else document.relations
         return replace(document, mentions=tuple(map(bare, document.mentions or ())), relations=relations, readings=None)

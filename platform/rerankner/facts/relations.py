@@ -106,7 +106,13 @@ class RelationFinder(_Relations):
         for pair in pairs:
             head, tail, label = mentions[pair.head], mentions[pair.tail], pair.channel.name
             sureness = log_chance(head.confidence), log_chance(tail.confidence)
-            features = (1, pair.logit, *(rivals.of(each, pair.logit) for each in groups(pair)), *sureness, min(sureness))
+            features = (
+                1,
+                pair.logit,
+                *(rivals.of(each, pair.logit) for each in groups(pair)),
+                *sureness,
+                min(sureness),
+            )
             relation = Relation(label=label, head=pair.head, tail=pair.tail)
             questions.append(Question(Triple(label, head, tail), [relation], [features]))
         return questions
@@ -177,7 +183,9 @@ def _concepts(mentions: Sequence[Mention], evidence: Evidence) -> dict[str, _Con
         id: _Concept(
             mentions=len(own),
             sentences={evidence.sentence_of[number] for number in own},
-            confidence=max(log_chance(mentions[n].confidence) + log_chance(mentions[n].concept_confidence) for n in own),
+            confidence=max(
+                log_chance(mentions[n].confidence) + log_chance(mentions[n].concept_confidence) for n in own
+            ),
         )
         for id, own in numbers.items()
     }

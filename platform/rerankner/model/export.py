@@ -1,6 +1,7 @@
-"""Copies a model out of the registry, with a record of what made it and none of its training text."""
+"""Copies a model out of the registry, with a record of what made it and no training text that is not listed."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,25 @@ from rerankner._errors import InputError, trying_to
 from rerankner._files import copy_folder, replacing, user_path
 from rerankner._package import __version__
 from rerankner.corpus.terms import Terms
-from rerankner.model.folder import add_checksums, backbone_config, load_task, opened, save_terms, training_text_in
+from rerankner.facts.concepts.index import Names
+from rerankner.facts.policy import FactPolicy
+from rerankner.model.folder import (
+    CONCEPTS,
+    LEARNED_NAMES,
+    add_checksums,
+    backbone_config,
+    load_task,
+    opened,
+    save_terms,
+    training_text_in,
+)
 from rerankner.model.loading import Location, is_folder, model_folder, try_folder, with_terms
 from rerankner.model.runtimes import save_portable
+from rerankner.model.vocabulary import with_vocabulary
 
 ABOUT = "about.json"
+
+_log = logging.getLogger(__name__)
 
 
 def export(
@@ -23,15 +38,19 @@ def export(
     portable: bool = False,
     with_training_text: bool = False,
     terms: Terms | None = None,
+    names: Names | None = None,
 ) -> str:
-    """Returns the model's exact name. The folder appears whole, or not at all, with any `terms` for the model's own."""
+    """Returns the model's exact name. The folder appears whole, or not at all, with any terms or names given."""
     if (folder := user_path(folder)).exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in the way. Give a new or empty folder.")
-    with model_folder(model, workspace, "int8" if portable else None) as (name, source):
+    with (
+        model_folder(model, workspace, "int8" if portable else None) as (name, original),
+        with_vocabulary(original, names) as source,
+    ):
         about = _about(source, None if is_folder(model) else name, workspace, terms)
-        if about["training_text"] and not with_training_text:
+        if (hidden := [part for part in about["training_text"] if part != LEARNED_NAMES]) and not with_training_text:
             raise InputError(
-                f"{name} has {' and '.join(about['training_text'])}, from which words of its training data, such as "
+                f"{name} has {' and '.join(hidden)}, from which words of its training data, such as "
                 "people's names, can be recovered. If all who get the export may read that data, add "
                 "--with-training-text. Otherwise train the model again, with no lexicon and a pretrained backbone."
             )
@@ -47,6 +66,8 @@ def export(
                 add_checksums(draft)
                 if portable:
                     try_folder(draft)
+    if LEARNED_NAMES in about["training_text"]:
+        _log.warning("The export holds %s. Read them before you share it.", LEARNED_NAMES)
     return name
 
 
@@ -58,6 +79,7 @@ def _about(folder: Path, version: str | None, workspace: Location | None, terms:
             "architecture": backbone_config(folder)["model_type"],
             "task": description.task["name"],
             "labels": [*task.labels],
+            "outputs": ["concepts"] * (folder / CONCEPTS).exists() + [*FactPolicy().outputs(task.facts)],
             "terms": len(task.terms or ()),
             "training_text": training_text_in(folder),
             "exported_with": __version__,

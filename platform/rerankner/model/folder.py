@@ -17,6 +17,8 @@ from rerankner._errors import InputError, RerankNERError, check_format_version, 
 from rerankner._settings import MAX_BEAMS, Strict, validate
 from rerankner.corpus.chains import LABEL
 from rerankner.corpus.terms import Term, Terms
+from rerankner.facts.concepts import learned
+from rerankner.facts.concepts.store import load_linker
 from rerankner.facts.policy import FactPolicy, Source
 from rerankner.facts.questions import Rule
 from rerankner.network.span_logits import MAX_WIDTH
@@ -33,6 +35,7 @@ FORMAT_VERSION = 4
 _Threshold = Annotated[float, Field(ge=0, le=1)] | None
 BACKBONE, CONCEPTS, GRAPHS, TERMS = "backbone", "concepts", "graphs", "terms.json"
 WEIGHTS, COUNTS, _EMBEDDINGS = "weights.safetensors", "lexicon.safetensors", "embeddings.onnx"
+LEARNED_NAMES = f"the phrases that had a concept in training ({CONCEPTS}/{learned.FILE})"
 
 
 class StoredScorer(Strict):
@@ -73,7 +76,7 @@ class Description(Strict):
     overlaps: list[Overlap]
     length_power: Literal[0, 1]
     recalls: Recalls | None = None
-    rules: dict[Source, dict[str, StoredRule]] = {}  # of its facts
+    rules: dict[Source, dict[str, StoredRule]] = Field(default_factory=dict)  # of its facts
 
     @model_validator(mode="after")
     def _combiner_fits(self) -> Self:
@@ -180,11 +183,8 @@ def load_facts(description: Description, folder: Path, subwords: Subwords) -> Fa
     rules = {
         source: {name: Rule(**dict(rule)) for name, rule in own.items()} for source, own in description.rules.items()
     }
-    if not (folder / CONCEPTS).exists():
-        return FactPolicy(None, rules)
-    from rerankner.facts.concepts.linker import Linker  # a model with no concepts has no need of the index's library
-
-    return FactPolicy(Linker.load(folder / CONCEPTS, subwords, description.task["labels"]), rules)
+    links = (folder / CONCEPTS).exists()
+    return FactPolicy(load_linker(folder / CONCEPTS, subwords, description.task["labels"]) if links else None, rules)
 
 
 def stored_rules(facts: FactPolicy) -> dict[Source, dict[str, StoredRule]]:
@@ -213,6 +213,7 @@ def training_text_in(folder: Path) -> list[str]:
     parts = {
         f"a lexicon ({COUNTS})": (folder / COUNTS).exists(),
         f"a vocabulary of its own (in {BACKBONE}/)": not backbone_config(folder).get("pretrained", True),
+        LEARNED_NAMES: (folder / CONCEPTS / learned.FILE).exists(),
     }
     return [part for part, is_there in parts.items() if is_there]
 

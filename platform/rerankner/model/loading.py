@@ -18,8 +18,10 @@ from rerankner.backends.ray.capacity import local_cpus
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.terms import Terms
+from rerankner.facts.concepts.index import Names
 from rerankner.model.predictor import Predictor
 from rerankner.model.runtimes import Runtime, load_int8, load_torch, runtime_for
+from rerankner.model.vocabulary import as_names, with_vocabulary
 from rerankner.tasks.task import Task
 
 Location = str | os.PathLike[str]
@@ -46,6 +48,11 @@ class Model:
         return tuple(dict.fromkeys([*task.labels, *(task.terms.labels if task.terms else ())]))
 
     @property
+    def outputs(self) -> tuple[str, ...]:
+        """Which of concepts, attributes and relations it gives."""
+        return self._predictor.outputs
+
+    @property
     def runtime(self) -> Runtime:
         return self._runtime
 
@@ -58,6 +65,7 @@ class Model:
         sentence_per_line: bool | None = None,
         recall: float | None = None,
         flat: bool = False,
+        given_mentions: bool = False,
         text_field: str = "text",
         id_field: str | None = None,
     ) -> list[Document]:
@@ -67,10 +75,11 @@ class Model:
         `readings` holds up to that many whole answers for each sentence. `sentence_per_line` says whether
         each line is one sentence, in place of what the model's job said. `recall` takes a threshold that
         finds at least that share of the mentions in text like the job's dev split, or refuses. With `flat`,
-        no two mentions overlap. `text_field` and `id_field` name keys or columns.
+        no two mentions overlap. With `given_mentions`, each document's own are kept, and only their facts are
+        predicted. `text_field` and `id_field` name keys or columns.
         """
-        documents = as_documents(texts, text_field, id_field)
-        return [*as_asked(self, threshold, nbest, sentence_per_line, recall, flat).predict(documents)]
+        documents = as_documents(texts, text_field, id_field, annotated=given_mentions)
+        return [*as_asked(self, threshold, nbest, sentence_per_line, recall, flat, given_mentions).predict(documents)]
 
     def stream(
         self,
@@ -81,12 +90,13 @@ class Model:
         sentence_per_line: bool | None = None,
         recall: float | None = None,
         flat: bool = False,
+        given_mentions: bool = False,
         text_field: str = "text",
         id_field: str | None = None,
     ) -> Iterator[Document]:
         """Like `predict`, but it reads only a few thousand sentences ahead of what it has yielded."""
-        documents = as_documents(texts, text_field, id_field)
-        return as_asked(self, threshold, nbest, sentence_per_line, recall, flat).predict(documents)
+        documents = as_documents(texts, text_field, id_field, annotated=given_mentions)
+        return as_asked(self, threshold, nbest, sentence_per_line, recall, flat, given_mentions).predict(documents)
 
 
 def as_asked(
@@ -96,8 +106,15 @@ def as_asked(
     lines: bool | None = None,
     recall: float | None = None,
     flat: bool = False,
+    given_mentions: bool = False,
 ) -> Predictor:
     predictor = model._predictor
+    if given_mentions:
+        if not predictor.outputs:
+            raise InputError(f"{model.name or 'The model'} finds only mentions, so given those it has nothing to add.")
+        if flat or any(each is not None for each in (threshold, recall, nbest)):
+            raise InputError("threshold, recall, nbest and flat choose mentions, and cannot go with given mentions.")
+        predictor = replace(predictor, given_mentions=True)
     for name, share in (("threshold", threshold), ("recall", recall)):
         if share is not None and (type(share) is bool or not isinstance(share, Real) or not 0 <= share <= 1):
             raise InputError(f"{name} is {quote(share)}, but it should be a number from 0 to 1.")
@@ -130,16 +147,18 @@ def load(
     workspace: Location | None = None,
     runtime: Runtime | None = None,
     terms: GivenTerms | None = None,
+    vocabulary: Location | None = None,
 ) -> Model:
     """Loads `name` (its champion), `name@alias`, `name/version`, or a folder: a path, or a string starting . or /.
 
     `runtime` is "torch", or "int8", which is faster on a CPU. The default is torch for all but a portable model.
     `terms` take the place of the model's own: a table's file, a data frame or dicts, with `text`, `label` and `id`.
+    So does a `vocabulary`: a table's file with `id`, `name` and `label`, or OBO.
     """
     with explained():
-        given = as_terms(terms)
-        with model_folder(model, workspace, runtime) as (name, folder):
-            loaded = load_folder(folder, name, runtime, terms=given)
+        given, names = as_terms(terms), as_names(vocabulary)
+        with model_folder(model, workspace, runtime) as (name, folder), with_vocabulary(folder, names) as own:
+            loaded = load_folder(own, name, runtime, terms=given)
     loaded._origin = (folder.absolute() if is_folder(model) else name, workspace)
     return loaded
 
@@ -209,9 +228,15 @@ def is_folder(model: Location) -> bool:
 
 
 def try_folder(
-    folder: Path, name: str = "", runtime: str | None = None, threads: int | None = None, terms: Terms | None = None
+    folder: Path,
+    name: str = "",
+    runtime: str | None = None,
+    threads: int | None = None,
+    terms: Terms | None = None,
+    names: Names | None = None,
 ) -> Model:
     """Loads a model and runs it once, so that nothing broken is put into service."""
-    model = load_folder(folder, name, runtime, threads, terms)
+    with with_vocabulary(folder, names) as own:
+        model = load_folder(own, name, runtime, threads, terms)
     model.predict(["A short text."])
     return model

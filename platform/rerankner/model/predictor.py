@@ -10,15 +10,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from rerankner._errors import InputError
 from rerankner.config import traits
 from rerankner.corpus.document import Document
+from rerankner.corpus.facts import place_of
 from rerankner.corpus.overlaps import flattened
 from rerankner.facts.evidence import gather
 from rerankner.facts.policy import FactPolicy
 from rerankner.network.grammar import Example
 from rerankner.network.search import Network, Output, Pruning, beam_search
 from rerankner.rerank.policy import Policy
-from rerankner.scoring.facts import OVERALL, fact_scores, with_facts
+from rerankner.scoring.facts import OVERALL, fact_report, fact_scores, with_facts
 from rerankner.tasks.task import WORDS_AT_ONCE, Answering, PendingDocument, Search, Task, answer_all
 
 _WORDS_KEPT = 1 << 13
@@ -71,6 +73,8 @@ class Predictor:
         """It asks about this many words at a time, as nearly as the task allows."""
         states: dict[Example, NDArray[np.float16] | None] = {}
         if self.given_mentions:
+            if document.mentions is None:
+                raise InputError(f"The mentions were to be given, but {place_of(document)} comes with none.")
             document = self.facts.cleared(document, self.task.facts)
         else:
             document = yield from _keeping_states(self.task.answering(document, self.policy, words), states)
@@ -93,6 +97,9 @@ class Predictor:
             return self.task.scores(gold, predicted)
         overall = self.task.f1_of(np.sum(self.tallies(gold, predicted), axis=0).tolist())
         return self.task.scores(gold, predicted) | fact_scores(gold, predicted, self.outputs) | {OVERALL: overall}
+
+    def fact_report(self, gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, Any]:
+        return fact_report(gold, predicted, self.facts.linker.seen if self.facts.linker else None, self.outputs)
 
     def tallies(self, gold: Sequence[Document], predicted: Sequence[Document]) -> list[Sequence[float]]:
         """Each document's, of all the outputs together."""

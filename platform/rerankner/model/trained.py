@@ -15,6 +15,10 @@ from transformers.initialization import no_init_weights
 
 from rerankner.backends.team import ALONE, Team
 from rerankner.corpus.document import Document
+from rerankner.facts.concepts.alignment import learn_vectors
+from rerankner.facts.concepts.index import Names
+from rerankner.facts.concepts.learned import LearnedName
+from rerankner.facts.concepts.vectors import NameVectors
 from rerankner.facts.evidence import gather_now
 from rerankner.facts.fitting import fit_rules, with_gold_concepts
 from rerankner.facts.policy import Source
@@ -88,6 +92,8 @@ class TrainedModel(Predictor):
 
     def fit_for_given_mentions(self, fitted: FittedPolicy) -> list[Document]:
         """Returns the facts of dev's own mentions, out of fold."""
+        if not self.outputs:
+            return [*fitted.dev]
         return self._fit_facts(fitted, [self.facts.cleared(each, self.task.facts) for each in fitted.dev], "given")
 
     def _adopt(self, fitted: FittedPolicy) -> OnDev:
@@ -114,6 +120,12 @@ class TrainedModel(Predictor):
         search = remembered(partial(team.map, search_share))
         deque(self.task.predict(documents, search, self.policy.trusting(pruning.certainty).keeping(1)), 0)
         return search
+
+    def learn_name_vectors(
+        self, names: Names, learned: Sequence[LearnedName], on_progress: Callable[[int, int], None]
+    ) -> NameVectors:
+        embeddings = self.network.encoder.get_input_embeddings().weight.detach().float().cpu().numpy()
+        return learn_vectors(names, learned, self.network.subwords, embeddings, on_progress)
 
     def use_lexicon(self, lexicon: Lexicon) -> None:
         self.policy = replace(self.policy, combiner=replace(self.policy.combiner, lexicon=lexicon))

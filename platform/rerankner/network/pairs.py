@@ -43,12 +43,15 @@ class FactSchema:
     def of_kind(self, kind: Kind) -> NDArray[np.bool_]:
         return np.array([channel.kind == kind for channel in self.channels])
 
-    def allowed(self, head: NDArray[np.int64], tail: NDArray[np.int64], is_self: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def allowed(
+        self, head: NDArray[np.int64], tail: NDArray[np.int64], is_self: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
         """[pair, channel], from the pairs' labels."""
         rows, channels = self._by_labels
         beyond = len(rows) - 1
         return np.asarray(
-            channels[rows[head.clip(max=beyond), tail.clip(max=beyond)]] & (self.of_kind("attribute") == is_self[:, None])
+            channels[rows[head.clip(max=beyond), tail.clip(max=beyond)]]
+            & (self.of_kind("attribute") == is_self[:, None])
         )
 
     @cached_property

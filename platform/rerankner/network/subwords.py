@@ -62,6 +62,10 @@ class Subwords:
     def of_word(self, word: str) -> list[int]:
         return self._read(word)[0]
 
+    def of_words(self, words: Sequence[str]) -> list[list[int]]:
+        """For words that may never come again, and so are not remembered."""
+        return self._vocabulary.split([*words]) if words else []
+
     def lengths(self, examples: Sequence[Example]) -> list[int]:
         """In subwords, with the context. It takes many, since the tokenizer costs far more a call than a word."""
         if len(self._known) > _KNOWN_WORDS:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING
 
-from rerankner._errors import InputError
+from rerankner._errors import InputError, quote
 from rerankner._progress import Progress
 from rerankner.backends.given import as_terms
 from rerankner.backends.ray.runtime import Ray
@@ -19,6 +19,9 @@ from rerankner.config.spaces import Space, read_search_space, read_space
 from rerankner.config.trial import Point
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.terms import Terms
+from rerankner.facts.concepts.index import Names
+from rerankner.facts.concepts.learned import learn_names
+from rerankner.facts.concepts.store import check_labels, names_at
 from rerankner.pipeline.gathering import Gathered, gather
 
 if TYPE_CHECKING:
@@ -77,6 +80,7 @@ class JobFiles:
     data: Gathered
     notes: Notes
     terms: Terms | None
+    vocabulary: Names | None  # if it links mentions to concepts, even with no names but the training data's
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,7 @@ class CheckedJob:
     variants: Variants | None = None  # if it searches for its base
     parent: "Parent | None" = None
     terms: Terms | None = None
+    vocabulary: Names | None = None
 
     def with_settings(self, point: Point) -> "CheckedJob":
         """The job that a trial of its search stands for."""
@@ -111,7 +116,21 @@ def read_files(job: Job) -> JobFiles:
     data = gather(job.reading, notes)
     if terms:
         terms.note_new_labels({m.label for each in data.documents["train"] for m in each.mentions or ()}, notes)
-    return JobFiles(job, space, search, data, notes, terms)
+    return JobFiles(job, space, search, data, notes, terms, _vocabulary(job, data, notes) if job.links else None)
+
+
+def _vocabulary(job: Job, data: Gathered, notes: Notes) -> Names:
+    if not job.model.vocabulary:
+        return Names.of((), notes)
+    train = data.documents["train"]
+    labels, learned = sorted({m.label for each in train for m in each.mentions or ()}), learn_names(train)
+    try:
+        check_labels(labels, names := names_at(job.model.vocabulary, notes), learned)
+    except InputError as error:
+        raise InputError(f"model.vocabulary: {error}") from None
+    for id in sorted({id for each in learned for id in each.concepts if names.preferred(id) is None}):
+        notes.add("Ids in train that the vocabulary lacks, which are known only by their mentions there", quote(id))
+    return names
 
 
 def check_services(workspace: Workspace) -> None:
@@ -159,6 +178,7 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
         variants,
         start.parent if start else None,
         files.terms,
+        files.vocabulary,
     )
 
 

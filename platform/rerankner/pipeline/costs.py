@@ -21,6 +21,7 @@ _FRESH_CANDIDATES = 1.25  # against an ordinary step
 _SHARE_NOT_STOPPED = 0.4  # of the epochs of a search's trials
 _THREAD_GAIN = 0.7  # the power of the threads by which speed grows
 _SECONDS_TO_START, _SECONDS_TO_START_RAY = 25, 20
+_SECONDS_A_NAME = 1e-4
 _PROCESS_BYTES, _RAY_BYTES = 0.6e9, 0.9e9  # with the libraries loaded
 
 
@@ -41,6 +42,7 @@ class Costs:
             "train": max(base, self._side_by_side(base, searched) * _SHARE_NOT_STOPPED),
             "generate": self._side_by_side(base, folds) + sentences["train"] * searching,
             "calibrate": self._calibration(),
+            "index": _SECONDS_A_NAME * len(self.checked.vocabulary or ()),
             "select": arms * sentences["dev"] * searching,
             "evaluate": arms * sentences.get("test", sentences["dev"]) * searching,
             "register": sentences["dev"] * searching,

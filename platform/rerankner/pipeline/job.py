@@ -14,24 +14,27 @@ from rerankner.backends.mlflow.registry import PARENT, RELEASE, Registry
 from rerankner.backends.mlflow.run import Run
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Folder, LostFilesError, Part, Stored, Summary, as_data, trained_on_file
+from rerankner.model.folder import CONCEPTS
 from rerankner.pipeline.changes import LastRun
 from rerankner.pipeline.checking import CheckedJob
 from rerankner.pipeline.results import JobResult
 from rerankner.pipeline.stages.calibrate import ARMS, CALIBRATED, Calibrate
 from rerankner.pipeline.stages.evaluate import Evaluate, Evaluated, metrics
 from rerankner.pipeline.stages.generate import SHARDS, Generate
+from rerankner.pipeline.stages.index import Index
 from rerankner.pipeline.stages.prepare import Prepare
 from rerankner.pipeline.stages.register import CompareRuntimes, Register
 from rerankner.pipeline.stages.search import BACKBONE, SearchBase
 from rerankner.pipeline.stages.select import Arms, Select, selected
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.pipeline.stages.train import Train
+from rerankner.scoring.facts import with_report
 from rerankner.training.fit import MODEL
 from rerankner.training.folds import Fold
 from rerankner.tuning.average import Average
 from rerankner.tuning.trial import Trial
 
-STAGES = (*(stage.kind for stage in (Prepare, Train, Generate, Calibrate, Select, Evaluate)), "register")
+STAGES = (*(stage.kind for stage in (Prepare, Train, Generate, Calibrate, Index, Select, Evaluate)), "register")
 
 _log = logging.getLogger(__name__)
 
@@ -138,6 +141,16 @@ def _arms(checked: CheckedJob, seed: int, complete: _Complete) -> dict[str, Part
     return {"base": base} | {arm: searched.part(arm) for arm in ARMS}
 
 
+def _concepts(checked: CheckedJob, base: Part, complete: _Complete) -> Part | None:
+    if checked.vocabulary is None:
+        return None
+    is_frozen = checked.job.network == "small" and checked.job.model.track == "open"
+    source = checked.backbone if is_frozen else base
+    learned = checked.splits.learned_names
+    index = Index(vocabulary=checked.vocabulary, learned_names=learned, model=base, backbone=source.checksum)
+    return complete(index).part(CONCEPTS)
+
+
 def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outcome:
     job, data = checked.job, prepare_stage(checked).stored_in(checked.context.workspace)
     models, preferred = _arms(checked, seed, complete), None
@@ -151,6 +164,7 @@ def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outc
             preferred=preferred,
             lexicon=job.reranks and job.model.lexicon,
             terms=checked.terms,
+            concepts=_concepts(checked, models["base"], complete),
             dataset=job.dataset,
         )
     )
@@ -172,8 +186,9 @@ def _after_prepare(checked: CheckedJob, seed: int, complete: _Complete) -> _Outc
 def _states(checked: CheckedJob, otherwise: str) -> dict[str, str]:
     """Before any stage has been looked for."""
     calibrates = bool(checked.job.calibrate.trials)
+    stages = [stage for stage in STAGES if stage != Index.kind or checked.job.links]
     needed = {Generate.kind: calibrates and checked.space.reads_stored_candidates, Calibrate.kind: calibrates}
-    return {stage: otherwise if needed.get(stage, True) else "skipped" for stage in STAGES}
+    return {stage: otherwise if needed.get(stage, True) else "skipped" for stage in stages}
 
 
 def plan_seed(checked: CheckedJob, seed: int) -> JobResult:
@@ -276,10 +291,10 @@ def _run_stages(checked: CheckedJob, seed: int, registry: Registry, parent: Run,
         changed=changed,
         sentences=checked.splits.sentences,
         search=search,
-        dev=every_arm | {name: arm.dev for name, arm in outcome.arms.items()},
+        dev=every_arm | {name: with_report(arm.dev, arm.facts) for name, arm in outcome.arms.items()},
         dev_f1_interval=outcome.arms[choice].interval,
         dev_too_small=checked.splits.why_dev_is_too_small,
-        test=every_arm | test if (test := outcome.evaluated.test) else None,
+        test=every_arm | tested if (tested := outcome.evaluated.reports) else None,
         comparable=checked.splits.comparable,
     )
 
@@ -294,11 +309,11 @@ def job_key(checked: CheckedJob, seed: int) -> str:
     return fingerprint(
         [
             job.name,
-            [each.revision for each in (Generate, Trial, Average, Calibrate, Select, Evaluate)],
+            [each.revision for each in (Generate, Trial, Average, Calibrate, Index, Select, Evaluate)],
             [prepare_stage(checked).folder(workspace).key, base.folder(workspace).key],
-            job.model.model_dump(exclude={"backbone", "revision", "start_from", "terms"}),
+            job.model.model_dump(exclude={"backbone", "revision", "start_from", "terms", "vocabulary"}),
             job.calibrate.model_dump(exclude={"space", "settings"}),
-            as_data([job.candidates, checked.space, checked.terms]),
+            as_data([job.candidates, checked.space, checked.terms, checked.vocabulary, checked.splits.learned_names]),
         ]
     )
 

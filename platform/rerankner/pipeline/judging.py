@@ -1,6 +1,6 @@
 """The challenger against the champion, on dev documents that neither was trained on, and on equal terms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,15 +14,18 @@ from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.ray.cluster import Cluster
 from rerankner.backends.workspace.folders import as_data
 from rerankner.config.job import Job
+from rerankner.config.traits import Output
 from rerankner.corpus import seen_text
 from rerankner.corpus.document import Document
 from rerankner.corpus.facts import with_labels
-from rerankner.model.folder import read_description
+from rerankner.model.folder import CONCEPTS, read_description
 from rerankner.model.trained import TrainedModel
 from rerankner.pipeline.results import RetrainResult
 from rerankner.pipeline.splits import Splits
+from rerankner.scoring.facts import outputs_in, with_facts
 from rerankner.scoring.significance import paired_bootstrap, paired_interval
 from rerankner.tasks import task_from_spec
+from rerankner.tasks.entities.task import NerTask
 from rerankner.tasks.task import Task
 
 _CLEAR_LOSS = 0.03  # of a label's F1. Two seeds of one job differ by less, and a large dev split can tell them apart
@@ -37,9 +40,11 @@ class Verdict:
 
 
 def judge(registry: Registry, cluster: Cluster, champion: str, challenger: str, splits: Splits, job: Job) -> Verdict:
-    labels, kept = (_labels(registry, model) for model in (champion, challenger))
+    (labels, facts), (kept, kept_facts) = (_knowledge(registry, model) for model in (champion, challenger))
     if lost := [quote(label) for label in labels if label not in kept]:
         return Verdict(False, f"{challenger} lacks labels that {champion} has: {_listed(lost)}.")
+    if lost := [fact for fact in facts if fact not in kept_facts]:
+        return Verdict(False, f"{challenger} lacks outputs that {champion} has: {_listed(lost)}.")
 
     task, fair, rule = splits.task, splits.dev, job.promotion
     for model in (champion, challenger):
@@ -62,21 +67,31 @@ def judge(registry: Registry, cluster: Cluster, champion: str, challenger: str, 
     for model in (champion, challenger):
         with registry.model_folder(model) as folder:
             answers.append(cluster.call_with_folder(partial(_answers, fair), folder))
-    old, new = (task.scores(fair, each)["f1"] for each in answers)
+    outputs = outputs_in(answers[1])
+    tallies = [with_facts(task.tallies(fair, each), fair, each, outputs) for each in answers]
+    old, new = (task.f1_of(np.sum(each, axis=0).tolist()) for each in tallies)
     metrics = {"documents": len(fair), "champion_f1": old, "challenger_f1": new}
-    reason = f"On {len(fair)} dev documents new to both, {challenger} has F1 {new:.2%} and {champion} has {old:.2%}."
+    measure = "overall F1" if outputs else "F1"
+    reason = (
+        f"On {len(fair)} dev documents new to both, {challenger} has {measure} {new:.2%} and {champion} has {old:.2%}."
+    )
     if worse := [*_clearly_worse(task, labels, fair, *answers)]:
         return Verdict(False, f"{reason} It is clearly worse on the label {_listed(worse)}.", metrics)
+    if worse := [*_worse_outputs(outputs, fair, *answers)]:
+        return Verdict(False, f"{reason} It is clearly worse on {_listed(worse)}.", metrics)
     if rule.rule == "not-worse":
         return Verdict(new >= old, reason, metrics)
-    share = paired_bootstrap(task.tallies(fair, answers[0]), task.tallies(fair, answers[1]), task.f1_of)
+    share = paired_bootstrap(tallies[0], tallies[1], task.f1_of)
     reason += f" It is ahead in {share:.1%} of resamples, and needs {rule.confidence:.1%}."
     return Verdict(share >= rule.confidence, reason, metrics | {"chance_of_gain": share})
 
 
-def _labels(registry: Registry, model: str) -> Sequence[str]:
+def _knowledge(registry: Registry, model: str) -> tuple[Sequence[str], list[str]]:
+    """Its labels, and in words the facts that it gives."""
     with registry.model_folder(model) as folder:
-        return task_from_spec(read_description(folder).task).labels
+        task, links = task_from_spec(read_description(folder).task), (folder / CONCEPTS).exists()
+    channels = task.facts.channels if task.facts else ()
+    return task.labels, ["concepts"] * links + sorted({f"the {each.kind} {quote(each.name)}" for each in channels})
 
 
 def _answers(dev: Sequence[Document], folder: Path) -> list[Document]:
@@ -88,10 +103,22 @@ def _clearly_worse(task: Task, labels: Sequence[str], *gold_old_new: Sequence[Do
     """The labels on which the new answers lose much, and lose across the whole 95% interval."""
     for label in labels:
         gold, *answers = ([with_labels(d, {label}) for d in documents] for documents in gold_old_new)
-        tallies = [task.tallies(gold, each) for each in answers]
-        old, new = (task.f1_of(np.sum(each, axis=0).tolist()) for each in tallies)
-        if old - new > _CLEAR_LOSS and paired_interval(tallies[0], tallies[1], task.f1_of)[1] < 0:
-            yield f"{quote(label)} ({new:.1%} against {old:.1%})"
+        if loss := _clear_loss(task.f1_of, *(task.tallies(gold, each) for each in answers)):
+            yield f"{quote(label)} {loss}"
+
+
+def _worse_outputs(outputs: Sequence[Output], gold: Sequence[Document], *answers: Sequence[Document]) -> Iterator[str]:
+    """One with few facts weighs little in the overall F1, and may yet be what the model is for."""
+    for output in outputs:
+        tallies = (with_facts([(0, 0, 0)] * len(gold), gold, each, [output]) for each in answers)
+        if loss := _clear_loss(NerTask.f1_of, *tallies):
+            yield f"{output} {loss}"
+
+
+def _clear_loss(f1_of: Callable[[Sequence[float]], float], *tallies: Sequence[Sequence[float]]) -> str | None:
+    old, new = (f1_of(np.sum(each, axis=0).tolist()) for each in tallies)
+    is_clear = old - new > _CLEAR_LOSS and paired_interval(tallies[0], tallies[1], f1_of)[1] < 0
+    return f"({new:.1%} against {old:.1%})" if is_clear else None
 
 
 def _listed(labels: Sequence[str]) -> str:

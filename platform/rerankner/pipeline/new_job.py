@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,10 @@ from rerankner.corpus.chains import LABEL
 from rerankner.corpus.checks import statistics
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.source import Notes
+from rerankner.facts.concepts.learned import learn_names
+from rerankner.facts.concepts.store import check_labels, names_at
 from rerankner.pipeline.gathering import gather
+from rerankner.scoring.facts import outputs_in
 
 _SENTENCES_TO_SEE = 60_000  # over all epochs: about an hour of `compact` on one core
 _FEW_SENTENCES, _SMALL_BATCH = 2000, 16  # so that a small corpus gets enough steps
@@ -36,7 +39,7 @@ data:
 model:
   preset: {preset}   # {why}
   # backbone: FacebookAI/xlm-roberta-base   # any encoder; the presets' own know only English
-
+{facts}
 train:
   epochs: {epochs}   # at most: training stops when dev F1 has stopped rising
   batch_size: {batch_size}
@@ -53,7 +56,7 @@ seeds: [0]   # with several, the spread shows which differences are noise
 
 
 def write_new_job(
-    locations: Mapping[str, str], settings: Mapping[str, Any], path: Path, notes: Notes
+    locations: Mapping[str, str], settings: Mapping[str, Any], vocabulary: str | None, path: Path, notes: Notes
 ) -> list[Document]:
     """Returns the training documents."""
     if (path := user_path(path)).exists() or not path.absolute().parent.is_dir():
@@ -89,6 +92,7 @@ def write_new_job(
         name=_yaml(re.sub(r"[^\w.+ -]", "-", path.stem).strip(".+ -")[:100] or "model"),
         data="\n".join(f"  {line}" for line in lines),
         task=task,
+        facts="".join(f"  {line}\n" for line in _about_facts(splits["train"], task, vocabulary, path, notes)),
         traits=traits,
         preset=preset,
         why="this machine has a GPU; `compact` suits a CPU"
@@ -101,6 +105,28 @@ def write_new_job(
     )
     write_whole(path, text.encode())
     return splits["train"]
+
+
+def _about_facts(
+    train: Sequence[Document], task: str, vocabulary: str | None, path: Path, notes: Notes
+) -> Iterator[str]:
+    if task != "ner":
+        if vocabulary:
+            raise InputError("A vocabulary is for entities, and this data has coreference.")
+        return
+    outputs = [output for output in outputs_in(train) if output != "concepts"]
+    if vocabulary:
+        labels = sorted({mention.label for document in train for mention in document.mentions or ()})
+        check_labels(labels, names := names_at(vocabulary, notes), learn_names(train))
+        yield f"vocabulary: {_yaml(_relative(vocabulary, path))}   # {len(names)} names"
+    else:
+        yield "# vocabulary: names.csv   # with the columns id and name, to link mentions to concepts"
+        if any(each.head is None for document in train for each in document.relations or ()):
+            notes.add(
+                "Relations between concepts, which are learnt only with a vocabulary (see --vocabulary)", "in train"
+            )
+    if outputs:
+        yield f"# outputs: []   # for mentions alone. Otherwise it learns the data's {' and '.join(outputs)} too"
 
 
 def _has_chains(documents: Iterable[Document]) -> bool:

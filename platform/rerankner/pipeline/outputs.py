@@ -34,5 +34,5 @@ def with_outputs(task: NerTask, job: Job, train: Sequence[Document], notes: Note
             raise InputError(f"The training data's relations are between concepts. {need_concepts}, and list concepts.")
         raise InputError("model.outputs has relations, but the training data has none that can be learnt.")
     if job.links and not (job.model.vocabulary or any(next(concepts_in(each), None) for each in train)):
-        raise InputError("model.outputs has concepts, but there is no model.vocabulary and the training data has no ids.")
+        raise InputError("model.outputs has concepts, but there is no model.vocabulary, and train has no ids.")
     return task

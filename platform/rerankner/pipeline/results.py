@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-Scores = dict[str, dict[str, float] | None]  # by arm. With `calibrate.trials: 0`, only the base has any
+Scores = dict[str, dict[str, Any] | None]  # by arm. With `calibrate.trials: 0`, only the base has any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,14 +22,14 @@ class JobResult:
     sentences: dict[str, int] = field(default_factory=dict)  # by split
     estimate: dict[str, float] | None = None  # in a dry run: the `minutes` and `gigabytes` of what is pending
     search: dict[str, Any] | None = None  # the `best` settings, and the `trials`, if the base was searched for
-    dev: Scores | None = None  # by arm, then precision, recall and f1, as fractions
+    dev: Scores | None = None  # by arm, then precision, recall and f1, as fractions, and any facts as in `score`
     dev_f1_interval: tuple[float, float] | None = None  # of the selected arm, at 95%
     dev_too_small: str | None = None  # says so, if it is too small to choose by
     test: Scores | None = None
     comparable: bool | None = None  # with published results, for a corpus from the catalogue
 
 
-def trained_arms(scores: Scores | None) -> dict[str, dict[str, float]]:
+def trained_arms(scores: Scores | None) -> dict[str, dict[str, Any]]:
     return {arm: own for arm, own in (scores or {}).items() if own}
 
 

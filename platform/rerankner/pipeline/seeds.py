@@ -14,6 +14,7 @@ from rerankner.pipeline.checking import CheckedJob
 from rerankner.pipeline.costs import Costs
 from rerankner.pipeline.job import plan_seed, run_seed
 from rerankner.pipeline.results import JobResult, trained_arms
+from rerankner.scoring.facts import overall
 
 _SEEDS_AT_ONCE = 32
 
@@ -60,6 +61,6 @@ def _named(checked: CheckedJob, seed: int) -> CheckedJob:
 
 
 def _nominate(seeds: Sequence[JobResult], tracker: Tracker) -> list[JobResult]:
-    best = max(seeds, key=lambda result: trained_arms(result.dev)[str(result.selected)]["f1"])
+    best = max(seeds, key=lambda result: overall(trained_arms(result.dev)[str(result.selected)]))
     alias = Registry(tracker).nominate(*str(best.model).split("/"))
     return [replace(result, alias=alias if result is best else None) for result in seeds]

@@ -7,10 +7,11 @@ from rerankner._checksums import fingerprint
 from rerankner._errors import InputError
 from rerankner.config.job import Data, Job
 from rerankner.corpus.checks import find_problems
-from rerankner.corpus.document import Document, Mention
+from rerankner.corpus.document import Document
 from rerankner.corpus.reading.source import LISTED, Notes
 from rerankner.corpus.seen_text import digests
 from rerankner.corpus.text.segmentation import Segmenter
+from rerankner.facts.concepts.learned import LearnedNames, learn_names
 from rerankner.network.grammar import Example
 from rerankner.pipeline.gathering import Gathered, draw, gather
 from rerankner.pipeline.outputs import with_outputs
@@ -30,6 +31,7 @@ class Splits:
     sentences: dict[str, int]
     seen_text: set[str]  # digests of the training documents
     checksums: dict[str, str]  # of what was read, so that a file's name, format or line ends never count
+    learned_names: LearnedNames
     warnings: list[str]
     comparable: bool | None  # with published results; None unless the corpus is from the catalogue
 
@@ -85,7 +87,8 @@ def make_splits(job: Job, gathered: Gathered, notes: Notes) -> Splits:
             warnings.append(
                 f"Results on this copy of {job.data.corpus} are not comparable with published ones: {reasons}."
             )
-    return Splits(task, examples, dev, test, sentences, digests(train), checksums, warnings, comparable)
+    learned = learn_names(train[n] for n in sorted({example.place[0] for example in examples}) if job.links)
+    return Splits(task, examples, dev, test, sentences, digests(train), checksums, learned, warnings, comparable)
 
 
 def _advice(data: Data, split: str) -> str:
@@ -110,12 +113,9 @@ def _content(example: Example) -> tuple[object, ...]:
 
 
 def _checksum(documents: Sequence[Document]) -> str:
-    def content(mention: Mention) -> tuple[object, ...]:
-        return mention.label, mention.spans, mention.cluster, mention.concepts, mention.attributes
+    def content(document: Document) -> tuple[object, ...]:
+        mentions = [(m.label, m.spans, m.cluster, m.concepts, m.attributes) for m in document.mentions or ()]
+        relations = document.relations and [*map(astuple, document.relations)]
+        return document.id, document.text, document.tokens, document.sentences, mentions, relations
 
-    return fingerprint(
-        [
-            (d.id, d.text, d.tokens, d.sentences, [*map(content, d.mentions or ())], d.relations and [*map(astuple, d.relations)])
-            for d in documents
-        ]
-    )
+    return fingerprint([*map(content, documents)])

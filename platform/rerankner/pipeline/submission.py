@@ -1,10 +1,13 @@
 """Packs jobs for a cluster that has none of this machine's files."""
 
+import csv
+import gzip
 import logging
 import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,7 @@ from rerankner.config.spaces import read_search_space, read_space
 from rerankner.config.yaml_files import is_shipped_name
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.vocabulary import read_vocabulary
 from rerankner.pipeline.gathering import gather
 
 JOBS = "jobs"
@@ -68,6 +72,10 @@ def pack(jobs: Sequence[Job], folder: Path) -> None:
         if not s3.is_s3(job.model.terms or "") and (terms := as_terms(job.model.terms)) is not None:
             (own / "terms.json").write_bytes(terms.as_json())
             settings["model"]["terms"] = f"../{own.name}/terms.json"
+        if (vocabulary := job.model.vocabulary) and not s3.is_s3(vocabulary):
+            with gzip.open(own / "vocabulary.csv.gz", "wt", compresslevel=1, encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows(chain([("id", "name", "label")], read_vocabulary(vocabulary, Notes())))
+            settings["model"]["vocabulary"] = f"../{own.name}/vocabulary.csv.gz"
         if search := read_search_space(job):
             entries = dict(search.settings)
             if "model.backbone" in entries:

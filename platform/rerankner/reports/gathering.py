@@ -64,7 +64,7 @@ def _settings(run: Recorded) -> dict[str, str]:
     if "search" in run.tags:
         return {"search": run.tags["search"]}
     params = run.params | {"calibrate.space": PurePath(run.params["calibrate.space"]).name}
-    params["model.terms"] = PurePath(params.get("model.terms", "None")).name
+    params |= {key: PurePath(params.get(key, "None")).name for key in ("model.terms", "model.vocabulary")}
     return {name: value for name, value in params.items() if name not in ("seed", "model.backbone")}
 
 

@@ -90,7 +90,7 @@ def _findings(checked: CheckedJob, documents: Sequence[Document], count: int) ->
     parts: list[dict[int, set[int]]] = [defaultdict(set) for _ in folds]  # the examples of each document
     for own, fold in zip(parts, folds, strict=True):
         for example in fold.held_out(splits.train):
-            index, part = map(int, example.id.split("."))
+            index, part = example.place
             own[index].add(part)
     work = [
         partial(_offered, model.part(MODEL), fold, train.train, train.dev, [documents[index] for index in own])

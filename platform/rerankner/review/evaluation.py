@@ -84,11 +84,12 @@ def evaluate(
     workspace: Location | None = None,
     runtime: Runtime | None = None,
     reading: Mapping[str, Any] | None = None,
+    given_mentions: bool = False,
     quiet: bool = False,
 ) -> EvaluationResult:
     """`data` is a corpus's location, or its documents. `reading` holds the reading settings of a job's `data`.
 
-    `output` names an HTML page of the mistakes.
+    `output` names an HTML page of the mistakes. With `given_mentions`, the models get the gold's, and predict the rest.
     """
     if not models:
         raise InputError("Name at least one model to evaluate.")
@@ -112,7 +113,7 @@ def evaluate(
             warnings += _caveats(model, gold, seen_by(model, workspace))
         for warning in warnings:
             _log.warning("%s", warning)
-        scored = [_score(model, gold, progress) for model in loaded]
+        scored = [_score(model, gold, given_mentions, progress) for model in loaded]
 
     first, *later = (task.tallies(gold, each.predicted) for each in scored)
     differences = [
@@ -161,8 +162,8 @@ def _caveats(model: Model, gold: Sequence[Document], seen: set[str] | None) -> I
         )
 
 
-def _score(model: Model, gold: Sequence[Document], progress: Progress) -> _ScoredModel:
-    predictor, done = as_asked(model), 0
+def _score(model: Model, gold: Sequence[Document], given: bool, progress: Progress) -> _ScoredModel:
+    predictor, done = as_asked(model, given_mentions=given), 0
     task, total = predictor.task, predictor.task.coverage(gold, training=False).examples
 
     def advance(examples: int) -> None:
@@ -170,14 +171,17 @@ def _score(model: Model, gold: Sequence[Document], progress: Progress) -> _Score
         progress.update(model.name, done := done + examples, total)
 
     whole_beam = replace(predictor.policy, nbest=1)  # as a job searches its test split, so that the scores are equal
-    predicted, offered = predictor.predict_with([whole_beam, predictor.policy.keeping(0)], gold, advance)
+    if given:
+        predicted = offered = [*predictor.predict(gold, on_batch=advance)]
+    else:
+        predicted, offered = predictor.predict_with([whole_beam, predictor.policy.keeping(0)], gold, advance)
     is_coref = task.traits.layer == "coreference"
     if is_coref:
         report = chain_report(gold, predicted, by_heads=False, singletons=True)
         f1 = interval(map(task.f1_of, resampled_totals(task.tallies(gold, predicted), _RESAMPLES, seed=0)))
         report |= {"f1": report["conll_f1"], "intervals": {"f1": [*f1]} if len(gold) > 1 else None}
     else:
-        report = entity_report(gold, predicted, _RESAMPLES, seed=0)
+        report = entity_report(gold, predicted, _RESAMPLES, seed=0) | predictor.fact_report(gold, predicted)
     return _ScoredModel(model.name, is_coref, gold, predicted, offered, report)
 
 

@@ -42,7 +42,7 @@ def sigmoid(logits: Floats) -> Floats:
 
 
 def chances_among(logits: Floats, starts: NDArray[np.intp]) -> Floats:
-    """A softmax over each question's answers and over none, whose logit is 0. `starts` are the questions' first rows."""
+    """A softmax over each question's answers and over none, whose logit is 0. `starts` are their first rows."""
     sizes, peaks = np.diff(starts, append=len(logits)), np.maximum.reduceat(logits, starts).clip(0)
     weights = np.exp(logits - peaks.repeat(sizes))
     chances: Floats = weights / (np.add.reduceat(weights, starts) + np.exp(-peaks)).repeat(sizes)

@@ -51,7 +51,9 @@ def fact_report(
     return report
 
 
-def fact_scores(gold: Sequence[Document], predicted: Sequence[Document], outputs: Collection[Output]) -> dict[str, float]:
+def fact_scores(
+    gold: Sequence[Document], predicted: Sequence[Document], outputs: Collection[Output]
+) -> dict[str, float]:
     """The main figures of the report under flat names, with all attributes as one."""
     report = fact_report(gold, predicted, outputs=outputs)
     if "attributes" in report:
@@ -65,6 +67,11 @@ def fact_scores(gold: Sequence[Document], predicted: Sequence[Document], outputs
     }
 
 
+def with_report(scores: Mapping[str, float], report: Mapping[str, Any]) -> dict[str, Any]:
+    """In place of the flat names."""
+    return {name: score for name, score in scores.items() if name.partition("_")[0] not in report} | dict(report)
+
+
 def with_facts(
     tallies: Sequence[Sequence[float]],
     gold: Sequence[Document],
@@ -73,7 +80,9 @@ def with_facts(
 ) -> list[Sequence[float]]:
     """Adds each document's right, wrong and missed facts to its tally. So a fact weighs as much as a mention."""
     kinds = [_FACTS[output] for output in _in_both(gold, predicted, outputs)]
-    counts = ([astuple(_total(_by_name([pair], facts))) for facts in kinds] for pair in zip(gold, predicted, strict=True))
+    counts = (
+        [astuple(_total(_by_name([pair], facts))) for facts in kinds] for pair in zip(gold, predicted, strict=True)
+    )
     return [[*map(sum, zip(tally, *own, strict=True))] for tally, own in zip(tallies, counts, strict=True)]
 
 
@@ -88,7 +97,9 @@ def outputs_in(documents: Sequence[Document]) -> list[Output]:
     return [output for output, is_there in zip(get_args(Output), has, strict=True) if is_there]
 
 
-def _in_both(gold: Sequence[Document], predicted: Sequence[Document], outputs: Collection[Output] | None) -> list[Output]:
+def _in_both(
+    gold: Sequence[Document], predicted: Sequence[Document], outputs: Collection[Output] | None
+) -> list[Output]:
     given = outputs_in(predicted) if outputs is None else outputs
     return [output for output in outputs_in(gold) if output in given]
 

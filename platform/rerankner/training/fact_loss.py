@@ -12,8 +12,7 @@ from rerankner.network.grammar import Entity, Example, Mark
 from rerankner.network.modules.facts import FactHead
 from rerankner.network.pairs import FactSchema, Placed, Stretch, blocks
 
-import os
-_CONCEPT_WEIGHT = float(os.environ.get("CW", 4))  # a document has far fewer relations between concepts than it has mentions
+_CONCEPT_WEIGHT = 4.0  # a document has far fewer relations between concepts than it has mentions
 _MADE_UP = -1  # the number of a mention that is not in the gold
 _DOCUMENTS_APART = 1 << 20  # in sentences
 

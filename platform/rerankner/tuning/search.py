@@ -12,6 +12,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from rerankner.backends.workspace.folders import Draft, Folder, Stored
+from rerankner.scoring.facts import OVERALL
 from rerankner.training.fit import Fitted, Update
 from rerankner.training.workers import Context, Report
 from rerankner.tuning.halving import falls_behind
@@ -47,7 +48,7 @@ class Leaders:
         # Two points of a space can be one trial.
         twins = [n for n, leader in self.trials.items() if leader.folder == result.folder]
         rivals = {n: leader for n, leader in self.trials.items() if n not in twins} | {min([number, *twins]): result}
-        ranked = sorted(rivals, key=lambda n: (-rivals[n].summary.f1, n))
+        ranked = sorted(rivals, key=lambda n: (-rivals[n].summary.overall, n))
         self.trials = {n: rivals[n] for n in ranked[: self.size]}
         for loser in ranked[self.size :]:
             if rivals[loser].folder not in self._spared:
@@ -161,7 +162,7 @@ def end_run(run: "Run", record: TrialRecord) -> None:
     """MLflow's plots leave out a run that lacks a metric, so even a trial that failed at once has these."""
     run.log_epochs(record.history)
     metrics = Fitted.of(record.history).metrics if record.history else {"best_epoch": 0, "epochs": 0}
-    run.log_metrics(metrics | {"dev_f1": record.f1})
+    run.log_metrics(metrics | {f"dev_{OVERALL}" if f"dev_{OVERALL}" in metrics else "dev_f1": record.f1})
     run.set_tags(outcome=record.state, **({"error": record.error} if record.error else {}))
     run.end("FAILED" if record.state == "failed" else "FINISHED")
 

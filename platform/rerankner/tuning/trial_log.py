@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 from rerankner._errors import check_format_version
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.trial import Point
-from rerankner.training.fit import History
+from rerankner.training.fit import History, curve_of
 
 FORMAT_VERSION = 1
 
@@ -35,11 +35,11 @@ class TrialRecord:
 
     @property
     def curve(self) -> list[float]:
-        return [row["dev_f1"] for row in self.history]
+        return curve_of(self.history)
 
     @property
     def f1(self) -> float:
-        """The best so far."""
+        """The best so far, over all the model's outputs."""
         return max(self.curve, default=0.0) if self.state != "failed" else 0.0
 
 

@@ -115,7 +115,11 @@ class _End(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.state, self.query, self.habits = Linear(_WIDTH, _WIDTH), Linear(_WIDTH, _WIDTH), Linear(_WIDTH, _HEADS * _WAYS)
+        self.state, self.query, self.habits = (
+            Linear(_WIDTH, _WIDTH),
+            Linear(_WIDTH, _WIDTH),
+            Linear(_WIDTH, _HEADS * _WAYS),
+        )
         with torch.no_grad():
             self.habits.weight.zero_()
             self.habits.bias.copy_(_first_habits().flatten() / 2)

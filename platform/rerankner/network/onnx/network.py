@@ -107,7 +107,6 @@ class OnnxNetwork:
             for example, words in zip(examples, memory.arrays["inputs"][:, self.first_pointer :], strict=True)
         ]
 
-
     def kept_states(self, memory: Memory) -> Array | None:
         return memory.arrays["inputs"][:, self.first_pointer :].astype(np.float16) if "facts" in self._run else None
 

@@ -107,7 +107,7 @@ class Calibrate(Stage[Calibrated]):
             models = [self.model, *(leaders[number].part(MODEL) for number in sorted(leaders))]
             mean = Average(models=models, dev=self.dev).build(context)
             averaged = Averaged(mean.summary.dev, mean.folder.key, sorted(leaders))
-            if averaged.f1 > leaders[best].summary.f1:
+            if averaged.overall > leaders[best].summary.overall:
                 calibrated = mean.part(MODEL)
         for arm, model in ((CONTROL, search.results[CONTROL_NUMBER].part(MODEL)), (CALIBRATED, calibrated)):
             with model.open() as folder:
@@ -154,7 +154,7 @@ class Calibrate(Stage[Calibrated]):
                 its_run.log_params({"trials": mean.trials})
                 its_run.log_metrics(mean.dev, prefix="dev_")
             logged.append((its_run, mean))
-            if mean.f1 > best.f1:
+            if mean.overall > best.overall:
                 best, name = mean, "the average of the base and the best trials"
         for its_run, result in logged:
             its_run.log_metrics({"dev_f1_over_control": result.f1 - control.f1})

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from rerankner._settings import IGNORED
 from rerankner.backends.workspace.folders import INLINE, Draft, LostFilesError, Part, Stored
@@ -22,6 +22,7 @@ from rerankner.reports.predictions import Row, prediction_tables
 from rerankner.reports.study import ANALYSIS, SENTENCES, Analysis
 from rerankner.scoring.beams import Beam, beam_scores, beams_of, by_likelihood, changes, without_text
 from rerankner.scoring.confidence import confidence_scores, judge
+from rerankner.scoring.facts import with_report
 from rerankner.training.tables import StoredDocuments
 from rerankner.training.workers import Context, Report, counter
 
@@ -40,11 +41,16 @@ class Evaluated:
     in_beam: dict[str, dict[str, float]]
     changes: dict[str, int]
     f1_by_likelihood: dict[str, list[float | None]]
+    facts: dict[str, dict[str, Any]] = field(default_factory=dict)  # on test, as `score` reports them
+
+    @property
+    def reports(self) -> dict[str, dict[str, Any]]:
+        return {arm: with_report(scores, self.facts[arm]) for arm, scores in (self.test or {}).items()}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluate(Stage[Evaluated]):
-    kind, revision, summary_type = "evaluate", 3, Evaluated
+    kind, revision, summary_type = "evaluate", 4, Evaluated
 
     models: Annotated[Mapping[str, Part], INLINE]  # by arm. The first is the base, and is compared with the last
     gold: Annotated[Mapping[str, StoredDocuments], INLINE]  # the test split, or dev if there is none
@@ -60,16 +66,19 @@ class Evaluate(Stage[Evaluated]):
     def _evaluate(self, report: Report, draft: Draft) -> Evaluated:
         [split], advance = self.gold, counter(report)
         gold, scores, in_beam, tallies, judged, beams = self.gold[split].read(), {}, {}, {}, {}, {}
+        facts = {}
         for name, part in self.models.items():
             with part.open() as folder:
                 model = TrainedModel.load(folder)
             if split == "test":
                 predicted = list(model.predict(gold, replace(model.policy, nbest=model.beams), advance))
             else:  # its own combiner was fitted on these
-                predicted = model.fit_policy(gold, advance).changed(nbest=model.beams).answers
+                predicted = model.fit_policy(gold, advance).mentions.changed(nbest=model.beams).answers
             (draft.path / f"{name}.jsonl").write_bytes(b"".join(map(jsonl.to_line, predicted)))
             judged[name], beams[name] = judge(gold, predicted), beams_of(gold, predicted)
-            scores[name] = model.task.scores(gold, predicted) | confidence_scores(judged[name])
+            scores[name] = (model if split == "test" else model.task).scores(gold, predicted)
+            scores[name] |= confidence_scores(judged[name])
+            facts[name] = model.fact_report(gold, predicted) if split == "test" else {}
             in_beam[name], tallies[name] = beam_scores(beams[name], model.beams), model.task.tallies(gold, predicted)
         plot_reliability(judged, f"{self.dataset}, {split}", draft.path / PLOT)
 
@@ -88,7 +97,7 @@ class Evaluate(Stage[Evaluated]):
         sentences = {kind: [_text(gold, old) for old, _ in pairs] for kind, pairs in shown.items()}
         for file, content in ((ANALYSIS, vars(analysis)), (SENTENCES, sentences)):
             (draft.path / file).write_text(json.dumps(content), encoding="utf-8")
-        return Evaluated(scores if split == "test" else None, in_beam, counts, analysis.f1_by_likelihood)
+        return Evaluated(scores if split == "test" else None, in_beam, counts, analysis.f1_by_likelihood, facts)
 
     def record(self, stored: Stored[Evaluated], run: "Run") -> str:
         summary, choice, base, [split] = stored.summary, selected(self.arms), next(iter(self.arms)), self.gold

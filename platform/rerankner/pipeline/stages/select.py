@@ -1,14 +1,15 @@
 """Stage 5: all that is settled on dev. Each arm gets its scores and its recalls, and the best arm is selected."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from rerankner._files import link_folder
 from rerankner._settings import IGNORED
 from rerankner.backends.workspace.folders import INLINE, Draft, Part, Stored
 from rerankner.corpus.terms import Terms
+from rerankner.model.folder import CONCEPTS
 from rerankner.model.runtimes import add_graphs
 from rerankner.model.trained import TrainedModel
 from rerankner.pipeline.stages.stage import Stage
@@ -31,7 +32,8 @@ class Arm(Scored):
     interval: tuple[float, float]  # of its dev F1, at 95%
     decoder: str
     f1_by_decoder: dict[str, float]
-    gain: tuple[float, float] | None = None  # the 95% interval of its dev F1 over the preferred arm's, if there is one
+    gain: tuple[float, float] | None = None  # the 95% interval of its overall F1 over any preferred arm's
+    facts: dict[str, Any] = field(default_factory=dict)  # as `score` reports them
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -43,12 +45,14 @@ Arms = dict[str, Arm]
 
 def selected(arms: Arms) -> str:
     """The best on dev, of the preferred arm and those that beat it beyond dev's noise. A tie goes to the simpler."""
-    return max((name for name, arm in arms.items() if not arm.gain or arm.gain[0] > 0), key=lambda name: arms[name].f1)
+    return max(
+        (name for name, arm in arms.items() if not arm.gain or arm.gain[0] > 0), key=lambda name: arms[name].overall
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Select(Stage[Arms]):
-    kind, revision, summary_type = "select", 4, Arms
+    kind, revision, summary_type = "select", 5, Arms
 
     models: Annotated[Mapping[str, Part], INLINE]  # by arm, the simplest first
     train: StoredExamples
@@ -56,6 +60,7 @@ class Select(Stage[Arms]):
     preferred: str | None = None  # without one, the best dev F1 wins however narrowly
     lexicon: bool = False
     terms: Terms | None = None
+    concepts: Part | None = None
     dataset: Annotated[str, IGNORED]
 
     def build(self, context: Context, run: "Run") -> Stored[Arms]:
@@ -69,18 +74,23 @@ class Select(Stage[Arms]):
         for name, part in self.models.items():
             with part.open() as source:
                 link_folder(source, folder / name)
+            if self.concepts:
+                with self.concepts.open() as source:
+                    link_folder(source, folder / name / CONCEPTS)
             model = TrainedModel.load(folder / name)
             model.use_lexicon(lexicon)
             model.task = model.task.with_terms(self.terms) if self.terms else model.task
-            fitted = model.choose_policy(dev, advance)
+            fitted, answers, scores = model.choose_policy(dev, advance)
+            model.fit_for_given_mentions(fitted)
             replace(model, policy=replace(model.policy, recalls=fitted.recalls())).describe(folder / name)
             add_graphs(folder / name)
-            judged[name], tallies[name] = judge(dev, fitted.answers), task.tallies(dev, fitted.answers)
+            judged[name], tallies[name] = judge(dev, answers), model.tallies(dev, answers)
             arms[name] = Arm(
-                dev=fitted.scores | confidence_scores(judged[name]),
-                interval=f1_interval(tallies[name], task.f1_of, mentions),
+                dev=scores | confidence_scores(judged[name]),
+                interval=f1_interval(task.tallies(dev, answers), task.f1_of, mentions),
                 decoder=model.policy.name,
                 f1_by_decoder={each.policy.name: each.scores["f1"] for each in (*fitted.best_readings(), fitted)},
+                facts=model.fact_report(dev, answers),
             )
         plot_reliability(judged, f"{self.dataset}, dev", folder / PLOT)
         if self.preferred is None:

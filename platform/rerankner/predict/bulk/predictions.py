@@ -26,6 +26,7 @@ from rerankner.corpus.terms import Terms
 from rerankner.model.folder import TERMS, load_task, opened
 from rerankner.model.loading import as_asked, load_folder, model_folder, usable_cores, use_torch_threads, with_terms
 from rerankner.model.runtimes import runtime_for
+from rerankner.model.vocabulary import as_names, with_vocabulary
 from rerankner.predict.bulk.outputs import (
     TABLES,
     encoded,
@@ -49,6 +50,7 @@ class Options:
     nbest: int | None
     sentence_per_line: bool | None
     flat: bool
+    given_mentions: bool = False
     terms: Terms | None = None  # in place of the model's own
 
 
@@ -65,6 +67,7 @@ def predict_files(
     options: Options,
     *,
     terms: str | None,
+    vocabulary: str | None = None,
     output: str | None,
     rows: Rows | None,
     rejects: str | None,
@@ -77,10 +80,10 @@ def predict_files(
         raise InputError("--rejects and --output name the same file.")
     for written in (output, *filter(None, [rejects])):
         refuse_own_input(written, input.location, reads_any_name=input.format in ("text", "lines"))
-        if written and terms:
-            refuse_own_input(written, terms, reads_any_name=False)
+        for table in filter(None, [terms, vocabulary]) if written else ():
+            refuse_own_input(written, table, reads_any_name=False)
     rows = rows_for(output, rows, has_readings=bool(options.nbest))
-    options = replace(options, terms=as_terms(terms))
+    options, names = replace(options, terms=as_terms(terms)), as_names(vocabulary)
     with ExitStack() as stack:
         checkpoint = stack.enter_context(checkpoint_for(output)) if output else None
         drafts = checkpoint.folder if checkpoint else None
@@ -99,6 +102,7 @@ def predict_files(
             is_large, read = len(first) > 1, partial(chain, *(part.documents for part in first), rest)
 
         _, folder = stack.enter_context(model_folder(model, workspace, options.runtime))
+        folder = stack.enter_context(with_vocabulary(folder, names))
         options = replace(options, runtime=runtime_for(folder, options.runtime))
         checkpoint = replace(checkpoint, recipe=_recipe(folder, options)) if checkpoint and is_surveyed else None
         survey = _survey(input, checkpoint, rejects) if is_surveyed else None
@@ -170,7 +174,13 @@ def _predictor(options: Options, folder: Path, threads: int | None) -> Callable[
     if threads:
         use_torch_threads(threads)
     predictor = as_asked(
-        model, options.threshold, options.nbest, options.sentence_per_line, options.recall, options.flat
+        model,
+        options.threshold,
+        options.nbest,
+        options.sentence_per_line,
+        options.recall,
+        options.flat,
+        options.given_mentions,
     )
     if options.terms is not None:  # the command has warned of their labels, so no worker need
         predictor = replace(predictor, task=predictor.task.with_terms(options.terms))

@@ -21,6 +21,7 @@ from rerankner.model.loading import (
     usable_cores,
     use_torch_threads,
 )
+from rerankner.model.vocabulary import as_names
 from rerankner.predict.server.app import Limits, create_app, is_loopback
 from rerankner.predict.server.connections import HttpServer
 from rerankner.predict.server.scheduler import Scheduler
@@ -36,6 +37,7 @@ def serve(
     workspace: str | None,
     runtime: str | None,
     terms: str | None,
+    vocabulary: str | None,
     workers: int | None,
     host: str,
     port: int,
@@ -53,7 +55,7 @@ def serve(
             f"--host {host} can be reached from other machines, so it needs a token. "
             "Set RERANKNER_TOKEN to a long secret, such as the output of `openssl rand -hex 32`."
         )
-    load = partial(try_folder, runtime=runtime, threads=1, terms=as_terms(terms))
+    load = partial(try_folder, runtime=runtime, threads=1, terms=as_terms(terms), names=as_names(vocabulary))
     with ExitStack() as stack:
         listener = stack.enter_context(_bound(host, port))
         with model_folder(model, workspace, runtime) as (name, folder):

@@ -54,7 +54,10 @@ def learn_schema(
     if not distances:
         return FactSchema(tuple(channels)) if channels else None
     usual = np.quantile(distances, _COVERED, axis=0, method="higher")
-    sentences_apart, mentions_apart = min(int(usual[0]), _MOST_SENTENCES_APART), int(np.clip(3 * usual[1], *_MENTIONS_APART))
+    sentences_apart, mentions_apart = (
+        min(int(usual[0]), _MOST_SENTENCES_APART),
+        int(np.clip(3 * usual[1], *_MENTIONS_APART)),
+    )
     notes.add(
         "Relations in train between mentions that are further apart than the model will look, left out of training",
         f"over {sentences_apart} sentences or {mentions_apart} mentions",
