@@ -25,12 +25,12 @@ class Features(NamedTuple):
 
     bias: float = -11
     spelling: float = 1  # these eight are the `Likeness`
-    meaning: float = 8
+    meaning: float = 8.5
     phrase_covered: float = 1.3
-    name_covered: float = 2.5
+    name_covered: float = 2
     least_covered: float = 0
     other_numbers: float = -1.5
-    more_words: float = 0
+    more_words: float = -1
     fewer_words: float = 0
     in_vocabulary: float = 0.8  # and these five the rest of the `Match`
     in_training: float = 0.4
