@@ -44,7 +44,7 @@ from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace, trained_on_file
 from rerankner.cli.main import app
 from rerankner.corpus import seen_text
-from rerankner.corpus.document import Document, TokenisedSentence, document_of_words
+from rerankner.corpus.document import Document, Relation, TokenisedSentence, document_of_words, mention_in
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.read import read_corpus, read_source
@@ -307,6 +307,31 @@ def easy():
     random.Random(0).shuffle(found)
     documents = [document_of_words([TokenisedSentence(text.split(), mentions)], None) for text, mentions in found]
     return {"train": documents[:120], "dev": documents[120:150], "test": documents[150:180]}
+
+
+@pytest.fixture(scope="session")
+def with_facts():
+    """A prediction with every kind of fact."""
+    text = "Took Xarelto and tea. It rained. No rash, but hip and knee pain."
+
+    def found(spans, label, names, **attributes):
+        concepts = {"concepts": tuple(names), "concept_names": tuple(names.values()) or None, "concept_confidence": 0.8}
+        confidences = dict.fromkeys(attributes, 0.7) or None
+        details = {"attributes": attributes or None, "attribute_confidences": confidences, **concepts}
+        return mention_in(text, spans, label, confidence=0.9, **details)
+
+    mentions = (
+        found([(5, 12)], "Drug", {"MESH:D1": "Rivaroxaban"}),
+        found([(17, 20)], "Drug", {}),
+        found([(36, 40)], "Sign", {"S1": "Exanthema"}, Negated=True),
+        found([(46, 49), (59, 63)], "Sign", {"S2": "Hip pain", "S3": "Arthralgia"}, Negated=False, Severity="high"),
+    )
+    relations = (
+        Relation(label="Causes", head=0, tail=3, confidence=0.6),
+        Relation(label="Worsens", head=0, tail=3, confidence=0.55),
+        Relation(label="CID", head_concept="D1", tail_concept="S3", confidence=0.5),
+    )
+    return Document(text=text, id="n1", mentions=mentions, relations=relations)
 
 
 @pytest.fixture(scope="session")

@@ -112,6 +112,7 @@ def test_a_table_as_people_save_it_gives_the_same_terms(write, content):
     terms = Terms.read(str(write({"terms": content}) / "terms"), Notes())
     [mention] = terms.applied(document("NA Xarelto", ("NA", "Drug")), ()).mentions
     assert (mention.text, mention.label, mention.concepts, mention.confidence) == ("Xarelto", "Drug", ("D1", "007"), 1)
+    assert (mention.concept_names, mention.concept_confidence) == (("Xarelto", "Xarelto"), 1)
 
 
 @pytest.mark.parametrize(

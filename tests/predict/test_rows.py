@@ -11,6 +11,9 @@ from openpyxl.utils.escape import unescape
 import rerankner
 from rerankner import Document, InputError, Relation
 from rerankner.corpus.document import mention_in
+from rerankner.corpus.formats.jsonl import to_record
+from rerankner.predict.bulk.outputs import encoded
+from rerankner.predict.bulk.rows import Layout
 
 TEXT = "Took Xarelto. It rained. No rash, but nausea on Xarelto."
 NOTE = Document(
@@ -62,6 +65,79 @@ def test_a_relation_has_both_its_ends_and_their_sentences(caplog):
         ["CID", "Xarelto", None, "MESH:D1", "nausea", None, LAST],
     ]
     assert (len(rerankner.to_frame([replace(NOTE, relations=None)], "relations")), len(caplog.messages)) == (0, 1)
+
+
+def written(documents, path):
+    """As by `predict` without --rows, which has its documents only once."""
+    path.write_bytes(b"".join(encoded(iter(documents), str(path), Layout(rows=None))))
+    return path
+
+
+def test_a_workbook_has_the_mentions_and_a_sheet_of_any_relations(with_facts, tmp_path, caplog):
+    book = pandas.read_excel(written([with_facts], tmp_path / "out.xlsx"), sheet_name=None)
+    assert ([*book], caplog.messages) == (["mentions", "relations"], [])
+    assert cells(book["mentions"], *[*book["mentions"]][-8:])[-1] == [
+        *("S2|S3", "Hip pain|Arthralgia", 0.8, "No rash, but hip and knee pain."),
+        *(False, 0.7, "high", 0.7),
+    ]
+    assert [*book["mentions"]][-4:] == ["Negated", "Negated_confidence", "Severity", "Severity_confidence"]
+    assert cells(book["relations"], *[*book["relations"]][2:11])[-1] == [
+        *("Xarelto", "CID", "hip pain", 0.5, "D1", "Rivaroxaban", "S3", "Arthralgia"),
+        "Took Xarelto and tea. … No rash, but hip and knee pain.",
+    ]
+    assert cells(book["relations"], "tail_Severity_confidence", "tail_concept_confidence")[0] == [0.7, 0.8]
+    assert [*sheets(written([replace(with_facts, relations=None)], tmp_path / "out.xlsx"))] == ["mentions"]
+
+
+def test_a_plain_csv_has_the_facts_of_mentions_and_says_once_where_the_relations_are(with_facts, tmp_path, caplog):
+    frame = pandas.read_csv(written([with_facts] * 2, tmp_path / "out.csv"))
+    assert cells(frame, "concept_name", "concept_confidence", "Negated", "Negated_confidence")[2] == [
+        *("Exanthema", 0.8, True, 0.7)
+    ]
+    [warning] = caplog.messages
+    assert "leaves out: 6. Add --rows relations" in warning
+
+
+def test_concepts_are_shown_where_they_are_nearest_and_one_with_no_mention_by_its_id():
+    text = "A one. Far. B two. A three, and at long last B! A."
+    places = {"A": [0, 19, 48], "B": [12, 45]}
+    mentions = tuple(mention_in(text, [(at, at + 1)], "X", concepts=(id,)) for id in places for at in places[id])
+    relations = tuple(Relation(label="R", head_concept=head, tail_concept=tail) for head, tail in ("AB", "CB", "CD"))
+    frame = rerankner.to_frame([Document(text=text, mentions=mentions, relations=relations)], "relations")
+    assert cells(frame, "head_concept", "sentence") == [
+        ["A", "A three, and at long last B!"],
+        ["C", "B two."],
+        ["C", None],
+    ]
+
+
+def test_an_attribute_cannot_take_the_column_of_a_confidence():
+    attributes = {"concept": "a", "N": True, "N_confidence": "b"}
+    mention = mention_in("a", [(0, 1)], "A", attributes=attributes, attribute_confidences={"concept": 0.1, "N": 0.2})
+    frame = rerankner.to_frame([Document(text="a", mentions=(mention,))])
+    assert cells(frame, *[*frame][-5:]) == [["a", 0.1, True, 0.2, "b"]]
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {},
+        {"attributes": {"Negated": "false"}},
+        {"attributes": {"Severity": False}},
+        {"concepts": ("X",), "concept_names": ("",)},
+    ],
+)
+def test_parquet_gives_back_every_field(with_facts, read_at, tmp_path, details):
+    other = Document(text="Ow", mentions=(mention_in("Ow", [(0, 2)], "Sign", **details),), relations=())
+    corpus, warnings = read_at(written([with_facts, other], tmp_path / "out.parquet"))
+    assert ([*map(to_record, corpus.documents)], warnings) == ([to_record(with_facts), to_record(other)], [])
+
+
+def test_parquet_keeps_what_a_given_mention_had_and_a_users_own_relations(read_at, tmp_path):
+    mention = mention_in("Ow", [(0, 2)], "Sign", cluster="c", extra={"by": "Ann"})
+    given = Document(text="Ow", mentions=(mention,), extra={"relations": "aunt"})
+    [found] = read_at(written([given], tmp_path / "out.parquet"))[0].documents
+    assert to_record(found) == to_record(given)
 
 
 def test_an_endless_sentence_is_shown_around_the_mention():

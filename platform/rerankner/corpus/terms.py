@@ -10,7 +10,7 @@ import regex
 
 from rerankner._checksums import fingerprint
 from rerankner._errors import InputError, quote, suggest
-from rerankner.corpus.document import Document, Span, mention_in
+from rerankner.corpus.document import Document, Mention, Span, mention_in
 from rerankner.corpus.formats.jsonl import to_json
 from rerankner.corpus.overlaps import without_clashes
 from rerankner.corpus.reading.files import open_location
@@ -54,6 +54,7 @@ class Terms:
         self._terms: list[Term] = []
         self._steps: dict[tuple[int, str], int] = {}
         self._phrases: dict[int, list[_Phrase]] = {}  # by the node at which they end
+        self._names: dict[str, str] = {}  # each id's first phrase
 
     @classmethod
     def read(cls, location: str, notes: Notes) -> Self:
@@ -96,11 +97,6 @@ class Terms:
     def labels(self) -> list[str]:
         return sorted({term.label for term in self._terms if term.label})
 
-    @property
-    def names(self) -> dict[str, str]:
-        """Each id's first phrase."""
-        return {term.id: term.text for term in reversed(self._terms) if term.id}
-
     def as_json(self) -> bytes:
         return b"[\n" + b",\n".join(to_json(term._asdict()) for term in self._terms) + b"\n]\n"
 
@@ -114,13 +110,18 @@ class Terms:
         """Its mentions, as the terms would have them. `overlaps` are the kinds that the model's answers may have."""
         text = document.text
         forced = [
-            mention_in(text, [span], phrase.label, confidence=1.0, concepts=phrase.concepts or None)
+            self._mention(text, span, phrase.label, phrase.concepts)
             for span, phrase in self._matches(text)
             if phrase.label
         ]
         forced.sort(key=lambda mention: mention.spans[0][0] - mention.spans[0][1])  # the longest first
         own = [mention for mention in document.mentions or () if not self._forbids(mention.text)]
         return without_clashes(document, forced, {*overlaps} - {"same"}, others=own)
+
+    def _mention(self, text: str, span: Span, label: str, ids: tuple[str, ...]) -> Mention:
+        names = tuple(self._names[id] for id in ids)
+        concepts = {"concepts": ids, "concept_names": names, "concept_confidence": 1.0} if ids else {}
+        return mention_in(text, [span], label, confidence=1.0, **concepts)
 
     def _add(self, term: Term) -> None:
         if len(self._terms) >= MAX_TERMS:
@@ -143,6 +144,8 @@ class Terms:
         concepts += (term.id,) if term.id and term.id not in concepts else ()
         phrases[place : place + 1] = [_Phrase(words, label, concepts)]
         self._terms.append(term)
+        if term.id:
+            self._names.setdefault(term.id, term.text)
 
     def _matches(self, text: str) -> Iterator[tuple[Span, _Phrase]]:
         spans = [*pieces(text)]

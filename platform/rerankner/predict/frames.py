@@ -3,13 +3,15 @@
 import logging
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, get_args
 
 from rerankner._errors import InputError, quote
 from rerankner.backends.failures import explained
 from rerankner.corpus.concept_ids import ConceptIds
-from rerankner.corpus.document import Document
-from rerankner.corpus.facts import concepts_in, triples
+from rerankner.corpus.concept_mentions import named_concepts
+from rerankner.corpus.document import Document, Mention
+from rerankner.corpus.facts import concepts_in
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.corpus.vocabulary import read_vocabulary
@@ -27,7 +29,7 @@ _log = logging.getLogger(__name__)
 def to_frame(
     documents: Iterable[Document], rows: Rows = "mentions", *, vocabulary: _Location | None = None, language: str = "en"
 ) -> "pandas.DataFrame":
-    """A row for each mention or relation, with its sentence. `vocabulary` gives the concepts their names."""
+    """A row for each mention or relation, with its sentence. `vocabulary` names the concepts, as a corpus does not."""
     with explained():
         import pandas
 
@@ -60,10 +62,9 @@ def _laid_out(
     if rows not in get_args(Rows):
         raise InputError(f"rows is {quote(rows)}, but it should be mentions or relations.")
     documents: Iterable[Document] = map(_checked, [given] if isinstance(given, Document | os.PathLike) else given)
-    names = {}
     if vocabulary is not None:
-        names = _names(documents := [*documents], os.fspath(vocabulary))
-    return documents, Layout(rows=rows, segmenter=Segmenter(language=language), names=names)
+        documents = _named([*documents], os.fspath(vocabulary))
+    return documents, Layout(rows=rows, segmenter=Segmenter(language=language))
 
 
 def _checked(document: object) -> Document:
@@ -72,10 +73,18 @@ def _checked(document: object) -> Document:
     return document
 
 
+def _named(documents: Sequence[Document], vocabulary: str) -> Iterable[Document]:
+    names = _names(documents, vocabulary)
+
+    def named(mention: Mention) -> Mention:
+        return replace(mention, concept_names=tuple(names.get(id, name) for id, name in named_concepts(mention)))
+
+    return (replace(document, mentions=tuple(map(named, document.mentions or ()))) for document in documents)
+
+
 def _names(documents: Sequence[Document], vocabulary: str) -> dict[str, str]:
     """Only those that are needed, of what may be millions."""
     used = [id for document in documents for _, id in concepts_in(document)]
-    used += [end for d in documents for each in triples(d) for end in (each.head, each.tail) if isinstance(end, str)]
     ids, notes, names = ConceptIds(), Notes(), dict[str, str]()
     spelt = {id: ids.intern(id) for id in used}
     for name in read_vocabulary(vocabulary, notes):

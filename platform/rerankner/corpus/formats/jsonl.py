@@ -15,7 +15,7 @@ from rerankner.corpus.reading.annotations import Annotation, place_mentions
 from rerankner.corpus.reading.facts import DANGLING, UNREADABLE, details_in, is_name
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.records import Record, holds_records, is_span, records
-from rerankner.corpus.reading.source import Source, Where
+from rerankner.corpus.reading.source import Source, Where, text_problem
 
 RELATIONS_LEFT_OUT = "Relations in the input, left out with its mentions"
 
@@ -87,9 +87,9 @@ def _of_a_prediction(entry: Record, details: Record) -> Record:
     """What a model adds to a mention's concepts and attributes. Each counts only while it still fits them."""
     names, sureness, by_name = map(entry.get, ("concept_names", "concept_confidence", "attribute_confidences"))
     concepts, found = details.get("concepts"), Record()
-    if concepts and isinstance(names, list) and len(names) == len(concepts) and all(map(is_name, names)):
+    if concepts and isinstance(names, list) and len(names) == len(concepts) and not any(map(text_problem, names)):
         found["concept_names"] = tuple(names)
-    if concepts and type(sureness) in (int, float):
+    if concepts is not None and type(sureness) in (int, float):
         found["concept_confidence"] = sureness
     if isinstance(by_name, dict):
         fitting = {name: by_name.get(name) for name in details.get("attributes") or ()}
@@ -104,7 +104,8 @@ def are_relations(value: object) -> TypeGuard[list[Any]]:
 
 def take_relations(source: Source, where: Where, fields: Record, mentions: int) -> tuple[Relation, ...] | None:
     """Takes them out of a record that has so many mentions. A key of another shape stays in it."""
-    given = fields.get("relations")
+    if (given := fields.get("relations")) is None:
+        fields.pop("relations", None)
     if given != [] and not are_relations(given):
         if isinstance(given, list) and isinstance(given[0], dict):
             source.note(where, "Lists under 'relations' without a label, head and tail, kept as they are but not read")

@@ -3,9 +3,11 @@
 A fault in one of them never stops the reading, since the mentions are of use without it. It is counted in a warning.
 """
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeGuard
@@ -72,7 +74,10 @@ def details_in(source: Source, where: Where, entry: object, concepts_key: str = 
         ids = [str(id) for id in listed if type(id) is int or is_name(id)]
         source.note(where, UNREADABLE, len(listed) - len(ids))
         details["concepts"] = tuple(dict.fromkeys(ids)) if ids or not listed else None
-    if isinstance(given := entry.get("attributes"), dict):
+    if isinstance(given := entry.get("attributes"), str):  # in Parquet, where an attribute has values of both types
+        with suppress(RecursionError, ValueError):
+            given = json.loads(given)
+    if isinstance(given, dict):
         stated = {name: value for name, value in given.items() if value is not None}
         kept = {
             name: value for name, value in stated.items() if is_name(name) and (type(value) is bool or is_name(value))

@@ -30,7 +30,7 @@ def suffix_of(output: str | None) -> str:
     return Path(output or "").suffix.lower()
 
 
-def rows_for(output: str | None, asked: Rows | None, *, has_readings: bool) -> Rows | None:
+def check_output(output: str | None, asked: Rows | None, *, has_readings: bool) -> None:
     """Refuses, before any work, an output that could not be written."""
     if (suffix := suffix_of(output)) in _MISLEADING:
         raise InputError(f"--output is {output}, but predictions are written as .jsonl, {', '.join(TABLES)} or .html.")
@@ -42,14 +42,18 @@ def rows_for(output: str | None, asked: Rows | None, *, has_readings: bool) -> R
         )
     if suffix in _PACKAGES:
         importlib.import_module(_PACKAGES[suffix])  # which the light install may lack
-    return asked or ("mentions" if suffix == ".xlsx" else None)
 
 
 def encoded(documents: Iterable[Document], output: str | None, layout: Layout) -> Iterator[bytes]:
     suffix = suffix_of(output)
-    if layout.rows or suffix in (".csv", ".tsv"):
+    if suffix == ".xlsx":
+        from rerankner.predict.bulk.excel import as_excel
+
+        with layout.sheets(documents) as tables:
+            yield from as_excel(tables)
+    elif layout.rows or suffix in (".csv", ".tsv"):
         with layout.table(documents) as table:
-            yield from _encoded_table(table, suffix, str(layout.rows))
+            yield from _encoded_table(table, suffix)
     elif suffix in _PAGES:
         from rerankner.reports.pages import mentions_page
 
@@ -62,11 +66,7 @@ def encoded(documents: Iterable[Document], output: str | None, layout: Layout) -
         yield from map(to_line, documents)
 
 
-def _encoded_table(table: Table, suffix: str, title: str) -> Iterator[bytes]:
-    if suffix == ".xlsx":
-        from rerankner.predict.bulk.excel import as_excel
-
-        return as_excel(table, title)
+def _encoded_table(table: Table, suffix: str) -> Iterator[bytes]:
     if suffix == ".parquet":
         from rerankner.predict.bulk.parquet import rows_as_parquet
 

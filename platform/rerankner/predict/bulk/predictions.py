@@ -23,18 +23,10 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_json
 from rerankner.corpus.reading.source import BadRecord, Notes
 from rerankner.corpus.terms import Terms
-from rerankner.model.folder import TERMS, load_task, opened
+from rerankner.model.folder import load_task, opened
 from rerankner.model.loading import as_asked, load_folder, model_folder, usable_cores, use_torch_threads, with_terms
 from rerankner.model.runtimes import runtime_for
-from rerankner.predict.bulk.outputs import (
-    TABLES,
-    encoded,
-    open_output,
-    refuse_own_input,
-    rows_for,
-    suffix_of,
-    write_all,
-)
+from rerankner.predict.bulk.outputs import check_output, encoded, open_output, refuse_own_input, suffix_of, write_all
 from rerankner.predict.bulk.parts import Checkpoint, Part, checkpoint_for, in_parts
 from rerankner.predict.bulk.rows import Layout, Rows
 
@@ -79,7 +71,7 @@ def predict_files(
         refuse_own_input(written, input.location, reads_any_name=input.format in ("text", "lines"))
         if written and terms:
             refuse_own_input(written, terms, reads_any_name=False)
-    rows = rows_for(output, rows, has_readings=bool(options.nbest))
+    check_output(output, rows, has_readings=bool(options.nbest))
     options = replace(options, terms=as_terms(terms))
     with ExitStack() as stack:
         checkpoint = stack.enter_context(checkpoint_for(output)) if output else None
@@ -108,7 +100,7 @@ def predict_files(
             )
 
         layout = Layout(rows=rows, text_field=input.text_field)
-        if rows or terms or (suffix_of(output) in TABLES and (folder / TERMS).exists()):
+        if rows or terms or suffix_of(output) == ".xlsx":
             layout = _as_the_model(layout, folder, options)
         done = _predicted(partial(_parts, read, checkpoint), folder, options, workers, is_large, stack)
         found = _recorded(done, checkpoint, survey, progress)
@@ -124,12 +116,11 @@ def _recipe(folder: Path, options: Options) -> str:
 
 
 def _as_the_model(layout: Layout, folder: Path, options: Options) -> Layout:
-    """With the sentences that it reads, and the names that its terms give their concepts."""
+    """With the sentences that it reads. This also warns of the terms' new labels."""
     with opened(folder) as description:
         task = with_terms(load_task(description, folder), options.terms)
-    terms, lines = task.terms, options.sentence_per_line
-    segmenter = task.segmenter if lines is None else replace(task.segmenter, lines=lines)
-    return replace(layout, segmenter=segmenter, names=terms.names if terms else {})
+    lines = options.sentence_per_line
+    return replace(layout, segmenter=task.segmenter if lines is None else replace(task.segmenter, lines=lines))
 
 
 def _parts(read: Callable[[], Iterator[Document]], checkpoint: Checkpoint | None) -> Iterator[Part]:

@@ -5,7 +5,6 @@ import csv
 import io
 import json
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -21,26 +20,42 @@ from rerankner.corpus.reading.tables import as_text
 _MOST_COLUMNS = 2000
 _CELLS_AT_ONCE = 10_000
 
+Types = dict[str, set[type]]  # of the values under each key
+
 
 class Table(NamedTuple):
-    types: Mapping[str, set[type]]  # of the values under each heading
+    types: Types
     rows: Iterator[list[Any]]
 
 
+class Spool:
+    """Records that wait in a file until their columns are known. They come back as JSON has them."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.types: Types = {}
+
+    def add(self, record: Record) -> None:
+        self._file.write(line := to_json(record) + b"\n")
+        note_types(self.types, json.loads(line))
+
+    def __iter__(self) -> Iterator[Record]:
+        self._file.seek(0)
+        return map(json.loads, self._file)
+
+
 @contextmanager
-def spooled(records: Iterable[Record]) -> Iterator[tuple[dict[str, set[type]], Iterator[Record]]]:
-    """The types that each key's values have, and the records again, as JSON has them."""
-    types: dict[str, set[type]] = defaultdict(set)
+def spool() -> Iterator[Spool]:
     with tempfile.TemporaryFile() as file:
-        for record in records:
-            file.write(line := to_json(record) + b"\n")
-            for key, value in json.loads(line).items():
-                is_huge = type(value) is int and value.bit_length() > 63
-                types[key].update(() if value is None else [object if is_huge else type(value)])
-            if len(types) > _MOST_COLUMNS:
-                raise InputError(f"The documents have over {_MOST_COLUMNS} different keys. Write .jsonl, not a table.")
-        file.seek(0)
-        yield types, map(json.loads, file)
+        yield Spool(file)
+
+
+def note_types(types: Types, record: Mapping[str, object]) -> None:
+    for key, value in record.items():
+        is_huge = type(value) is int and value.bit_length() > 63
+        types.setdefault(key, set()).update(() if value is None else [object if is_huge else type(value)])
+    if len(types) > _MOST_COLUMNS:
+        raise InputError(f"The documents have over {_MOST_COLUMNS} different keys. Write .jsonl, not a table.")
 
 
 def as_cell(value: object) -> str:
