@@ -8,7 +8,7 @@ from itertools import combinations
 import pytest
 from playwright.sync_api import expect
 
-from rerankner import Document, Mention
+from rerankner import Document, Mention, Relation
 from rerankner.corpus.document import mention_in
 from rerankner.reports.pages import drawing, mentions_page
 from rerankner.reports.report import as_page
@@ -21,6 +21,7 @@ CAPTION_BOXES = """lanes => lanes.map(lane => {
     ? Math.min(...first.map(box => box.left)) : Math.max(...first.map(box => box.right)) - parseFloat(width);
   return [left, left + parseFloat(width), top, top + parseFloat(height)];
 })"""
+BOXES = "all => all.flatMap(each => [...each.getClientRects()].map(box => [box.left, box.right, box.top, box.bottom]))"
 # Of each letter, as drawn and as the browser lays out the plain text: its line, and its left and right edges.
 LETTERS = """texts => texts.map(drawn => {
   const plain = document.createElement('div');
@@ -223,6 +224,32 @@ def test_captions_never_collide_and_gaps_are_dotted(page, tmp_path, width):
     assert "".join(page.locator(".cell:has(.gap)").all_text_contents()) == " arm and " * 3
     expect(page.locator(".gap").first).to_have_css("border-top-style", "dotted")
     assert (page.locator("h2").text_content(), page.locator("b, i").count()) == ("<i>", 0)
+
+
+@pytest.mark.parametrize("width", [420, 1200])
+def test_facts_are_drawn_clear_of_the_text_and_of_one_another_and_stay_text(page, tmp_path, with_facts, width):
+    odd = replace(with_facts.mentions[1], concepts=(HOSTILE,), concept_names=(HOSTILE,), attributes={HOSTILE: HOSTILE})
+    mentions = (with_facts.mentions[0], odd, *with_facts.mentions[2:])
+    relations = (*with_facts.relations, Relation(label='"><i>', head=2, tail=1))
+    show(page, tmp_path / "a.html", mentions_page([replace(with_facts, mentions=mentions, relations=relations)]), width)
+
+    assert (page.locator(".text").text_content(), page.locator("main :is(i, img, script)").count()) == (
+        with_facts.text,
+        0,
+    )
+    captions = page.locator("[data-caption]")
+    assert captions.nth(2).get_attribute("data-caption") == "Sign 90%\nExanthema\nNegated"
+    boxes = captions.evaluate_all(CAPTION_BOXES)
+    others = page.locator(".arc, .up:not(:has(.up))").evaluate_all(BOXES)
+    assert [pair for other in others for pair in collisions([*boxes, other])] == []
+    arcs = page.locator("[data-relation]").evaluate_all("all => all.map(e => [e.dataset.relation, e.textContent])")
+    assert sorted(arcs) == [['"><i>', "tea"], ["Causes 60%", "Xarelto"], ["Worsens 55%", "Xarelto"]]
+    assert page.locator(".tail").all_text_contents() == ["tea", "hip", "hip"]
+    expect(page.get_by_text("4 relations, 1 of them not drawn")).to_be_visible()
+    expect(page.get_by_role("row", name="CID").get_by_role("cell")).to_have_text(
+        ["CID", "Rivaroxaban (D1)", "Arthralgia (S3)", "50%"]
+    )
+    assert HOSTILE in page.locator("table").first.text_content()
 
 
 def test_the_report_shows_its_figures_in_a_narrow_window_and_its_examples_stay_text(page, study, tmp_path):

@@ -6,7 +6,6 @@ import math
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -14,9 +13,9 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from rerankner._errors import visible
-from rerankner.corpus.chains import title
+from rerankner.cli.mention_table import print_mentions as print_mentions
 from rerankner.corpus.checks import Statistics, examples
-from rerankner.corpus.document import Document, Mention
+from rerankner.corpus.document import Document
 from rerankner.corpus.reading.source import Notes
 from rerankner.pipeline.results import JobResult, trained_arms
 
@@ -107,20 +106,6 @@ def _print_search(search: Mapping[str, Any]) -> None:
         state = "best" if is_best else trial["state"].replace("finished", "")
         table.add_row(*cells, gain, state, style="bold" if is_best else "")
     _out.print(table)
-
-
-def print_mentions(documents: Iterable[Document]) -> None:
-    for document in documents:
-        _out.print(_one_line(document.text), style="bold", soft_wrap=True)
-        table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
-        for mention in document.mentions or ():
-            table.add_row(_one_line(title(mention)), _fragments(document, mention), f"{mention.confidence:.0%}")
-        _out.print(table if table.rows else "  (no mentions)")
-        for _, readings in groupby(document.readings or (), key=lambda reading: reading.sentence):
-            _out.print("  Readings of a sentence:", style="dim")
-            for reading in readings:
-                found = "; ".join(f"{_fragments(document, m)} ({_one_line(title(m))})" for m in reading.mentions)
-                _out.print(f"  {reading.probability:6.1%}  {found or '(no mentions)'}", soft_wrap=True)
 
 
 def print_versions(versions: Iterable["Version"]) -> None:
@@ -245,10 +230,6 @@ def _table(*columns: Column | str) -> Table:
 
 def _figures(*headings: str, **options: Any) -> list[Column]:
     return [Column(heading, justify="right", **options) for heading in headings]
-
-
-def _fragments(document: Document, mention: Mention) -> str:
-    return _one_line(" … ".join(document.text[start:end] for start, end in mention.spans))
 
 
 def _one_line(text: str) -> str:

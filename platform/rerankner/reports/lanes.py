@@ -14,8 +14,11 @@ from typing import Literal, NamedTuple
 import regex
 
 from rerankner.corpus.chains import title
+from rerankner.corpus.concept_mentions import named_concepts
 from rerankner.corpus.document import Document, Mention, Span
+from rerankner.reports.wording import value_words, with_percent
 
+_LONGEST_LINE = 24  # letters of a concept's name, or of the attributes, in a caption
 _LABEL_SCALE = 0.72  # a label's letters against the text's; both are monospaced
 _START = attrgetter("start")
 
@@ -23,6 +26,7 @@ _LTR, _RTL = r"\p{Bidi_Class=L}", r"\p{Bidi_Class=R}\p{Bidi_Class=AL}"
 _PARAGRAPH = regex.compile(r"\P{Bidi_Class=B}+")
 _RTL_LETTER, _STARTS_RTL = regex.compile(f"[{_RTL}]"), regex.compile(f"[^{_LTR}{_RTL}\n]*+[{_RTL}]")
 _LTR_RUN, _RTL_RUN = regex.compile(f"[{_LTR}][^{_RTL}]*"), regex.compile(f"[{_RTL}][^{_LTR}]*")
+_LOOKED_AT = 1000  # characters, for a document's direction
 _NUMERIC = r"[\p{Bidi_Class=EN}\p{Bidi_Class=AN}\p{Bidi_Class=ES}\p{Bidi_Class=ET}\p{Bidi_Class=CS}]"
 _NUMBER_SO_FAR = regex.compile(f"(?<=({_NUMERIC}{{1,30}})){_NUMERIC}")
 
@@ -51,7 +55,23 @@ class _Extent(NamedTuple):
 
 
 def caption(mention: Mention) -> str:
-    return title(mention) if mention.confidence is None else f"{title(mention)} {mention.confidence:.0%}"
+    """Its label, and a line each for any concepts and attributes."""
+    concepts = [name or id for id, name in named_concepts(mention)]
+    attributes = [value_words(name, value) for name, value in (mention.attributes or {}).items() if value is not False]
+    lines = (" ".join(", ".join(words).split()) for words in (concepts, attributes) if words)
+    cut = (line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - 1]}…" for line in lines)
+    return "\n".join([with_percent(title(mention), mention.confidence), *cut])
+
+
+def caption_lines(document: Document) -> int:
+    """For which each of its lanes has room."""
+    return max((1 + caption(mention).count("\n") for mention in document.mentions or ()), default=1)
+
+
+def caption_width(caption: str) -> float:
+    """With a space after it, in letters of the text."""
+    widths = (sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line) for line in caption.split("\n"))
+    return _LABEL_SCALE * (1 + max(widths))
 
 
 def cells(document: Document) -> Iterator[Cell]:
@@ -93,8 +113,7 @@ def _run_at(runs: Sequence[Span], offset: float) -> Span | None:
 
 
 def _width(mention: Mention) -> float:
-    """Of its caption and a space, in letters of the text."""
-    return _LABEL_SCALE * (1 + sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in caption(mention)))
+    return caption_width(caption(mention))
 
 
 def _groups(extents: Sequence[_Extent]) -> list[list[_Extent]]:
@@ -150,6 +169,11 @@ def _opposite_runs(text: str) -> Iterator[Span]:
 def _number_start(text: str, offset: int) -> int:
     """Of the number, such as 120/80, that the offset lies in. Otherwise the offset."""
     return found.start(1) if (found := _NUMBER_SO_FAR.match(text, offset)) else offset
+
+
+def runs_one_way(text: str, start: int, end: int) -> bool:
+    """Whether a stretch has no letter that runs against the document, whose direction is its first letter's."""
+    return not (_LTR_RUN if _STARTS_RTL.match(text, 0, _LOOKED_AT) else _RTL_RUN).search(text, start, end)
 
 
 def direction_mark(text: str, start: int) -> str:

@@ -14,7 +14,11 @@ from markupsafe import Markup
 from rerankner._errors import quote
 from rerankner.corpus.chains import title
 from rerankner.corpus.document import Document, Mention
-from rerankner.reports.lanes import caption, cells, direction_mark
+from rerankner.corpus.facts import End, Triple, assembled
+from rerankner.corpus.reading.source import Notes
+from rerankner.reports import wording
+from rerankner.reports.arcs import arcs, cells_under
+from rerankner.reports.lanes import caption, caption_lines, direction_mark
 
 _FOLDER = Path(__file__).with_name("templates")
 _COLOURS = 8  # as many as page.css has
@@ -36,7 +40,8 @@ HEADERS = {
 _templates = Environment(
     loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-_templates.globals.update(cells=cells, caption=caption, title=title, style=_STYLE)
+_templates.globals.update(arcs=arcs, cells_under=cells_under, caption=caption, caption_lines=caption_lines)
+_templates.globals.update(title=title, wording=wording, style=_STYLE)
 
 
 class _Palette(dict[str, int]):
@@ -93,21 +98,27 @@ class Excerpt:
 
 
 def excerpt(
-    heading: str, document: Document, about: Iterable[Mention], sides: Mapping[str, Iterable[Mention]]
+    heading: str,
+    document: Document,
+    about: Iterable[Mention],
+    sides: Mapping[str, Iterable[Mention]],
+    relation: Triple | None = None,
 ) -> Excerpt:
     """Each side's mentions are captioned with its name, if they lie wholly in the excerpt."""
-    edges = [edge for mention in about for span in mention.spans for edge in span]
+    edges = [edge for mention in about for span in mention.spans for edge in span] or [0]
     start, end = context_span(document.text, min(edges), max(edges))
     before, after = f"{direction_mark(document.text, start)}… " * (start > 0), " …" * (end < len(document.text))
     shift = start - len(before)
-    mentions = [
-        replace(m, label=f"{side}: {title(m)}", spans=tuple((a - shift, b - shift) for a, b in m.spans))
+    moved = [
+        (m, replace(m, label=f"{side}: {title(m)}", spans=tuple((a - shift, b - shift) for a, b in m.spans)))
         for side, own in sides.items()
         for m in own
         if start <= m.spans[0][0] and m.spans[-1][1] <= end
     ]
-    text = before + document.text[start:end] + after
-    return Excerpt(heading, Document(text=text, id=document.id, mentions=tuple(mentions)))
+    new: dict[End, Mention] = dict(moved)
+    related = [replace(relation, head=new.get(relation.head), tail=new.get(relation.tail))] if relation else []
+    part = Document(text=before + document.text[start:end] + after, id=document.id)
+    return Excerpt(heading, assembled(part, (mention for _, mention in moved), related, Notes()))
 
 
 def quoted(mention: Mention) -> Markup:
