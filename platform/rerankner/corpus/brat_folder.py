@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rerankner._errors import InputError
@@ -35,14 +36,26 @@ def write_brat(documents: Sequence[Document], folder: Path, labels: Sequence[str
     if ids:
         (folder / _IDS).write_bytes(to_json(ids) + b"\n")
     if labels is not None:
-        (folder / _CONFIGURATION).write_bytes(_configuration(labels).encode())
+        (folder / _CONFIGURATION).write_bytes(_configuration(labels, documents).encode())
 
 
-def _configuration(labels: Sequence[str]) -> str:
+def _configuration(labels: Sequence[str], documents: Sequence[Document]) -> str:
     """brat needs all four sections, and flags any overlap that the file does not allow."""
     entities = [label for label in labels if label.split() == [label]]
     overlaps = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
-    return "\n".join([_BY_US, "[entities]", *entities, "[relations]", overlaps, "[events]", "[attributes]", ""])
+    related = sorted({relation.label for document in documents for relation in document.relations or ()})
+    relations = [overlaps, *(f"{label}\tArg1:<ENTITY>, Arg2:<ENTITY>" for label in related)]
+    lines = ["[entities]", *entities, "[relations]", *relations, "[events]", "[attributes]", *_attributes(documents)]
+    return "\n".join([_BY_US, *lines, ""])
+
+
+def _attributes(documents: Sequence[Document]) -> Iterator[str]:
+    values: dict[str, set[str]] = defaultdict(set)
+    for mention in (mention for document in documents for mention in document.mentions or ()):
+        for name, value in (mention.attributes or {}).items():
+            values[name].update([value] if isinstance(value, str) else [])
+    for name, own in sorted(values.items()):
+        yield f"{name}\tArg:<ENTITY>" + (f", Value:{'|'.join(sorted(own))}" if own else "")
 
 
 def stored_ids(files: Files) -> dict[str, str | int]:

@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from rerankner._errors import InputError, quote
+from rerankner._errors import InputError, quote, visible
 from rerankner._files import user_path
 from rerankner._progress import Progress, show_progress
 from rerankner.backends.failures import explained
 from rerankner.backends.given import Texts, as_documents
 from rerankner.backends.locations import Input
 from rerankner.corpus.document import Document
+from rerankner.corpus.formats.region_controls import needed_tags
 from rerankner.corpus.reading.overwrites import refuse_folder_in_input, refuse_overwrite
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.seen_text import was_seen
@@ -74,9 +75,22 @@ def suggest(
         _log.warning("The input has only %d different documents that are new to %s.", len(chosen), loaded.name)
     if path:
         write_corpus(chosen, path, to, notes := Notes(), allow_loss=True, are_predicted=True, labels=loaded.labels)
-        for warning in notes.warnings():
+        for warning in (*notes.warnings(), *unseen_facts(chosen, to)):
             _log.warning("%s", warning)
     return chosen
+
+
+def unseen_facts(documents: Sequence[Document], to: str | None) -> Iterator[str]:
+    """Warnings of what the annotators might not be shown."""
+    if to == "label-studio" and (tags := [*needed_tags(documents)]):
+        yield visible(
+            "\n  ".join(["Label Studio shows the predicted facts only if the project has these tags:", *tags])
+        )
+    has_details = any(m.concepts is not None or m.attributes for each in documents for m in each.mentions or ())
+    if to == "doccano" and has_details:
+        yield "doccano cannot show concepts or attributes, so the predicted ones will come back unchecked."
+    if to in ("label-studio", "doccano") and any(r.head is None for each in documents for r in each.relations or ()):
+        yield "The tool cannot show relations between concepts, so the predicted ones will come back unchecked."
 
 
 def refuse_own_input(path: Path, to: str | None, location: str, reads_any_name: bool = False) -> None:

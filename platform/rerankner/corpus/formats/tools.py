@@ -1,7 +1,8 @@
 """Documents as Label Studio and doccano import them, and how what they have no place for is read back.
 
 Their regions are contiguous, so fragments and chains become relations. The rest of a document rides under one key:
-its other keys, its mentions' concepts and attributes, and the relations between concepts.
+its other keys, its mentions' concepts and attributes, and the relations between concepts. But a prediction for Label
+Studio has its concepts and attributes on its regions, to be corrected.
 """
 
 from collections import defaultdict
@@ -16,6 +17,7 @@ from rerankner.corpus.document import Document, Mention, Span, mention_in
 from rerankner.corpus.facts import triples, united
 from rerankner.corpus.formats.format import Capacity
 from rerankner.corpus.formats.jsonl import take_relations, to_document, to_record
+from rerankner.corpus.formats.region_controls import CONCEPT, has_control, region_answers
 from rerankner.corpus.reading.annotations import utf16_offset
 from rerankner.corpus.reading.facts import Link, details_in, linked
 from rerankner.corpus.reading.options import ReadOptions
@@ -151,31 +153,44 @@ def _regions(document: Document) -> tuple[list[tuple[Mention, Span]], list[_Arro
     return regions, links
 
 
-def label_studio_answer(document: Document, names: Names) -> Record:
+def label_studio_answer(document: Document, names: Names, *, with_controls: bool = True) -> Record:
     """Its score, by which Label Studio can sort, is that of its least sure mention."""
     regions, links = _regions(document)
-    result: list[Record] = [
-        {
-            **{"id": f"r{id}", "from_name": names.labels, "to_name": names.text, "type": "labels"},
-            "value": {"start": start, "end": end, "text": document.text[start:end], "labels": [mention.label]},
-            **({} if mention.confidence is None else {"score": mention.confidence}),
-        }
-        for id, (mention, (start, end)) in enumerate(regions)
-    ]
+    result: list[Record] = []
+    for id, (mention, (start, end)) in enumerate(regions):
+        region = {"id": f"r{id}", "from_name": names.labels, "to_name": names.text, "type": "labels"}
+        value = {"start": start, "end": end, "text": document.text[start:end]}
+        confidence = {} if mention.confidence is None else {"score": mention.confidence}
+        result.append({**region, "value": {**value, "labels": [mention.label]}, **confidence})
+        for name, given in region_answers(mention).items() if with_controls and start == mention.spans[0][0] else ():
+            kind, key = ("textarea", "text") if name == CONCEPT else ("choices", "choices")
+            result.append({**region, "from_name": name, "type": kind, "value": {**value, key: given}})
     score = min((region["score"] for region in result if "score" in region), default=1.0)
-    result += [
-        {"type": "relation", "from_id": f"r{one}", "to_id": f"r{other}", "direction": "right", "labels": [kind]}
-        for kind, one, other in links
-    ]
-    return {"result": result, "score": score}
+    return {"result": [*result, *_arrows(links)], "score": score}
+
+
+def _arrows(links: Iterable[_Arrow]) -> Iterator[Record]:
+    """Label Studio drops a second arrow from one region to another, so the first has all their labels."""
+    labels: dict[tuple[int, int], list[str]] = defaultdict(list)
+    for label, one, other in links:
+        labels[one, other].append(label)
+    for (one, other), own in labels.items():
+        yield {"type": "relation", "from_id": f"r{one}", "to_id": f"r{other}", "direction": "right", "labels": own}
 
 
 def label_studio_task(document: Document, is_predicted: bool) -> Record:
+    answer = label_studio_answer(document, Names(), with_controls=is_predicted)
+    if is_predicted:  # what an annotator takes off a region must not come back from the task's data
+        document = replace(document, mentions=tuple(map(_without_controls, document.mentions or ())))
     task: dict[str, Any] = {"data": {"text": document.text, **_carried(document)}}
-    answer = label_studio_answer(document, Names())
     if is_predicted:
         return task | {"predictions": [{"model_version": "rerankner", **answer}]}
     return task | {"annotations": [] if document.mentions is None else [{"result": answer["result"]}]}
+
+
+def _without_controls(mention: Mention) -> Mention:
+    rest = {name: value for name, value in (mention.attributes or {}).items() if not has_control(name)}
+    return replace(mention, concepts=None, attributes=rest, attribute_confidences=None)
 
 
 def doccano_records(documents: Sequence[Document]) -> Iterator[Record]:
