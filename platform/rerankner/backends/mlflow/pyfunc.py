@@ -16,9 +16,10 @@ class RerankNER(PythonModel):
         self._model = rerankner.load(Path(context.artifacts["model"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """A row for each row of the `text` column: the text, and its `mentions` as the document format has them."""
+        """A row for each `text`, with `mentions` as in the document format, and `relations` if the model has those."""
         documents = self._model.predict(list(model_input["text"]))
-        return pd.DataFrame(map(to_record, documents), columns=["text", "mentions"], index=model_input.index)
+        columns = ["text", "mentions", *["relations"] * any(document.relations is not None for document in documents)]
+        return pd.DataFrame(map(to_record, documents), columns=columns, index=model_input.index)
 
 
 set_model(RerankNER())

@@ -374,6 +374,7 @@ def _package(folder: Path, scratch: Path) -> Path:
 
     copy_folder(folder, scratch / "model")  # MLflow keeps permissions, and a stage's files are kept from other users
     text = ColSpec("string", "text")
+    outputs = Schema([text, ColSpec(AnyType(), "mentions"), ColSpec(AnyType(), "relations", required=False)])
     pins = [f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in _NEEDED_TO_PREDICT]
     with warnings.catch_warnings(), environment(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"):
         # Given one, MLflow would load the model a second time to try it.
@@ -383,7 +384,7 @@ def _package(folder: Path, scratch: Path) -> Path:
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": (scratch / "model").as_uri()},
             code_paths=[str(copy_package(scratch))],
-            signature=ModelSignature(Schema([text]), Schema([text, ColSpec(AnyType(), "mentions")])),
+            signature=ModelSignature(Schema([text]), outputs),
             pip_requirements=pins,
         )
     return scratch / "pyfunc"

@@ -72,7 +72,8 @@ def _document(source: Source, doc: Any, groups: Sequence[Any]) -> Document:
     found: dict[tuple[Span, str], list[str]] = defaultdict(list)
     for each in (each for spans in (doc.ents, *groups) for each in spans):
         id, strings = each.kb_id or each.id, doc.vocab.strings  # a linker's, or else a ruler's
-        found[(starts[each.start], starts[each.end]), each.label_] += [strings[id]] if id in strings else []
+        is_concept = id in strings and not _is_place(strings[id], doc)
+        found[(starts[each.start], starts[each.end]), each.label_] += [strings[id]] if is_concept else []
     source.count_characters(sum(max(0, end - start) for (start, end), _ in found))
     mentions = [mention_in(text, [span], label, concepts=listed_ids(ids)) for (span, label), ids in found.items()]
     kept = tuple(mention for mention in mentions if mention.spans and mention.label)
@@ -83,6 +84,12 @@ def _document(source: Source, doc: Any, groups: Sequence[Any]) -> Document:
     breaks = [token.idx for token in doc[1:] if token.is_sent_start]
     sentences = tuple(pairwise([0, *breaks, len(text)])) if has_sentences else None
     return Document(text=text, mentions=kept, tokens=tokens or None, sentences=sentences)
+
+
+def _is_place(id: str, doc: Any) -> bool:
+    """Our own pipe numbers the spans of its group, as in `sc:0`."""
+    group, _, number = id.rpartition(":")
+    return number.isdecimal() and group in doc.spans and "fragments" in doc.spans[group].attrs
 
 
 DOCBIN = Format("docbin", recognises, read)

@@ -66,12 +66,32 @@ class FoundMention(BaseModel):
     spans: list[tuple[int, int]] = Field(description="Its fragments, in code points of the text; ends are exclusive.")
     text: str
     confidence: float
-    concepts: list[str] = Field([], description="The ids of its term, if that has any.")
+    cluster: int | None = Field(None, description="The same for mentions that corefer.")
+    concepts: list[str] | None = Field(None, description="Their ids. Empty if none fits, and absent if nothing looked.")
+    concept_names: list[str] | None = Field(None, description="One for each of the concepts.")
+    concept_confidence: float | None = Field(None, description="That the concepts are right, if the mention is.")
+    attributes: dict[str, bool | str] | None = Field(None, description="Those of its label, the false ones too.")
+    attribute_confidences: dict[str, float] | None = Field(None, description="That each value is right as given.")
+
+
+class MentionRelation(BaseModel):
+    label: str
+    head: int = Field(description="A place in the document's mentions, from 0.")
+    tail: int
+    confidence: float
+
+
+class ConceptRelation(BaseModel):
+    label: str
+    head_concept: str = Field(description="An id. Its name is on the mentions that have it.")
+    tail_concept: str
+    confidence: float
 
 
 class FoundDocument(BaseModel, extra="allow"):
     text: str
     mentions: list[FoundMention]
+    relations: list[MentionRelation | ConceptRelation] | None = Field(None, description="If the model finds those.")
 
 
 class Answer(BaseModel):
@@ -144,7 +164,7 @@ def create_app(scheduler: Scheduler, limits: Limits, token: str | None) -> FastA
         openapi_extra={"requestBody": described},
     )
     async def predict(request: Request) -> Response:
-        """Returns the documents in order, each with its mentions. Given `tasks`, it answers as Label Studio expects."""
+        """Returns the documents in order, with what was found. Given `tasks`, it answers as Label Studio expects."""
         with refusals():
             asked, reply = parse_either(await bodies.read(request, limits.max_bytes, limits.max_selection_bytes))
             model, documents = await answer(request, asked)
