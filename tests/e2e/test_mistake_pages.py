@@ -8,14 +8,17 @@ import pytest
 from playwright.sync_api import expect
 
 import rerankner
-from rerankner import Document
+from rerankner import Document, Relation
 from rerankner.corpus.chains import LABEL
 from rerankner.corpus.document import mention_in
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.model.trained import TrainedModel
 from rerankner.network.modules.small import SmallPointer
 from rerankner.review.audit import audit_page
+from rerankner.review.evaluation import _page, _ScoredModel
 from rerankner.review.findings import Finding, inconsistencies
+from rerankner.scoring.entities import entity_report
+from rerankner.scoring.facts import fact_report
 from rerankner.tasks.coreference.task import CorefTask
 
 MARKUP = '"><img src=x onerror=alert(1)></svg><script>alert(2)</script>'
@@ -70,6 +73,21 @@ def test_an_evaluation_draws_each_kind_of_mistake_and_what_a_version_changed(wor
     wanted = Counter(mention.label for each in gold for mention in each.mentions)
     assert {label: counts[label] for label in (*wanted, "(all)")} == {**wanted, "(all)": wanted.total()}
     assert page.locator("polyline").nth(1).bounding_box()["width"] > 100
+
+
+def test_so_does_one_of_facts(with_facts, visit, tmp_path):
+    mentions = tuple(replace(m, concepts=(MARKUP,), attributes={MARKUP: MARKUP}) for m in with_facts.mentions)
+    gold = [replace(with_facts, mentions=mentions, relations=(Relation(label=MARKUP, head=1, tail=2),))]
+    report = entity_report(gold, [with_facts], 0, seed=0) | fact_report(gold, [with_facts])
+    model = _ScoredModel("m", False, gold, [with_facts], [with_facts], report)
+    result = rerankner.EvaluationResult(models=[{"model": "m", **report}], differences=[], warnings=[])
+    (tmp_path / "page.html").write_text(_page("gold", [model], result), encoding="utf-8")
+
+    page = visit(tmp_path / "page.html")
+    for line in ("Wrong concept: 4", "Wrong attribute: 6", "Missed relation: 1", "Spurious relation: 3"):
+        expect(page.locator("summary", has_text=line)).to_have_count(1)
+    expect(page.get_by_role("cell", name=MARKUP)).to_have_count(2)
+    assert page.locator("[data-relation]").first.get_attribute("data-relation") == f"gold: {MARKUP}"
 
 
 def test_so_does_one_of_coreference(make_network, make_eager, visit, tmp_path):

@@ -18,12 +18,24 @@ from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Part, Workspace
 from rerankner.config.job_file import read_job
 from rerankner.corpus.document import Document, Mention
+from rerankner.corpus.facts import Triple
 from rerankner.corpus.formats.jsonl import mention_record, to_json
 from rerankner.corpus.reading.overwrites import refuse_overwrite, refuse_texts_file
 from rerankner.pipeline.checking import CheckedJob, check, read_files, refuse_empty_folds
 from rerankner.reports.pages import Excerpt, context_span, excerpt, quoted, standalone_page
 from rerankner.rerank.policy import overlaps_in
-from rerankner.review.findings import KINDS, Finding, Inconsistency, findings, inconsistencies, ranked
+from rerankner.review.fact_mistakes import fact_excerpt
+from rerankner.review.findings import (
+    FACT_KINDS,
+    KINDS,
+    Finding,
+    Inconsistency,
+    ambiguities,
+    fact_findings,
+    findings,
+    inconsistencies,
+    ranked,
+)
 from rerankner.training.folds import Fold
 
 if TYPE_CHECKING:
@@ -40,6 +52,7 @@ Findings = Sequence[tuple[int, Finding]]
 class AuditResult:
     findings: list[dict[str, Any]]  # the lines of the .jsonl
     inconsistent: list[dict[str, Any]]  # strings, with how often they are `annotated`, and the `places` where not
+    ambiguous: list[dict[str, Any]]  # strings, with how often they have each of their different `concepts`
 
 
 def audit(
@@ -99,16 +112,18 @@ def _findings(checked: CheckedJob, documents: Sequence[Document], count: int) ->
     context.progress.say("Judging each fold's sentences")
     overlaps = overlaps_in(splits.train)
     for number, offered in context.cluster.map(lambda: operator.call, work):
-        for (index, own_parts), mentions in zip(parts[number].items(), offered, strict=True):
-            starts = [start for start, _ in splits.task.example_spans(documents[index])]
-            for finding in findings(documents[index].mentions or (), mentions, overlaps):
+        for (index, own_parts), answer in zip(parts[number].items(), offered, strict=True):
+            document = documents[index]
+            starts = [start for start, _ in splits.task.example_spans(document)]
+            of_mentions = findings(document.mentions or (), answer.mentions or (), overlaps)
+            for finding in (*of_mentions, *fact_findings(document, answer)):
                 if bisect_right(starts, finding.mention.spans[0][0]) - 1 in own_parts:
                     yield index, finding
 
 
 def _offered(
     stored: Part, fold: Fold, train: "StoredExamples", dev: "StoredDocuments", held_out: Sequence[Document]
-) -> tuple[int, list[Sequence[Mention]]]:
+) -> tuple[int, list[Document]]:
     """The fold's number, and every mention that its model would consider in the documents that it did not see."""
     from rerankner.model.trained import TrainedModel  # these import torch
     from rerankner.rerank.lexicon import Lexicon
@@ -118,17 +133,18 @@ def _offered(
     if model.network.scorer:  # a lexicon is safe here, since it is never stored
         model.use_lexicon(Lexicon.learn(fold.training(train.read()), len(model.task.labels)))
         model.choose_policy(dev.read(), hasty=True)
-    return fold.number, [each.mentions or () for each in model.predict(held_out, model.policy.keeping_rivals())]
+    return fold.number, [*model.predict(held_out, model.policy.keeping_rivals())]
 
 
 def _result(documents: Sequence[Document], found: Findings, strings: Sequence[Inconsistency]) -> AuditResult:
     def record(document: Document, finding: Finding) -> dict[str, Any]:
-        spans = finding.mention.spans
+        spans, relation = finding.mention.spans, finding.fact and finding.fact.relation
         return {
             "id": document.id,
             "kind": finding.kind,
             "annotated": finding.annotated and mention_record(finding.annotated),
             "suggested": finding.suggested and mention_record(finding.suggested),
+            **({"relation": _relation_record(relation)} if relation else {}),
             "score": round(finding.score, 6),
             "context": document.text[slice(*context_span(document.text, spans[0][0], spans[-1][1]))],
         }
@@ -137,11 +153,21 @@ def _result(documents: Sequence[Document], found: Findings, strings: Sequence[In
         vars(each) | {"places": [{"id": documents[index].id, "span": [*span]} for index, span in each.places]}
         for each in strings
     ]
-    return AuditResult(findings=[record(documents[index], each) for index, each in found], inconsistent=inconsistent)
+    return AuditResult(
+        findings=[record(documents[index], each) for index, each in found],
+        inconsistent=inconsistent,
+        ambiguous=[*map(vars, ambiguities(documents))],
+    )
+
+
+def _relation_record(relation: Triple) -> dict[str, Any]:
+    head, tail = (mention_record(end) if isinstance(end, Mention) else end for end in (relation.head, relation.tail))
+    return {"label": relation.label, "head": head, "tail": tail}
 
 
 def audit_page(job: str, documents: Sequence[Document], found: Findings, strings: Sequence[Inconsistency]) -> str:
-    by_kind = {kind.capitalize(): [each for each in found if each[1].kind == kind] for kind in KINDS}
+    kinds = [*KINDS, *(kind for kind in FACT_KINDS.values() if any(each.kind == kind for _, each in found))]
+    by_kind = {kind.capitalize(): [each for each in found if each[1].kind == kind] for kind in kinds}
     shown = {
         kind: (len(own), [_excerpt(documents[i], each) for i, each in own[:_SHOWN]]) for kind, own in by_kind.items()
     }
@@ -149,10 +175,16 @@ def audit_page(job: str, documents: Sequence[Document], found: Findings, strings
         (s.text, s.label, s.annotated, len(s.places), ", ".join(str(documents[i].id) for i, _ in s.places[:_IDS_SHOWN]))
         for s in strings[:_SHOWN]
     ]
-    return standalone_page("audit.html", job=job, findings=shown, strings=rows)
+    ambiguous = [
+        (each.text, each.label, ", ".join(f"{ids} ({count})" for ids, count in each.concepts.items()))
+        for each in ambiguities(documents)[:_SHOWN]
+    ]
+    return standalone_page("audit.html", job=job, findings=shown, strings=rows, ambiguous=ambiguous)
 
 
 def _excerpt(document: Document, finding: Finding) -> Excerpt:
+    if finding.fact:
+        return fact_excerpt(document, finding.fact, ("annotated", "suggested"))
     sides = {"annotated": [*filter(None, [finding.annotated])], "suggested": [*filter(None, [finding.suggested])]}
     others = [mention for mention in document.mentions or () if mention != finding.annotated]
     heading = f"Score {finding.score:.2f}: " + quoted(finding.mention)

@@ -27,6 +27,7 @@ from rerankner.model.loading import Location, Model, as_asked, as_model
 from rerankner.model.runtimes import Runtime
 from rerankner.model.trained_on import seen_by
 from rerankner.reports.pages import Excerpt, excerpt, quoted, standalone_page
+from rerankner.review.fact_mistakes import fact_excerpts, fact_tables, score_rows
 from rerankner.scoring.confidence import curve
 from rerankner.scoring.coreference import chain_report
 from rerankner.scoring.entities import entity_report
@@ -197,11 +198,13 @@ def _section(model: _ScoredModel, first: _ScoredModel) -> dict[str, Any]:
     kinds = ("missed", "spurious", "wrong_boundary", *(LINK_ERRORS if model.is_coref else ERRORS[:3:2]))
     by_kind = {_words(kind): _shown(model, [each for each in model.mistakes if each[1].kind == kind]) for kind in kinds}
     changes = {"Mended": _shown(first, _only_in(first, model)), "Broken": _shown(model, _only_in(model, first))}
+    of_facts = fact_excerpts(model.gold, model.predicted, model.report, _SHOWN)
     return {
         "name": model.name,
         "curve": points,
         "tables": tables,
-        "mistakes": by_kind,
+        "fact_tables": fact_tables(model.report),
+        "mistakes": by_kind | {_words(kind): shown for kind, shown in of_facts.items()},
         "changes": model is not first and changes,
     }
 
@@ -212,11 +215,7 @@ def _chain_scores(model: _ScoredModel) -> _Rows:
 
 def _label_scores(model: _ScoredModel) -> _Rows:
     shapes = ((name, model.report[key]) for key, name in _SHAPES.items())
-    rows = [("(all)", model.report), *model.report["labels"].items(), *shapes]
-    return [
-        ("", *_SCORES, "Gold", "Predicted"),
-        *((name, *_scores(each), *_counts(each)) for name, each in rows if any(_counts(each))),
-    ]
+    return score_rows([("(all)", model.report), *model.report["labels"].items(), *shapes])
 
 
 def _confusions(model: _ScoredModel) -> _Rows:
@@ -227,7 +226,7 @@ def _confusions(model: _ScoredModel) -> _Rows:
         for _, each in model.mistakes
     )
     labels = [*model.report["labels"], _NOTHING]
-    totals = {label: _counts(scores)[0] for label, scores in model.report["labels"].items()}
+    totals = {label: scores["tp"] + scores["fn"] for label, scores in model.report["labels"].items()}
     rows = ((gold, totals.get(gold, ""), *(counts[gold, label] or "" for label in labels)) for gold in labels)
     return [("", "Gold", *labels), *rows]
 
@@ -265,11 +264,6 @@ def _words(kind: str) -> str:
 
 def _scores(scores: Mapping[str, float]) -> list[str]:
     return _percent(*(scores[name.lower()] for name in _SCORES))
-
-
-def _counts(scores: Mapping[str, float]) -> tuple[float, float]:
-    """Of the gold mentions, and of the predicted ones."""
-    return scores["tp"] + scores["fn"], scores["tp"] + scores["fp"]
 
 
 def _percent(*shares: float) -> list[str]:

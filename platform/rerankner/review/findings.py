@@ -5,12 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from rerankner.corpus.concept_ids import ConceptIds
 from rerankner.corpus.document import Document, Mention, Span
 from rerankner.corpus.text.words import pieces
 from rerankner.rerank.policy import Overlap
+from rerankner.review.fact_mistakes import FactMistake, fact_mistakes
 from rerankner.scoring.mistakes import shared_characters
 
 KINDS = ("missing", "spurious", "boundary", "label")
+FACT_KINDS = {"wrong_concept": "concept", "wrong_attribute": "attribute", "spurious_relation": "relation"}
 
 _LEAST_SUGGESTED, _DOUBTED = 0.15, 0.5
 _OF_A_MISS = 0.5  # a model overlooks many right mentions, so its silence counts for less than its word
@@ -22,6 +25,7 @@ class Finding:
     annotated: Mention | None
     suggested: Mention | None
     score: float
+    fact: FactMistake | None = None  # as it would be if the annotation were right
 
     @property
     def mention(self) -> Mention:
@@ -53,6 +57,15 @@ def findings(
     for old, doubt in doubts.items():
         if doubt > _DOUBTED and old not in replaced:
             yield Finding("spurious", old, None, _OF_A_MISS * doubt)
+
+
+def fact_findings(annotated: Document, offered: Document) -> Iterator[Finding]:
+    """What the model says with confidence of the annotated mentions, and the annotation does not."""
+    for fact in fact_mistakes(
+        annotated, offered if annotated.relations is not None else replace(offered, relations=None)
+    ):
+        if fact.kind in FACT_KINDS and fact.confidence > _DOUBTED and fact.gold and fact.gold == fact.predicted:
+            yield Finding(FACT_KINDS[fact.kind], fact.gold[0], fact.predicted[0], fact.confidence, fact)
 
 
 def ranked(found: Sequence[tuple[int, Finding]], documents: Sequence[Document]) -> list[tuple[int, Finding]]:
@@ -107,6 +120,23 @@ class Inconsistency:
     def share(self) -> float:
         """Of its uses that are annotated, with one more that is not, so that few count for little."""
         return self.annotated / (self.annotated + len(self.places) + 1)
+
+
+@dataclass(frozen=True)
+class Ambiguity:
+    text: str
+    label: str
+    concepts: dict[str, int]  # how often it has each, the commonest first. A mention's several ids are joined by |
+
+
+def ambiguities(documents: Sequence[Document]) -> list[Ambiguity]:
+    """The phrases that are given different concepts, the most nearly consistent first."""
+    ids, uses = ConceptIds(), defaultdict[tuple[str, str], Counter[str]](Counter)
+    for mention in (m for document in documents for m in document.mentions or () if m.concepts is not None):
+        text = mention.text if mention.text.isupper() else mention.text.lower()  # `ALL` is not `all`
+        uses[text, mention.label]["|".join(sorted(map(ids.intern, mention.concepts or ()))) or "NIL"] += 1
+    found = (Ambiguity(*key, dict(counts.most_common())) for key, counts in uses.items() if len(counts) > 1)
+    return sorted(found, key=lambda each: (-max(each.concepts.values()) / sum(each.concepts.values()), each.text))
 
 
 def inconsistencies(documents: Sequence[Document]) -> list[Inconsistency]:
