@@ -7,9 +7,10 @@ data:
   test: sample/test.jsonl
 model:
   preset: compact
+  vocabulary: sample/vocabulary.csv
 train:
   epochs: 8
-  patience: 8   # 70 dev sentences are too few to stop early by
+  patience: 8   # 76 dev sentences are too few to stop early by
   batch_size: 16
 calibrate:
   trials: 2

@@ -12,16 +12,39 @@ import pytest
 import rerankner
 
 
-def test_a_submitted_job_runs_shards_and_trials_on_both_workers(undisturbed):
+def test_a_submitted_job_runs_its_shards_on_the_workers_and_its_trials_on_both(undisturbed):
     assert undisturbed.outcome()["base scores"]["test_f1"] > 0.2
     assert "  register  ran     undisturbed/1" in undisturbed.started[0].said()
     workers = {node["node_id"] for node in undisturbed.ray("nodes") if not node["is_head_node"]}
     tasks = undisturbed.ray("tasks")
-    for stage, method in (("generate", "_Actor.work"), ("calibrate", "ImplicitFunc.train")):
+
+    def nodes(stage, method):
         [run] = undisturbed.runs(f"tags.stage = '{stage}'")
         during = [task for task in tasks if run.info.start_time < (task["start_time_ms"] or 0) < run.info.end_time]
-        assert {task["node_id"] for task in during if task["func_or_class_name"] == method} == workers
+        return {task["node_id"] for task in during if task["func_or_class_name"] == method}
+
+    assert set() < nodes("generate", "_Actor.work") <= workers
+    assert nodes("calibrate", "ImplicitFunc.train") == workers
     assert len(workers) == 2
+
+
+def test_shards_go_to_both_workers_once_both_have_started(undisturbed):
+    """A job's few shards may all be done before the second actor is up. These last until it is."""
+    script = """import time
+from contextlib import closing
+from rerankner.backends.ray.cluster import Cluster
+from rerankner.backends.ray.runtime import Ray
+
+def node(item):
+    import ray
+    time.sleep(0.2)
+    return ray.get_runtime_context().get_node_id()
+
+with Ray() as ray, closing(Cluster(ray, cpus=2).map(lambda: node, range(1000))) as nodes:
+    first = next(nodes)
+    print(first, next(each for each in nodes if each != first))"""
+    seen = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True, check=True).stdout.split()
+    assert set(seen[-2:]) == {node["node_id"] for node in undisturbed.ray("nodes") if not node["is_head_node"]}
 
 
 def test_it_scores_what_the_same_job_does_on_one_machine(undisturbed, job, tmp_path):

@@ -6,7 +6,7 @@ import typer
 
 from rerankner._errors import InputError
 from rerankner.cli import options
-from rerankner.cli.printing import print_mentions
+from rerankner.cli.mention_table import print_mentions
 
 
 def predict(

@@ -73,6 +73,10 @@ def audit(
         print_heading(f"{len(strings)} strings are annotated in some places and not in others")
         rows = [(each["text"], each["label"], each["annotated"], len(each["places"])) for each in strings]
         print_rows([("String", "Label", "Annotated", "Not"), *rows[:_STRINGS_SHOWN]])
+    if phrases := result.ambiguous:
+        print_heading(f"{len(phrases)} strings have different concepts in different places")
+        linked = [(each["text"], each["label"], ", ".join(each["concepts"])) for each in phrases]
+        print_rows([("String", "Label", "Concepts"), *linked[:_STRINGS_SHOWN]])
 
 
 def suggest(

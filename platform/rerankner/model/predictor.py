@@ -20,7 +20,7 @@ from rerankner.facts.policy import FactPolicy
 from rerankner.network.grammar import Example
 from rerankner.network.search import Network, Output, Pruning, beam_search
 from rerankner.rerank.policy import Policy
-from rerankner.scoring.facts import OVERALL, fact_report, fact_scores, with_facts
+from rerankner.scoring.facts import OVERALL, fact_report, fact_scores, tallies_with_facts
 from rerankner.tasks.task import WORDS_AT_ONCE, Answering, PendingDocument, Search, Task, answer_all
 
 _WORDS_KEPT = 1 << 13
@@ -103,7 +103,7 @@ class Predictor:
 
     def tallies(self, gold: Sequence[Document], predicted: Sequence[Document]) -> list[Sequence[float]]:
         """Each document's, of all the outputs together."""
-        return with_facts(self.task.tallies(gold, predicted), gold, predicted, self.outputs)
+        return tallies_with_facts(self.task.tallies(gold, predicted), gold, predicted, self.outputs)
 
     def with_lines(self, lines: bool) -> Self:
         """The same network, taking each line for a sentence or not."""

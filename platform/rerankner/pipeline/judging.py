@@ -22,7 +22,7 @@ from rerankner.model.folder import CONCEPTS, read_description
 from rerankner.model.trained import TrainedModel
 from rerankner.pipeline.results import RetrainResult
 from rerankner.pipeline.splits import Splits
-from rerankner.scoring.facts import outputs_in, with_facts
+from rerankner.scoring.facts import outputs_in, tallies_with_facts
 from rerankner.scoring.significance import paired_bootstrap, paired_interval
 from rerankner.tasks import task_from_spec
 from rerankner.tasks.entities.task import NerTask
@@ -68,7 +68,7 @@ def judge(registry: Registry, cluster: Cluster, champion: str, challenger: str, 
         with registry.model_folder(model) as folder:
             answers.append(cluster.call_with_folder(partial(_answers, fair), folder))
     outputs = outputs_in(answers[1])
-    tallies = [with_facts(task.tallies(fair, each), fair, each, outputs) for each in answers]
+    tallies = [tallies_with_facts(task.tallies(fair, each), fair, each, outputs) for each in answers]
     old, new = (task.f1_of(np.sum(each, axis=0).tolist()) for each in tallies)
     metrics = {"documents": len(fair), "champion_f1": old, "challenger_f1": new}
     measure = "overall F1" if outputs else "F1"
@@ -110,7 +110,7 @@ def _clearly_worse(task: Task, labels: Sequence[str], *gold_old_new: Sequence[Do
 def _worse_outputs(outputs: Sequence[Output], gold: Sequence[Document], *answers: Sequence[Document]) -> Iterator[str]:
     """One with few facts weighs little in the overall F1, and may yet be what the model is for."""
     for output in outputs:
-        tallies = (with_facts([(0, 0, 0)] * len(gold), gold, each, [output]) for each in answers)
+        tallies = (tallies_with_facts([(0, 0, 0)] * len(gold), gold, each, [output]) for each in answers)
         if loss := _clear_loss(NerTask.f1_of, *tallies):
             yield f"{output} {loss}"
 

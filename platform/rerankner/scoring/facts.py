@@ -72,7 +72,7 @@ def with_report(scores: Mapping[str, float], report: Mapping[str, Any]) -> dict[
     return {name: score for name, score in scores.items() if name.partition("_")[0] not in report} | dict(report)
 
 
-def with_facts(
+def tallies_with_facts(
     tallies: Sequence[Sequence[float]],
     gold: Sequence[Document],
     predicted: Sequence[Document],
