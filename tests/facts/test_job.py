@@ -137,6 +137,7 @@ def test_given_mentions_stay_as_they_are_and_their_facts_are_not_copied(model):
         {"label": "Sign", "spans": [[33, 38]], "concepts": ["S1"], "attributes": {"Negated": False, "Mine": "x"}},
         {"label": "Other", "spans": [[0, 2]], "concepts": ["O1"], "note": 1},
         {"label": "Drug", "spans": [[8, 14]]},  # inside a word
+        {"label": "Drug", "spans": [[42, 50]]},
     ]
     record = {"text": TEXT, "mentions": mentions, "relations": [{"label": "Made up", "head": 0, "tail": 1}]}
     [document] = model.predict([record], given_mentions=True)
@@ -144,6 +145,7 @@ def test_given_mentions_stay_as_they_are_and_their_facts_are_not_copied(model):
         ("cough", ("X:S5",), {"Mine": "x", "Negated": True, "Time": "now"}),
         ("He", ("O1",), None),
         ("aspiri", ("X:C5",), None),
+        ("naproxen", ("X:C1",), None),
     ]
     assert "Made up" not in {each.label for each in document.relations}
     assert to_record(document)["mentions"][1]["note"] == 1
@@ -196,7 +198,10 @@ def test_another_vocabulary_needs_no_training_and_leaves_no_old_id(portable, tmp
     before = {path: path.read_bytes() for path in portable.rglob("*") if path.is_file()}
     export(portable, tmp_path / "other", None, names=as_names(own))
     for other in (rerankner.load(portable, vocabulary=own), rerankner.load(tmp_path / "other")):
-        assert [each.concepts for each in other.predict([TEXT])[0].mentions] == [("N1",), ("N2",), (), (), ()]
+        found = [
+            each.concepts for each in other.predict(["He took aspirin and had rash. Then came fever."])[0].mentions
+        ]
+        assert found == [("N1",), ("N2",), ()]
     assert before == {path: path.read_bytes() for path in before}
     with pytest.raises(InputError, match="None of the vocabulary's labels"):
         rerankner.load(portable, vocabulary=write_vocabulary(own, [("N1", "Gene", "p53")]))

@@ -123,9 +123,8 @@ def test_only_phrases_with_a_concept_are_learned():
 
 def test_labels_are_matched_by_name_or_by_the_ids_in_training():
     names, taught = names_of(ROWS), [LearnedName("uraemia", "Finding", ("D1",), 1)]
-    assert linked_labels(["disease", "Finding", "Dose"], names, taught) == dict.fromkeys(
-        ["disease", "Finding"], {"Disease", None}
-    )
+    searched = {"disease": {"Disease", None}, "Finding": {"Disease", None}}
+    assert linked_labels(["disease", "Finding", "Dose"], names, taught) == searched
     unlabelled = names_of([Name("D1", "Kidney Failure", None)])
     assert [*linked_labels(["Finding", "Dose"], unlabelled, [])] == ["Finding", "Dose"]
     assert [*linked_labels(["Finding", "Dose"], unlabelled, taught)] == ["Finding"]
@@ -154,5 +153,5 @@ def test_abbreviations_are_expanded(text, short, long):
 
 
 def test_a_names_words_are_bounded():
-    assert words_of("IL-2Rα") == words_of("il2 rα")
+    assert words_of("IL-2R\N{GREEK SMALL LETTER ALPHA}") == words_of("il2 r\N{GREEK SMALL LETTER ALPHA}")
     assert sum(map(len, words_of("x" * 10_000 + " y" * 10_000))) < 100

@@ -83,7 +83,8 @@ class _Relations:
         ids = ConceptIds()
 
         def spelt_alike(each: Triple) -> Triple:
-            return Triple(each.label, *(ids.intern(e) if isinstance(e, str) else e for e in (each.head, each.tail)))
+            head, tail = (ids.intern(end) if isinstance(end, str) else end for end in (each.head, each.tail))
+            return Triple(each.label, head, tail)
 
         true = {*map(spelt_alike, triples(gold))}
         return [0 if spelt_alike(question.about) in true else NO_ANSWER for question in questions]
@@ -133,9 +134,9 @@ class ConceptRelationFinder(_Relations):
     def questions(self, document: Document, evidence: Evidence) -> list[Question]:
         mentions, logits = document.mentions or (), defaultdict[tuple[str, str, str], list[float]](list)
         for pair in evidence.pairs.get("concept relation", ()):
-            for head, tail in product(mentions[pair.head].concepts or (), mentions[pair.tail].concepts or ()):
-                if head != tail:
-                    logits[pair.channel.name, head, tail].append(pair.logit)
+            for one, other in product(mentions[pair.head].concepts or (), mentions[pair.tail].concepts or ()):
+                if one != other:
+                    logits[pair.channel.name, one, other].append(pair.logit)
         pooled = {key: float(np.logaddexp.reduce(each)) for key, each in sorted(logits.items())}
         concepts, last = _concepts(mentions, evidence), evidence.last_sentence
         rivals = _Rivals(

@@ -39,12 +39,12 @@ def fact_loss(head: FactHead, states: Tensor, grids: Tensor | None, examples: Se
         places = torch.cat([words[each] for each in block.stretches]).to(states.device)
         arrays = [torch.from_numpy(array).to(states.device) for array in block.arrays]
         logits.append(torch.stack(head(states.flatten(0, 1).index_select(0, places).float(), *arrays), 2)[arrays[-1]])
-        pair, channel = block.arrays.allowed.nonzero()
-        ends = (block.first_mention + end[pair] for end in (block.arrays.head, block.arrays.tail))
-        rows += np.column_stack([*ends, channel]).tolist()
+        pairs, channels = block.arrays.allowed.nonzero()
+        ends = (block.first_mention + end[pairs] for end in (block.arrays.head, block.arrays.tail))
+        rows += np.column_stack([*ends, channels]).tolist()
 
     questions: dict[Hashable, int] = {}
-    members, targets = [], []
+    members, targets = list[tuple[int, int]](), list[tuple[bool, float]]()
     for row, (one, other, channel) in enumerate(rows):
         for question, is_true, weight in _questions(head.schema, marks[one], marks[other][1], channel):
             if questions.setdefault(question or row, len(questions)) == len(targets):

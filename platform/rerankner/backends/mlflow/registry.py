@@ -41,6 +41,7 @@ _CHAMPIONS_KEPT = 500  # a tag's value is limited
 _INT8_MAY_COST = 0.005
 _NEEDED_TO_PREDICT = (
     "defusedxml",
+    "faiss-cpu",
     "filelock",
     "ftfy",
     "pydantic",

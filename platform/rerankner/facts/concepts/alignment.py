@@ -19,7 +19,7 @@ from rerankner.facts.concepts.vectors import TRIGRAMS, WIDTH, NameVectors, disti
 from rerankner.network.subwords import Subwords
 
 _SAMPLE = 100_000  # names, which show well enough what is rare
-_MOST_STEPS, _PASSES = 200, 16
+_FEWEST_STEPS, _MOST_STEPS, _PASSES = 10, 200, 16
 _PAIRS, _LEARNED_PAIRS = 896, 128  # in a step
 _RATE, _TEMPERATURE = 0.01, 0.07
 _TRIGRAM_SHARE = 0.15  # the length of a trigram's first vector, against a subword's
@@ -67,7 +67,8 @@ class _Synonyms:
             if not others and words_of(text) and (name := names.preferred(id)) is not None:
                 self._learned[label_of[name]].append((words_of(text), self._concept_of[name]))
         self._counts = np.array([len(one) + len(other) for one, other in zip(self._pools, self._learned, strict=True)])
-        self.steps = min(_MOST_STEPS, int(np.ceil(_PASSES * self._counts.sum() / _PAIRS)))
+        count = int(self._counts.sum())
+        self.steps = count and min(max(_PASSES * count // _PAIRS, _FEWEST_STEPS), _MOST_STEPS)
 
     def batches(self) -> Iterator[tuple[NDArray[np.intp], list[Words]]]:
         """Concepts of one label; a name of each, and then another name of each."""

@@ -63,7 +63,7 @@ class Retriever:
         if not (rows or learned):
             return {}
         alike = iter(likenesses(self.vectors, phrase, names.words(rows) + [self._words[each] for each in learned]))
-        answers = [((names.concept_of(row),), "in_vocabulary") for row in rows]
+        answers: list[tuple[Answer, str]] = [((names.concept_of(row),), "in_vocabulary") for row in rows]
         found: dict[Answer, Match] = {}
         for answer, source in [*answers, *((self._answer(each), "in_training") for each in learned)]:
             match = found.setdefault(answer, Match(likeness := next(alike)))

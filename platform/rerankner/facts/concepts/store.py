@@ -52,5 +52,5 @@ def write_concepts(
 
 
 def load_linker(folder: Path, subwords: Subwords, labels: Iterable[str]) -> Linker:
-    vectors = NameVectors(subwords, **load_file(folder / _VECTORS))  # type: ignore[arg-type]
+    vectors = NameVectors(subwords, **load_file(folder / _VECTORS))
     return Linker(Retriever(vectors, NameIndex.load(folder), read_names(folder), labels))

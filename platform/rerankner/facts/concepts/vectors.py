@@ -39,7 +39,7 @@ class NameVectors:
         rows, sizes = pieces(words, self.subwords)
         by_trigrams, by_subwords = np.split(_sums(self.meanings, self.scales, rows, sizes), 2)
         spelling = _sums(signs(), self.rarity, rows[: sizes[: len(words)].sum()], sizes[: len(words)])
-        return np.stack([spelling, by_trigrams + by_subwords], axis=1)
+        return np.stack([spelling, by_trigrams + by_subwords], axis=1, dtype=np.float32)
 
     def codes(self, names: Sequence[Words]) -> NDArray[np.uint8]:
         """The signs of each one's vectors. The more of them two names share, the more alike the two are."""

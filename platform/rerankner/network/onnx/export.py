@@ -104,8 +104,8 @@ def _scorer(scorer: nn.Module, words: Tensor, given: Tensor) -> Sequence[Tensor]
     return [scorer(words, places[-1] - places, places >= given)]
 
 
-def _facts(head: nn.Module, **given: Tensor) -> Sequence[Tensor]:
-    return [head(**given)[0]]
+def _facts(module: nn.Module, **given: Tensor) -> Sequence[Tensor]:
+    return [module(**given)[0]]
 
 
 def _step(network: SmallPointer, **given: Tensor) -> Sequence[Tensor]:

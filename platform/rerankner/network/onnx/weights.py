@@ -37,6 +37,8 @@ def _filled(exported: bytes, weights: Arrays, int8: bool) -> bytes:
     for node in graph.node:
         if node.op_type == "Concat" and constants.keys() >= {*node.input}:  # layers that share one product
             constants[node.output[0]] = np.concatenate([constants[name] for name in node.input])
+        elif node.op_type == "Identity" and node.input[0] in constants:  # the exporter names equal weights only once
+            constants[node.output[0]] = constants[node.input[0]]
         elif int8 and node.op_type == "Gemm" and node.input[1] not in _FLOAT_WEIGHTS:
             states, weight, bias = node.input
             nodes.append(_int8_product(states, weight, bias, node.output[0], constants))

@@ -67,7 +67,9 @@ def learn_schema(
 
 
 def marker(document: Document, schema: FactSchema) -> Callable[[Mention, Entity], Mark]:
-    channels = {(each.kind, each.name, each.value): number for number, each in enumerate(schema.channels)}
+    channels: dict[object, int] = {
+        (each.kind, each.name, each.value): number for number, each in enumerate(schema.channels)
+    }
     numbers, ids = {mention: number for number, mention in enumerate(document.mentions or ())}, ConceptIds()
     concepts: dict[str, int] = {}
 
