@@ -5,3 +5,4 @@ data:
   test: ../corpora/phee/phee-brat.tar.gz::test
   dev_share: 0.12
   max_train: 700
+model: {outputs: []}

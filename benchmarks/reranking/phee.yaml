@@ -6,3 +6,4 @@ data:
   test: ../corpora/phee/phee-brat.tar.gz::test
 train: {epochs: 4}
 calibrate: {trials: 0}
+model: {outputs: []}

@@ -1,6 +1,6 @@
 # ACE 2004 with BART-large, as in the paper. Needs a GPU, and the corpus in $RERANKNER_DATA/ace2004.
 data: {corpus: ace2004}
-model: {preset: paper, consensus: false}
+model: {preset: paper, consensus: false, outputs: []}
 train: {learning_rate: 4e-5}
 calibrate:
   space: paper

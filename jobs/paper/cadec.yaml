@@ -1,6 +1,6 @@
 # CADEC with BART-large, as in the paper. Needs a GPU, and the corpus in $RERANKNER_DATA/cadec.
 data: {corpus: cadec}
-model: {preset: paper, consensus: false}
+model: {preset: paper, consensus: false, outputs: []}
 train: {learning_rate: 2e-5}
 calibrate:
   space: paper

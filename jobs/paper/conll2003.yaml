@@ -1,7 +1,7 @@
 # CoNLL-2003 with BART-large, as in the paper. Needs a GPU, and the corpus in $RERANKNER_DATA/conll2003.
 # Models are chosen on testa. BARTNER's code trains on testa and chooses on the test set.
 data: {corpus: conll2003}
-model: {preset: paper, consensus: false}
+model: {preset: paper, consensus: false, outputs: []}
 train: {learning_rate: 1e-5}
 calibrate:
   space: paper

@@ -1,6 +1,6 @@
 # OntoNotes 5.0 with BART-large, as in the paper. Needs a GPU, and the corpus in $RERANKNER_DATA/ontonotes5.
 data: {corpus: ontonotes5}
-model: {preset: paper, consensus: false}
+model: {preset: paper, consensus: false, outputs: []}
 train: {learning_rate: 1e-5}
 calibrate:
   space: paper

@@ -1,6 +1,6 @@
 # ShARe 2013 with BART-large, as in the paper. Needs a GPU, and the corpus in $RERANKNER_DATA/share2013.
 data: {corpus: share2013}
-model: {preset: paper, consensus: false}
+model: {preset: paper, consensus: false, outputs: []}
 train: {learning_rate: 2e-5}
 calibrate:
   space: paper

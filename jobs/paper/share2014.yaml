@@ -1,6 +1,6 @@
 # ShARe 2014 with BART-large, as in the paper. Needs a GPU, and the corpus in $RERANKNER_DATA/share2014.
 data: {corpus: share2014}
-model: {preset: paper, consensus: false}
+model: {preset: paper, consensus: false, outputs: []}
 train: {learning_rate: 1e-5}
 calibrate:
   space: paper

@@ -13,7 +13,7 @@ from rerankner.pipeline.job import job_key
 CHANGES = {
     **{"name": "other", "seeds": [1], "data.max_train": 9, "data.seed": 1},
     **{"model.preset": "base", "model.beams": 2, "model.consensus": False, "model.track": "closed"},
-    **{"model.rerank": False, "model.lexicon": True, "model.context": 8},
+    **{"model.rerank": False, "model.lexicon": True, "model.context": 8, "model.outputs": []},
     **{"data.language": "de", "data.sentence_per_line": True},
     **{f"train.{name}": 7 for name in ("epochs", "patience", "batch_size", "learning_rate", "head_learning_rate")},
     **{f"train.{name}": 0.5 for name in ("warmup", "weight_decay", "clip")},
@@ -23,13 +23,14 @@ CHANGES = {
     **{"candidates.folds": 2, "calibrate.stop_early": False},
     **{"calibrate.space": "wide", "calibrate.settings": {"alpha": 3}},
 }
-# These act through the checksums of the data, the backbone and the terms, or change no model.
+# These act through the checksums of the data, the backbone, the terms and the vocabulary, or change no model.
 OTHERS = (
     "task",
     "model.backbone",
     "model.revision",
     "model.start_from",
     "model.terms",
+    "model.vocabulary",
     "data.name",
     "train.checkpointing",
     "resources.",

@@ -7,12 +7,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 from torch.nn.functional import gelu, pad
 from torch.utils.checkpoint import checkpoint
 
 from rerankner.network.modules.kernels import attention, dropout, joint_linear, round_length, with_round_length
 from rerankner.network.modules.tensors import Batch
+
+_LIKE_LENGTH, _SHORT = 0.6, 20  # the share of a group's longest piece; and a length at which padding costs little
 
 
 class _Names(NamedTuple):
@@ -50,18 +53,35 @@ FAMILY = {"bert": _BERT, "distilbert": _DISTILBERT, "electra": _BERT} | dict.fro
 
 
 class _Layout(NamedTuple):
-    """Between [subword, ...] and [piece, position, ...], which only attention needs. Each has some spare places."""
+    """Between [subword, ...] and [piece, position, ...], which only attention needs. Each has some spare places.
 
-    subwords: Tensor  # [piece, position]. Padding repeats the first subword, and is never attended to
-    places: Tensor  # [subword]: in the flattened pieces
-    mask: Tensor  # [piece, position]
+    Pieces of like length are padded together, since a batch of whole documents has sentences of every length.
+    """
+
+    subwords: list[Tensor]  # for each group, [piece, position]. Padding repeats a subword, and is never attended to
+    masks: list[Tensor]
+    places: Tensor  # [subword]: in the groups, flattened and end to end
 
     @classmethod
     def of(cls, batch: Batch) -> "_Layout":
-        count, longest = len(batch.ids), batch.mask.shape[1]
-        mask = pad(batch.mask, (0, round_length(longest, 4) - longest))
-        subwords = (mask.flatten().cumsum(0) - 1).view_as(mask) * mask
-        return cls(subwords, pad(mask.flatten().nonzero()[:, 0], (0, round_length(count) - count)), mask)
+        count, lengths = len(batch.ids), batch.mask.sum(1)
+        starts, subwords, masks = lengths.cumsum(0) - lengths, [], []
+        for rows in _alike(lengths.tolist()) if lengths.is_cpu else [[*range(len(lengths))]]:
+            positions = torch.arange(round_length(int(lengths[rows].max()), 4), device=lengths.device)
+            masks.append(positions < lengths[rows, None])
+            subwords.append((starts[rows, None] + positions) * masks[-1])
+        is_real, held = (torch.cat([each.flatten() for each in groups]) for groups in (masks, subwords))
+        places = is_real.nonzero()[:, 0][held[is_real].argsort()]
+        return cls(subwords, masks, pad(places, (0, round_length(count) - count)))
+
+
+def _alike(lengths: list[int]) -> list[list[int]]:
+    groups: list[list[int]] = []
+    for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
+        if not groups or max(lengths[row], _SHORT) < _LIKE_LENGTH * lengths[groups[-1][0]]:
+            groups.append([])
+        groups[-1].append(row)
+    return [*map(sorted, groups)]
 
 
 class Bert:
@@ -103,17 +123,23 @@ class Bert:
         """With no layout, the states are of one piece."""
         part, width = layer.get_submodule, int(states.shape[1])
 
-        def by_head(projected: Tensor) -> Tensor:
-            if layout is None:
-                return projected.reshape(-1, self.heads, width // self.heads).transpose(0, 1)
-            padded = projected.index_select(0, layout.subwords.flatten())
-            return padded.view(*layout.mask.shape, self.heads, -1).transpose(1, 2)
+        def attended(subwords: Tensor | None, mask: Tensor | None) -> Tensor:
+            def by_head(each: Tensor) -> Tensor:
+                if subwords is None:
+                    return each.reshape(-1, self.heads, width // self.heads).transpose(0, 1)
+                return each.index_select(0, subwords.flatten()).view(*subwords.shape, self.heads, -1).transpose(1, 2)
 
-        queries, keys, values = map(by_head, joint_linear(states, *map(part, self.names.projections)))
-        visible = layout.mask[:, None, None] if layout else None
-        mixed = attention(queries, keys, values, visible, self.attention_dropout * self.encoder.training)
-        mixed = mixed.transpose(-3, -2).reshape(-1, width)
-        output = part(self.names.attention_output)(mixed.index_select(0, layout.places) if layout else mixed)
+            queries, keys, values = map(by_head, projected)
+            visible = None if mask is None else mask[:, None, None]
+            mixed = attention(queries, keys, values, visible, self.attention_dropout * self.encoder.training)
+            return mixed.transpose(-3, -2).reshape(-1, width)
+
+        projected = joint_linear(states, *map(part, self.names.projections))
+        if layout:
+            mixed = torch.cat([*map(attended, layout.subwords, layout.masks)]).index_select(0, layout.places)
+        else:
+            mixed = attended(None, None)
+        output = part(self.names.attention_output)(mixed)
         normed: Tensor = part(self.names.attention_norm)(states + self._dropped(output, self.attention_output_dropout))
         return normed
 
