@@ -14,7 +14,7 @@ from rerankner.corpus.concept_ids import ConceptIds
 from rerankner.corpus.document import Document, Mention, Span, discontinuous, overlapping, word_indices
 from rerankner.corpus.facts import attributes_in, concepts_in
 from rerankner.corpus.formats.tags import are_syntax
-from rerankner.corpus.reading.annotations import splits_a_word
+from rerankner.corpus.reading.bounds import splits_a_word
 from rerankner.corpus.reading.source import LISTED, Notes
 from rerankner.corpus.text.segmentation import segment_lazily
 

@@ -128,7 +128,7 @@ SHAPES = {
 def test_every_shape_gives_the_same_documents(write, read_at, shape):
     corpus, warnings = read_at(write({"a": SHAPES[shape]}) / "a")
     assert seen(corpus.documents) == EXPECTED
-    assert len(warnings) == shape.startswith("unknown headings")
+    assert len(warnings) == shape.startswith(("unknown headings", "span rows with inclusive"))
 
 
 @pytest.mark.parametrize(
@@ -244,7 +244,7 @@ def workbook(**sheets):
 
 @pytest.mark.parametrize("shape", ["CSV with no headings", "a sentence and a list", "span rows with inclusive ends"])
 def test_a_sheet_is_read_as_the_same_table_would_be(write, read_at, shape):
-    corpus, [warning] = read_at(write({"a.xlsx": workbook(Guide="Mark every name.", Data=SHAPES[shape])}))
+    corpus, [warning, *_] = read_at(write({"a.xlsx": workbook(Guide="Mark every name.", Data=SHAPES[shape])}))
     assert (seen(corpus.documents), "a.xlsx [Guide]" in warning) == (EXPECTED, True)
 
 

@@ -368,7 +368,8 @@ def invented(chance):
         words = chance.choices("I a of Ada met Zoë 😀 naïve Karsby, it. (2) Brindle".split(), k=chance.randint(3, 14))
         text, marks = " ".join(words), []
         for at in sorted(chance.sample(range(len(words)), chance.randint(0, 3))):
-            before, quoted = " ".join([*words[:at], ""]), " ".join(words[at : at + chance.randint(1, 2)]).rstrip(",.")
+            before, quoted = " ".join([*words[:at], ""]), " ".join(words[at : at + chance.randint(1, 2)])
+            quoted = quoted if size is UNITS["words"] else quoted.rstrip(",.")
             s, e = size(before), size(before + quoted)
             offsets = {start: s + first, end: {"in": e - 1 + first, "ex": e + first, "length": e - s}[ends]}
             mark = {
@@ -390,6 +391,39 @@ def test_invented_exports_are_never_misread(read):
             assert found(read(json.dumps(records))[0]) == expected, records
             right += 1
     assert right > 25
+
+
+def test_the_settings_that_a_refusal_offers_read_the_file_and_most_read_it_rightly(load):
+    chance, outcomes = random.Random(1), []
+    for _ in range(60):
+        records, expected = invented(chance)
+        try:
+            load(records)
+        except InputError as refusal:
+            if "--set" in str(refusal):
+                outcomes.append(found(load(records, *pasted(str(refusal)))[0]) == expected)
+    assert sum(outcomes) > 0.7 * len(outcomes) > 7
+
+
+def test_the_offered_settings_include_those_that_the_file_needs_besides(load):
+    records = [*REFUSED["rival labels"], {"body": "Not seen yet."}]
+    with pytest.raises(InputError, match=r"(?s)has no annotation.*--set missing_annotations=skip$") as refusal:
+        load(records)
+    assert found(load(records, *pasted(str(refusal.value)))[0]) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        listed(lambda s, e, t, _: {"a": s, "b": e, "label": t}, "words"),
+        [*REFUSED["rival labels"], {"body": "Ada", "marks": [{"start": 0, "end": 90, "label": "PER", "type": "NAME"}]}],
+    ],
+    ids=["any small numbers would fit", "a mention is beyond its text"],
+)
+def test_no_settings_are_offered_that_are_a_guess_or_would_fail(load, records):
+    with pytest.raises(InputError) as refusal:
+        load(records)
+    assert "--set" not in str(refusal.value)
 
 
 def test_a_damaged_export_never_crashes_the_search(read):

@@ -102,9 +102,7 @@ def test_with_no_quotation_utf16_offsets_are_asked_about(read):
     assert read(exported(3), offsets="code-points")[0][0].mentions[0].text == "nee pain"
 
 
-@pytest.mark.parametrize(
-    ("end", "warning"), [(8, "before their word does"), (10, "with the punctuation"), (6, "look shifted"), (9, "")]
-)
+@pytest.mark.parametrize(("end", "warning"), [(10, "with the punctuation"), (6, "look shifted"), (9, "")])
 def test_ends_that_look_off_by_one_are_noticed_without_quotations(read, end, warning):
     notes = Notes()
     find_problems({"train": read(json.dumps({"text": "knee pain, now", "label": [[0, end, "Sign"]]}))[0]}, notes)

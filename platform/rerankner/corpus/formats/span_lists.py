@@ -43,27 +43,27 @@ _JSON_LINES = re.compile(r'\[\s*"(?:[^"\\]|\\.)*+"\s*,\s*[{\[]')
 _PYTHON = re.compile(r"""(?:#[^\r\n]*\s*)*+(?:\w+ *= *)?(\[)\s*[(\[]\s*['"]""")
 
 
-def _annotation_of(source: Source, where: Where, entry: object) -> Annotation:
+def _annotation_of(source: Source, where: Where, entry: object, text: str = "") -> Annotation:
     values = entry
     if isinstance(entry, dict):
         values = [next((entry[key] for key in keys if key in entry), None) for keys in (_STARTS, _ENDS, _LABELS)]
     match values:
         case [int(start), int(end), str(label), *_] | [str(label), int(start), int(end), *_]:
-            return Annotation(where, label, [(start, end)], quotation_in(entry) or _value(entry, end - start))
+            return Annotation(where, label, [(start, end)], quotation_in(entry) or _value(entry, text, start, end))
     raise source.unexpected(where, "a mention as [start, end, label]", entry)
 
 
-def _value(entry: object, length: int) -> str | None:
+def _value(entry: object, text: str, start: int, end: int) -> str | None:
     """It may be a normal form, as Rasa's is, or a word's pieces. One of the mention's own length is a quotation."""
     if not isinstance(entry, dict) or ("value" in entry and "entity" in entry):
         return None
-    values = (entry.get(key) for key in ("value", "word"))
-    return next((value for value in values if isinstance(value, str) and len(value) == length), None)
+    values = (value for key in ("value", "word") if isinstance(value := entry.get(key), str))
+    return next((value for value in values if len(value) == end - start or value == text[start : end + 1]), None)
 
 
-def _with_details(source: Source, where: Where, entry: object) -> Annotation:
+def _with_details(source: Source, where: Where, entry: object, text: str) -> Annotation:
     """Its id may be under `kb_id`, as spaCy has it, or a key like that."""
-    annotation = _annotation_of(source, where, entry)
+    annotation = _annotation_of(source, where, entry, text)
     if not isinstance(entry, dict):
         return annotation
     key = next(filter(holds_concepts, entry), "concepts")
@@ -74,7 +74,7 @@ def _annotated(source: Source, texts: _Texts, options: ReadOptions) -> Iterator[
     documents, found = [], []
     for where, document, entries in texts:
         documents.append(replace(document, _origin=source.place(where)))
-        found.append((document.text, [_with_details(source, where, entry) for entry in entries]))
+        found.append((document.text, [_with_details(source, where, entry, document.text) for entry in entries]))
     for document, annotations in zip(documents, with_crlf_counted(source, found, options), strict=True):
         yield replace(document, mentions=place_mentions(source, document.text, annotations, options))
 

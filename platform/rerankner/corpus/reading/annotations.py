@@ -14,12 +14,14 @@ from typing import Any, NamedTuple
 
 from rerankner._errors import quote
 from rerankner.corpus.document import Mention, Span, mention_in
+from rerankner.corpus.reading.bounds import Bounds, is_trimmed, is_whole_words, shifted, splits_a_word
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import LISTED, Source, Where
 
 QUOTATIONS = ("text", "mention", "surface", "phrase", "quote", "span_text", "entity_text", "entity_value")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _UNSEEN = re.compile("[\\s\u200b\ufeff\xad]+")
+_SEE_BOUNDS = "If ends are inclusive, or offsets count from 1, set `bounds`."
 _Counting = Callable[[int], int]  # from a file's offset to a code point's
 
 
@@ -34,13 +36,34 @@ class Annotation(NamedTuple):
 def place_mentions(
     source: Source, text: str, annotations: Sequence[Annotation], options: ReadOptions
 ) -> tuple[Mention, ...]:
+    annotations = _bounded(source, text, annotations, options)
     for where, label, spans, *_ in annotations:
         source.label(where, label)
         if not spans or any(not 0 <= start < end for start, end in spans):
-            raise source.misfit(where, f"a mention needs offsets with 0 <= start < end, but has {quote(list(spans))}.")
+            problem = f"a mention needs offsets with 0 <= start < end, but has {quote(list(spans))}."
+            raise source.misfit(where, f"{problem} {_SEE_BOUNDS}")
         source.count_characters(sum(min(end - start, len(text)) for start, end in spans))
     counting = _counting(source, text, annotations, options)
-    return tuple(_mention(source, text, _recount(annotation, counting), options) for annotation in annotations)
+    annotations = [_recount(annotation, counting) for annotation in annotations]
+    if options.votes:
+        for where, span in ((each.where, span) for each in annotations if not each.quoted for span in each.spans):
+            options.votes.add(source.place(where), text, span)
+    return tuple(_mention(source, text, annotation, options) for annotation in annotations)
+
+
+def _bounded(source: Source, text: str, annotations: Sequence[Annotation], options: ReadOptions) -> list[Annotation]:
+    """With exclusive ends, counted from 0. Quotations speak for themselves, so predictions never go by the setting."""
+
+    def moved(annotation: Annotation, bounds: Bounds) -> Annotation:
+        return annotation._replace(spans=[shifted(span, bounds) for span in annotation.spans])
+
+    if annotations and all(each.quoted for each in annotations) and not options.offsets:
+        others: tuple[Bounds, ...] = () if quotations_fit(text, annotations) else ("inclusive", "inclusive-from-1")
+        for bounds in others:
+            if quotations_fit(text, (moved(each, bounds) for each in annotations)):
+                source.note(annotations[0].where, f"Documents whose offsets are off by one, read as {bounds}")
+                return [moved(each, bounds) for each in annotations]
+    return [moved(each, options.bounds) if options.bounds and not each.quoted else each for each in annotations]
 
 
 def with_crlf_counted(
@@ -71,7 +94,7 @@ def utf16_offset(text: str) -> Callable[[int], int]:
 
 
 def quotations_fit(text: str, annotations: Iterable[Annotation]) -> bool:
-    return all(_is_trimmed(text, annotation) and _agrees(text, annotation) for annotation in annotations)
+    return all(all(is_trimmed(text, span) for span in each.spans) and _agrees(text, each) for each in annotations)
 
 
 def _mention(source: Source, text: str, annotation: Annotation, options: ReadOptions) -> Mention:
@@ -79,7 +102,8 @@ def _mention(source: Source, text: str, annotation: Annotation, options: ReadOpt
         annotation = _settled(source, text, annotation, options)
     where, label, spans, _, details = annotation
     if beyond := [list(span) for span in spans if span[1] > len(text)]:
-        raise source.misfit(where, f"{beyond[0]} needs an end <= {len(text)}, the text's length in code points.")
+        problem = f"{beyond[0]} needs an end <= {len(text)}, the text's length in code points."
+        raise source.misfit(where, f"{problem} {_SEE_BOUNDS}")
     mention = mention_in(text, spans, label, **details)
     if not mention.spans:
         raise source.misfit(where, f"the mention at {quote(list(spans))} covers no visible text.")
@@ -214,19 +238,5 @@ def _recount(annotation: Annotation, counting: _Counting | None) -> Annotation:
     return annotation._replace(spans=[(counting(start), counting(end)) for start, end in annotation.spans])
 
 
-def _is_trimmed(text: str, annotation: Annotation) -> bool:
-    return all(
-        0 <= start < end <= len(text) and text[start:end] == text[start:end].strip() for start, end in annotation.spans
-    )
-
-
 def _is_whole_words(text: str, annotation: Annotation) -> bool:
-    edges = [offset for span in annotation.spans for offset in span]
-    return _is_trimmed(text, annotation) and not any(splits_a_word(text, offset) for offset in edges)
-
-
-def splits_a_word(text: str, offset: int) -> bool:
-    """Never in a script that has no spaces between its words."""
-    return 0 < offset < len(text) and all(
-        c.isdigit() or c.islower() or c.isupper() for c in text[offset - 1 : offset + 1]
-    )
+    return all(is_whole_words(text, span) for span in annotation.spans)

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf, PositiveInt, model_validator
 
 from rerankner._settings import Strict, as_list, setting
+from rerankner.corpus.reading.bounds import Bounds, Votes
 from rerankner.corpus.reading.mapping.paths import Paths
 
 Label = Annotated[str, Field(pattern=r"\S")]
@@ -48,6 +49,11 @@ class ReadSettings(Strict):
         "its `quoted` text. Without it, the counting is inferred, and offsets that disagree with their text are an "
         "error",
     )
+    bounds: Bounds | None = setting(
+        None,
+        "Trusts the character offsets of mentions that quote no text as `exclusive`, `inclusive`, `exclusive-from-1` "
+        "or `inclusive-from-1`. Without it, exclusive, unless whole words show otherwise",
+    )
     empty_annotations: Literal["negative", "skip"] = setting(
         "negative", "A document with an empty annotation file has no entities (`negative`), or is left out (`skip`)"
     )
@@ -81,6 +87,7 @@ class ReadSettings(Strict):
 class ReadOptions(ReadSettings):
     annotated: bool = True  # False where the mentions are not needed, and may be missing
     text_field: str = "text"
+    votes: InstanceOf[Votes] | None = None  # on `bounds`, while those are in question
     opens_with_b: bool = False  # True where the tags are known not to be IO or IOB1
     # What several columns of tags are taken for. The last two are as in conlleval's input, which has both.
     columns_hold: Literal["layers", "one answer", "gold", "predictions"] = "layers"

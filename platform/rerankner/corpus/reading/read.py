@@ -21,6 +21,7 @@ from rerankner.corpus.formats.conll2012 import CONLL2012
 from rerankner.corpus.formats.format import Format
 from rerankner.corpus.formats.review import without_copies
 from rerankner.corpus.reading import columnar, detection, limits, workbooks
+from rerankner.corpus.reading.bounds import Votes
 from rerankner.corpus.reading.detection import SAVED_WITH_DATASET, detect, format_of, is_data
 from rerankner.corpus.reading.facts import with_empty_relations, with_false_flags
 from rerankner.corpus.reading.files import ARCHIVES, Files, open_location, read_file
@@ -30,6 +31,8 @@ from rerankner.corpus.reading.source import LISTED, Notes, ShapeError, Source, c
 
 # These take whatever JSON, table or markup no other format has recognised.
 _CATCH_ALLS = ("documents", "spreadsheet", "columns", "marked-text")
+
+_Read = Callable[[Format, list[Source], ReadOptions], list[Document]]
 
 
 @dataclass(frozen=True)
@@ -98,12 +101,17 @@ def _recognised_or_inferred(
     sources: Sequence[Source],
     options: ReadOptions,
     choose: Callable[[ReadOptions], tuple[Format, list[Source]]],
-    read: Callable[[Format, list[Source], ReadOptions], list[Document]],
+    read: _Read,
 ) -> tuple[Format, list[Document]]:
     """A mapping is looked for only after the readers have failed, so it never changes what they can read."""
-    if not sources or options.format or options.mapping.given or not options.annotated:
+    read = partial(_in_their_bounds, read)
+
+    def as_told(options: ReadOptions) -> tuple[Format, list[Document]]:
         format, chosen = choose(options)
         return format, read(format, chosen, options)
+
+    if not sources or options.format or options.mapping.given or not options.annotated:
+        return as_told(options)
     forget_notes, known = checkpoint(sources), None
     try:
         known, chosen = choose(options)
@@ -114,9 +122,24 @@ def _recognised_or_inferred(
             raise
         forget_notes()
         name = known.name if known and not is_guess else None
-        options = with_inferred_mapping(detection.tree_files(sources), options, error, name)
-    format, chosen = choose(options)
-    return format, read(format, chosen, options)
+        trees = detection.tree_files(sources)
+        options = with_inferred_mapping(trees, options, error, name, lambda options: as_told(options)[1])
+    return as_told(options)
+
+
+def _in_their_bounds(read: _Read, format: Format, sources: list[Source], options: ReadOptions) -> list[Document]:
+    """Reads the files again if their mentions turn out to be off by one."""
+    if not sources or not options.annotated or options.bounds or options.offsets == "code-points":
+        return read(format, sources, options)
+    forget_notes, votes = checkpoint(sources), Votes()
+    documents = read(format, sources, options.model_copy(update={"votes": votes}))
+    if not (verdict := votes.verdict()):
+        return documents
+    bounds, case = verdict
+    documents.clear()
+    forget_notes()
+    sources[0].notes.add(f"Corpora whose mentions are whole words only as `bounds: {bounds}`, read that way", case)
+    return read(format, sources, options.model_copy(update={"bounds": bounds}))
 
 
 def _has_ours(sources: Sequence[Source]) -> bool:

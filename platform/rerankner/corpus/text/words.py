@@ -15,12 +15,15 @@ from rerankner.corpus.document import Span
 
 # Soft hyphens, zero-width spaces, direction marks and the like. The two joiners are spelling in Persian and in emoji.
 _INVISIBLE = r"[[\p{Cf}&&\p{Default_Ignorable_Code_Point}]--[\u200c\u200d]]"
-_LETTERS = r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+"
+_LETTER = r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
+# Scripts in which a name may end at any syllable, though they have spaces between words or phrases.
+_SYLLABIC = r"[\p{Hangul}\p{Khmer}\p{Lao}\p{Myanmar}\p{Tibetan}]"
+SPELT = rf"[{_LETTER}--{_SYLLABIC}]"
 # In a script with no letter case, such as Khmer, a zero-width space is what parts words.
 _BRIDGE = r"(?:(?<=[\p{Cased}\d]\p{M}*)\p{Cf}+(?=[\p{Cased}\d])|\xad(?:[ \t]*\r?\n[ \t]*)?)"
 # A run of letters and digits, or else one visible character. Scripts that are written without spaces
 # go a character at a time.
-_WORD = regex.compile(rf"{_LETTERS}(?:{_BRIDGE}{_LETTERS})*|(?![\s\x1c-\x1f\u200c\u200d]|{_INVISIBLE})\X", regex.V1)
+_WORD = regex.compile(rf"{_LETTER}+(?:{_BRIDGE}{_LETTER}+)*|(?![\s\x1c-\x1f\u200c\u200d]|{_INVISIBLE})\X", regex.V1)
 _UNREAD = regex.compile(rf"\xad\s*|{_INVISIBLE}|(?<=[\p{{Cased}}\d])[\u200c\u200d]", regex.V1)
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from rerankner._errors import InputError
 from rerankner.corpus.document import Span
-from rerankner.corpus.reading.annotations import COUNTINGS, is_quoted_as, splits_a_word
+from rerankner.corpus.reading.annotations import COUNTINGS, is_quoted_as
+from rerankner.corpus.reading.bounds import splits_a_word
 from rerankner.corpus.reading.mapping import names
 from rerankner.corpus.reading.mapping.names import is_named
 from rerankner.corpus.reading.mapping.reader import NO_SPAN, counted_spans, numbers_in, stated_spans, text_names

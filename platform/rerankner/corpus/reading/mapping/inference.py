@@ -3,32 +3,35 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from rerankner._errors import InputError, quote
+from rerankner.corpus.document import Document
 from rerankner.corpus.reading.mapping import names, proposals
 from rerankner.corpus.reading.mapping.candidates import Search
 from rerankner.corpus.reading.mapping.paths import Paths
 from rerankner.corpus.reading.mapping.proposals import Proposal
-from rerankner.corpus.reading.mapping.reader import read_mapped
 from rerankner.corpus.reading.mapping.survey import Level, TooIntricateError, survey
 from rerankner.corpus.reading.mapping.trees import KEY, is_xml
 from rerankner.corpus.reading.options import ReadOptions
-from rerankner.corpus.reading.source import Notes, Source
+from rerankner.corpus.reading.source import Source
 
 _MAX_TABLES = 4  # files among which one of texts is looked for
 _NEARLY_ALL = 0.98  # real annotation has a few mentions inside words
+_PLAUSIBLE = 0.8  # of the mentions that fit, for a mapping to be offered
 _SHOWN = 4
+_REMEDIES = {"missing_annotations": "skip", "annotators": "majority", "offsets": "quoted"}
 _OF_MANY_TOOLS = ("doccano", "span-rows")  # formats that are told only by keys which many tools use
 _NOT_PLAIN_YAML = re.compile(r"""["'\[{@`!&*0-9]|(y|n|yes|no|on|off|true|false|null)$""", re.IGNORECASE)
 
+_Read = Callable[[ReadOptions], list[Document]]
+
 
 def with_inferred_mapping(
-    sources: Sequence[Source], options: ReadOptions, refusal: InputError, known: str | None
+    sources: Sequence[Source], options: ReadOptions, refusal: InputError, known: str | None, read: _Read
 ) -> ReadOptions:
-    """Raises the `refusal` if no mapping fits, and adds the likeliest to it if there is any doubt.
+    """Raises the `refusal` if no mapping fits, and adds the likeliest to it if that is in doubt but plausible.
 
     `known` is the format that the files look like, and whose reader failed.
     """
@@ -44,8 +47,8 @@ def with_inferred_mapping(
     best, notes = found[0], sources[0].notes
     options = _with(options, best)
     looks = [f"it looks like {known}"] if known and known not in _OF_MANY_TOOLS else []
-    if doubts := [*best.doubts, *_rivals(found), *looks]:
-        raise InputError(_advice(sources, options, best, doubts, refusal))
+    if doubts := [*_doubts(found), *looks]:
+        raise InputError(_advice(read, options, best, doubts, refusal)) if _is_plausible(found) else refusal
     notes.add("Files of no known format, read by the one mapping that fits", f"{sources[0].name}, {_settings(best)}")
     predicted = [each.paths.get("mentions") or each.paths.get("tags", "") for each in found if each.is_predicted]
     for path in dict.fromkeys((*best.unread, *predicted)):
@@ -98,28 +101,43 @@ def _rank(each: Proposal) -> tuple[object, ...]:
     return each.is_predicted, -share, len(each.doubts), "quote" not in each.paths, each.oddity
 
 
-def _rivals(found: Sequence[Proposal]) -> Iterator[str]:
-    best, *others = found
+def _is_plausible(found: Sequence[Proposal]) -> bool:
+    """Some numbers fit by chance. So names or quotations must speak for the likeliest, or else no others fit."""
+    best = found[0]
+    is_alone = not best.counts_words and all(each.spans == best.spans for each in _rivals(found))
+    return best.share >= _PLAUSIBLE and (best.is_vouched_for or is_alone)
+
+
+def _doubts(found: Sequence[Proposal]) -> Iterator[str]:
+    best = found[0]
+    yield from best.doubts
     if best.is_predicted:
         yield "these may be a model's answers"
     if best.share < _NEARLY_ALL:
         yield f"only {best.share:.0%} of the mentions fit"
+    for other in _rivals(found):
+        changes = [f"mapping.{key}={path}" for key, path in other.paths.items() if best.paths.get(key) != path]
+        changes += [f"no mapping.{key}" for key in best.paths if key not in other.paths]
+        changes += [f"offsets={other.counting or 'code-points'}"] * (other.counting != best.counting)
+        case = next((f", as in {quote(text)}" for text in other.texts if text not in best.texts), "")
+        yield f"it also fits with {', '.join(changes)}{case}"
+
+
+def _rivals(found: Sequence[Proposal]) -> Iterator[Proposal]:
+    best, *others = found
     results = {best.result}
     for other in others:
         if other.result in results or other.is_predicted:
             continue
         if other.level is best.level:
-            is_blind = other.counts_words and not best.counts_words and best.mentions >= proposals.ENOUGH
+            is_blind = other.counts_words and not best.counts_words and len(best.spans) >= proposals.ENOUGH
             is_weaker = "quote" not in other.paths and ("quote" in best.paths or is_blind)
             if is_weaker or (other.share < 1 if best.share == 1 else other.share < 0.8):
                 continue
         elif other.level in best.level.lineage() and "quote" not in other.paths and other.counts_words:
             continue
         results.add(other.result)
-        changes = [f"mapping.{key}={path}" for key, path in other.paths.items() if best.paths.get(key) != path]
-        changes += [f"no mapping.{key}" for key in best.paths if key not in other.paths]
-        changes += [f"offsets={other.counting or 'code-points'}"] * (other.counting != best.counting)
-        yield f"it also fits with {', '.join(changes)}"
+        yield other
 
 
 def _with(options: ReadOptions, proposal: Proposal) -> ReadOptions:
@@ -136,17 +154,21 @@ def _settings(proposal: Proposal) -> str:
     return " ".join(f"--set {shlex.quote(each)}" for each in settings)
 
 
-def _advice(
-    sources: Sequence[Source], options: ReadOptions, best: Proposal, doubts: Sequence[str], refusal: InputError
-) -> str:
-    lenient = options.model_copy(update={"missing_annotations": "keep", "annotators": "first"})
-    own = (replace(each, notes=Notes()) for each in sources if each.file_name != best.paths.get("texts_file"))
-    documents = (document for source in own for document in read_mapped(options.mapping, source, lenient))
-    try:
-        mentions = islice((mention for document in documents for mention in document.mentions or ()), _SHOWN)
-        shown = [f"  {quote(mention.label)}  {quote(mention.text)}" for mention in mentions]
-    except InputError as error:
-        shown = [f"  {error}"]
+def _advice(read: _Read, options: ReadOptions, best: Proposal, doubts: Sequence[str], refusal: InputError) -> str:
+    """It ends in settings only if the files have been read with them."""
     lines = [str(refusal).partition(" Give a `mapping`")[0], "A mapping may read it, but:"]
     lines += [f"  {doubt}" for doubt in doubts[:_SHOWN]]
-    return "\n".join([*lines, "The likeliest reads:", *shown, f"If that is right, add: {_settings(best)}"])
+    remedies: dict[str, str] = {}
+    while True:
+        try:
+            documents = read(options.model_copy(update=remedies))
+            break
+        except InputError as error:
+            lines.append(f"  {str(error).splitlines()[0]}")
+            if not (key := next((key for key in _REMEDIES if f"`{key}`" in str(error) and key not in remedies), None)):
+                return "\n".join([*lines, "Mend that, or give a `mapping`."])
+            remedies[key] = _REMEDIES[key]
+    mentions = islice((mention for document in documents for mention in document.mentions or ()), _SHOWN)
+    shown = [f"  {quote(mention.label)}  {quote(mention.text)}" for mention in mentions]
+    settings = " ".join([_settings(best), *(f"--set {key}={value}" for key, value in remedies.items())])
+    return "\n".join([*lines, "The likeliest reads:", *shown, f"If that is right, add: {settings}"])

@@ -29,8 +29,10 @@ class Proposal:
     doubts: list[str]
     counting: str | None = None
     share: float = 1  # of the mentions that fit
-    mentions: int = 0
+    spans: Sequence[tuple[Span, ...]] = ()
+    texts: Sequence[str] = ()  # of the first few mentions
     counts_words: bool = False
+    is_vouched_for: bool = True  # by quotations, or by the names of its offsets' keys
     oddity: tuple[int, float] = (0, 0)  # of its keys, and of its mentions
     unread: Sequence[str] = ()  # paths to what the mapping leaves out
 
@@ -108,8 +110,10 @@ def of_offsets(candidate: Candidate, in_xml: bool) -> Proposal | None:
         doubts=doubts,
         counting=candidate.counting,
         share=candidate.share,
-        mentions=len(items),
+        spans=candidate.spans,
+        texts=candidate.found[:ENOUGH],
         counts_words=candidate.counts_words,
+        is_vouched_for="quote" in paths or "spans" in paths or is_conventional(candidate.paths),
         oddity=(candidate.surprises, _oddity(candidate.found)),
         unread=unread,
     )

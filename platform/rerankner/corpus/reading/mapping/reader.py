@@ -20,7 +20,6 @@ from rerankner.corpus.reading.annotations import (
     Annotation,
     is_quoted_as,
     place_mentions,
-    quotations_fit,
     with_crlf_counted,
 )
 from rerankner.corpus.reading.facts import UNREADABLE, Link, details_of, is_name, linked
@@ -321,30 +320,24 @@ def _of_characters(paths: Paths, source: Source, texts: Sequence[_Text], options
     if paths.words:
         given = [(text, [*_in_characters(paths, source, text, annotations)]) for text, annotations in given]
         options = options.model_copy(update={"offsets": None})
+    if paths.words or paths.ends or paths.first:  # the mapping has settled them
+        options = options.model_copy(update={"bounds": None, "votes": None})
     counted = iter(with_crlf_counted(source, given, options))
     for text in texts:
         copies = []
         for answer, annotations in zip(text.answers, counted, strict=False):
-            if options.offsets not in COUNTINGS:
-                annotations = _with_quoted_ends(paths, text, annotations)
+            if paths.ends == "inclusive" and options.offsets not in COUNTINGS:
+                annotations = [_with_quoted_end(text.content, each) for each in annotations]
             mentions = place_mentions(source, text.content, annotations, options)
             document = Document(text=text.content, id=text.id, mentions=mentions, _origin=source.place(text.where))
             copies.append(linked(source, document, answer.ids, answer.links))
         yield review.merged(copies, options, source.notes, source.name)
 
 
-def _with_quoted_ends(paths: Paths, text: _Text, annotations: Sequence[Annotation]) -> Sequence[Annotation]:
-    """Converters to a format often get its ends wrong, and the quoted texts show it."""
-
-    def moved(annotation: Annotation, by: int) -> Annotation:
-        return annotation._replace(spans=[(start, end + by) for start, end in annotation.spans])
-
-    if paths.ends == "inclusive":
-        return [moved(a, -1) if text.content[a.spans[0][0] : a.spans[0][1] - 1] == a.quoted else a for a in annotations]
-    if paths.ends is None and all(each.quoted for each in annotations):
-        longer = [moved(each, 1) for each in annotations]
-        return longer if quotations_fit(text.content, longer) else annotations
-    return annotations
+def _with_quoted_end(text: str, annotation: Annotation) -> Annotation:
+    """Converters to a format with inclusive ends often write exclusive ones, and the quoted text shows it."""
+    shorter = [(start, end - 1) for start, end in annotation.spans]
+    return annotation._replace(spans=shorter) if text[slice(*shorter[0])] == annotation.quoted else annotation
 
 
 def _in_characters(paths: Paths, source: Source, text: str, annotations: Iterable[Annotation]) -> Iterator[Annotation]:
