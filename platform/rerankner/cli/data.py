@@ -16,6 +16,7 @@ from rerankner.corpus.reading.options import ReadSettings
 from rerankner.corpus.reading.overwrites import refuse_folder_in_input, refuse_overwrite, refuse_texts_file
 from rerankner.corpus.reading.read import Corpus, read_corpus
 from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.text.reach import as_learnt, unreachable_share
 from rerankner.corpus.vocabulary import read_vocabulary
 from rerankner.corpus.writing import write_corpus
 
@@ -42,17 +43,23 @@ def check(
     each = {path: statistics(documents) for path, documents in splits.items()}
     together = [document for documents in splits.values() for document in documents]
     total = statistics(together) if len(each) > 1 else each[paths[0]]
+    segmenter = as_learnt(splits[paths[0]])
+    unreachable = {path: unreachable_share(documents, segmenter) for path, documents in splits.items()}
+    overall = sum(unreachable[path] * each[path].mentions for path in each) / (total.mentions or 1)
     unknown = None
     if vocabulary is not None:
         unknown = unknown_concepts(together, ConceptIds(name.id for name in read_vocabulary(vocabulary, notes)), notes)
     formats = ", ".join(dict.fromkeys(corpus.format for corpus in corpora.values()))
     if as_json:
-        by_path = {path: {"format": corpora[path].format, **asdict(counts)} for path, counts in each.items()}
+        by_path = {
+            path: {"format": corpora[path].format, **asdict(counts), "unreachable": unreachable[path]}
+            for path, counts in each.items()
+        }
         report = {"format": formats, **asdict(total), "warnings": notes.warnings(), "paths": by_path}
-        report |= {"unknown_concepts": unknown}
+        report |= {"unknown_concepts": unknown, "unreachable": overall}
         print_json(report | {"detected": [*notes.detected], "examples": examples(splits[paths[0]])})
     else:
-        print_statistics(formats, each | ({"all": total} if len(each) > 1 else {}))
+        print_statistics(formats, each | ({"all": total} if len(each) > 1 else {}), unreachable | {"all": overall})
         print_reading(splits[paths[0]], notes)
         warn(notes)
 

@@ -158,10 +158,11 @@ def print_reading(documents: Sequence[Document], notes: Notes) -> None:
         print(visible(f"  {example['label']:<{width}}  {example['text']}"))
 
 
-def print_statistics(format: str, splits: Mapping[str, Statistics]) -> None:
+def print_statistics(format: str, splits: Mapping[str, Statistics], unreachable: Mapping[str, float]) -> None:
     table = _table(f"format: {format}", *_figures(*map(_one_line, splits), overflow="fold"))
     for kind in ("documents", "sentences", "mentions", "overlapping", "discontinuous"):
         table.add_row(kind, *(str(getattr(counts, kind)) for counts in splits.values()))
+    table.add_row("out of reach in raw text", *(f"{unreachable[name]:.1%}" for name in splits))
     table.add_row("words a sentence", *(f"{counts.sentence_length:.2f}" for counts in splits.values()))
     table.add_row("words a mention", *(f"{counts.mention_length:.2f}" for counts in splits.values()), end_section=True)
     for label in list(splits.values())[-1].labels:

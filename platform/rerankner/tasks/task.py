@@ -149,8 +149,8 @@ class Task(Protocol):
     def swapper(self, examples: Sequence[Example]) -> Swap | None:
         """What exchanges mentions among these examples, if the task's can be exchanged."""
 
-    def coordinator(self, examples: Sequence[Example]) -> Swap | None:
-        """What puts coordinations such as "hip and knee pain" in place of mentions, if these examples have some."""
+    def augmenter(self, examples: Sequence[Example]) -> Swap | None:
+        """What makes up the things that these examples have too few of: lists, and "hip and knee pain"."""
 
     def reward(self, example: Example, symbols: Symbols) -> float:
         """How good a candidate is, from 0 to 1. Exactly 1 for an equivalent of the gold."""

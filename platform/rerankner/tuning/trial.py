@@ -39,7 +39,7 @@ class Trial(Inputs[Fitted]):
         examples = self.train.read()
         objective = self._objective(model.task, examples)
         swap = (
-            model.task.coordinator(examples) if model.network.scorer and not isinstance(self.candidates, Part) else None
+            model.task.augmenter(examples) if model.network.scorer and not isinstance(self.candidates, Part) else None
         )
         # One order of batches for every arm, so that they differ by their loss; not the base's own order.
         trainer = Trainer(model.network, examples, objective, self.recipe, -1 - self.seed, self.passes, swap=swap)

@@ -26,7 +26,7 @@ def words(document, keep_whole=()):
 def test_raw_text_becomes_sentences_of_words():
     document = Document(text="Dr. Ng gave 5mg of IL-2. Cafe\u0301 👩‍⚕️ 头痛")
     assert words(document) == [
-        ["Dr", ".", "Ng", "gave", "5mg", "of", "IL", "-", "2", "."],
+        ["Dr", ".", "Ng", "gave", "5", "mg", "of", "IL", "-", "2", "."],
         ["Cafe\u0301", "👩‍⚕️", "头", "痛"],
     ]
 
@@ -55,11 +55,11 @@ def test_a_corpus_keeps_its_own_segmentation():
 
 
 def test_training_never_cuts_a_mention_and_scoring_never_looks_at_one():
-    text = "Took 20mg. Pain came. Then none."
+    text = "Took 20xy. Pain came. Then none."
     gold = (mention_in(text, [(5, 7)], "Number"), mention_in(text, [(7, 9), (11, 15)], "Odd"))
     document = Document(text=text, mentions=gold)
-    assert words(document, gold) == [["Took", "20", "mg", ".", "Pain", "came", "."], ["Then", "none", "."]]
-    assert words(document) == [["Took", "20mg", "."], ["Pain", "came", "."], ["Then", "none", "."]]
+    assert words(document, gold) == [["Took", "20", "xy", ".", "Pain", "came", "."], ["Then", "none", "."]]
+    assert words(document) == [["Took", "20xy", "."], ["Pain", "came", "."], ["Then", "none", "."]]
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_windows_give_each_mention_of_a_long_sentence_once(length, data):
 
 
 def test_what_cannot_be_expressed_is_counted():
-    text = "Took 20mg daily"
+    text = "Took 20xy daily"
     spans = {"A": (5, 7), "B": (10, 15)}
     document = Document(id="d", text=text, mentions=tuple(mention_in(text, [s], label) for label, s in spans.items()))
     assert NerTask(["A", "B"]).coverage([document], training=True).out_of_reach == []

@@ -12,19 +12,25 @@ from itertools import chain, pairwise
 import regex
 
 from rerankner.corpus.document import Span
+from rerankner.corpus.text.tidying import LINE_END, PADDING, unescaped
 
 # Soft hyphens, zero-width spaces, direction marks and the like. The two joiners are spelling in Persian and in emoji.
 _INVISIBLE = r"[[\p{Cf}&&\p{Default_Ignorable_Code_Point}]--[\u200c\u200d]]"
-_LETTER = r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
+LETTER = r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
 # Scripts in which a name may end at any syllable, though they have spaces between words or phrases.
-_SYLLABIC = r"[\p{Hangul}\p{Khmer}\p{Lao}\p{Myanmar}\p{Tibetan}]"
-SPELT = rf"[{_LETTER}--{_SYLLABIC}]"
+SYLLABIC = r"[\p{Hangul}\p{Khmer}\p{Lao}\p{Myanmar}\p{Tibetan}]"
+SPELT = rf"[{LETTER}--{SYLLABIC}]"
 # In a script with no letter case, such as Khmer, a zero-width space is what parts words.
-_BRIDGE = r"(?:(?<=[\p{Cased}\d]\p{M}*)\p{Cf}+(?=[\p{Cased}\d])|\xad(?:[ \t]*\r?\n[ \t]*)?)"
-# A run of letters and digits, or else one visible character. Scripts that are written without spaces
-# go a character at a time.
-_WORD = regex.compile(rf"{_LETTER}+(?:{_BRIDGE}{_LETTER}+)*|(?![\s\x1c-\x1f\u200c\u200d]|{_INVISIBLE})\X", regex.V1)
-_UNREAD = regex.compile(rf"\xad\s*|{_INVISIBLE}|(?<=[\p{{Cased}}\d])[\u200c\u200d]", regex.V1)
+_BRIDGE = rf"(?:(?<=[\p{{Cased}}\d]\p{{M}}*)\p{{Cf}}+(?=[\p{{Cased}}\d])|\xad+(?:{LINE_END})?)"
+_UNIT = r"(?:g|(?i:[mnkuµμ]g|mcg|[mdµμ]l|cc|[mc]m|[mµμ]mol|meq|iu|(?:unit|tab|tablet|cap|capsule|puff|drop)s?))"
+# A number before its unit, a run of letters and digits, or else one visible character. Scripts that are written
+# without spaces go a character at a time.
+_WORD = regex.compile(
+    rf"[0-9]++(?={_UNIT}\b)|{LETTER}+(?:{_BRIDGE}{LETTER}+)*|(?![\s\x1c-\x1f\u200c\u200d]|{_INVISIBLE})\X", regex.V1
+)
+_UNREAD = regex.compile(
+    rf"[-\u2010]{LINE_END}|\xad\s*|{PADDING}|{_INVISIBLE}|(?<=[\p{{Cased}}\d])[\u200c\u200d]", regex.V1
+)
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 
 # From a mark between the shapes of its neighbours, such as "A-0", to the sides on which it holds on: "<", ">" or "<>".
@@ -36,18 +42,20 @@ _EDGE = (0, 0)
 
 
 def pieces(text: str) -> Iterator[Span]:
-    """The smallest words that the text is ever cut into."""
+    """The smallest words that the text is cut into, unless a model has learnt to cut inside them."""
     return (match.span() for match in _WORD.finditer(text))
 
 
 def plain(word: str) -> str:
-    """Without what typesetting added: invisible characters, and ligatures such as the one for "fi"."""
-    return word if word.isascii() else _UNREAD.sub("", word).translate(_LIGATURES)
+    """As it was before it was typeset or escaped: with no invisible character, line break, ligature or reference."""
+    if word.isascii() and (word.isalnum() or len(word) == 1):
+        return word
+    return _UNREAD.sub("", unescaped(word)).translate(_LIGATURES)
 
 
 def learn_joins(sentences: Iterable[Sequence[str]]) -> dict[str, str]:
     seen: dict[str, Counter[str]] = defaultdict(Counter)
-    for text in map(" ".join, sentences):
+    for text in (" ".join(map(plain, words)) for words in sentences):
         for before, piece, after in _with_neighbours(text):
             if context := _context(text, before, piece, after):
                 seen[context].update(["all", *"<" * (0 < before[1] == piece[0]), *">" * (piece[1] == after[0])])

@@ -113,7 +113,7 @@ class Train(Stage[Fitted]):
         if parent:
             inherit(network, parent)
             del parent
-        swap = task.coordinator(examples) if self.rerank else None
+        swap = task.augmenter(examples) if self.rerank else None
         trainer = Trainer(network, examples, mle_objective, self.recipe, self.seed, team=team, swap=swap)
         policy = Policy.unfitted(examples, len(task.labels), rerank=self.rerank, consensus=self.consensus)
         try:

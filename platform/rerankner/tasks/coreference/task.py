@@ -77,7 +77,7 @@ class CorefTask:
     def swapper(self, examples: Sequence[Example]) -> None:
         """Another name or pronoun would change what refers to what."""
 
-    def coordinator(self, examples: Sequence[Example]) -> None:
+    def augmenter(self, examples: Sequence[Example]) -> None:
         """Its mentions have no gaps."""
 
     def reward(self, example: Example, symbols: Symbols) -> float:

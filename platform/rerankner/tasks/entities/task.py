@@ -18,12 +18,13 @@ from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.terms import Terms
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.corpus.text.words import learn_joins
-from rerankner.network.grammar import Entity, Example, Neighbours, Symbols, first_pointer, to_entities, to_symbols
+from rerankner.network.grammar import Entity, Example, Neighbours, Swap, Symbols, first_pointer, to_entities, to_symbols
 from rerankner.network.pairs import FactSchema, Kind
 from rerankner.network.search import Output
 from rerankner.scoring.entities import Counts, count, entity_scores
 from rerankner.tasks.entities.facts import learn_schema, marker
 from rerankner.tasks.entities.grammar import EntityGrammar
+from rerankner.tasks.entities.lists import Lister
 from rerankner.tasks.entities.swapping import Coordinator, MentionSwapper
 from rerankner.tasks.entities.windows import WIDEST, Window, gold_in, windows, with_neighbours
 from rerankner.tasks.task import WORDS_AT_ONCE, Answering, Coverage, Judge, Search, Sentence, Verdict, answer_all
@@ -52,7 +53,7 @@ class NerTask:
     @classmethod
     def learn(cls, documents: Sequence[Document], segmenter: Segmenter | None = None, context: int = 0) -> Self:
         labels = sorted({mention.label for document in documents for mention in document.mentions or ()})
-        examples = (task := cls(labels, segmenter=segmenter or Segmenter())).examples(documents)
+        examples = (task := cls(labels, segmenter=(segmenter or Segmenter()).fitted(documents))).examples(documents)
         needed = [(len(e.target) - _SPARE_STEPS) / len(e.words) for e in examples]
         gaps = any(each.has_gaps for e in examples for each in e.grammar.entities(e.target))
         return replace(task, steps_a_word=max([_MIN_STEPS_A_WORD, *map(math.ceil, needed)]), gaps=gaps, context=context)
@@ -100,6 +101,12 @@ class NerTask:
     def coordinator(self, examples: Sequence[Example]) -> Coordinator | None:
         found = Coordinator(examples, len(self.labels), self.grammar) if self.gaps else None
         return found if found and found.ways else None
+
+    def augmenter(self, examples: Sequence[Example]) -> Swap:
+        listed, coordinated = Lister(examples, len(self.labels), self.grammar), self.coordinator(examples)
+        return lambda example, share, rng: (
+            listed(example, rng) or (coordinated(example, share, rng) if coordinated else example)
+        )
 
     def reward(self, example: Example, symbols: Symbols) -> float:
         gold, predicted = (to_entities(s, len(self.labels)) for s in (example.target, symbols))

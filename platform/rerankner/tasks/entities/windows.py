@@ -8,6 +8,7 @@ from itertools import chain, dropwhile, islice
 
 from rerankner.corpus.document import Document, Mention, Span, word_indices
 from rerankner.corpus.text.segmentation import Segmenter, marker_end
+from rerankner.corpus.text.tidying import unescaped
 
 WIDEST = 256  # words
 _RUN_ON, _USUAL_SENTENCE = 128, 32
@@ -35,8 +36,9 @@ def windows(
     width = width if is_raw else WIDEST
     size, whole = (width, min(2 * width, WIDEST)) if width else (_USUAL_SENTENCE, _RUN_ON)
     stride, lead = size * 5 // 8, size // 16
+    text = unescaped(document.text)
     for sentence in segmenter.sentences(document, keep_whole):
-        rest = _without_marker(document.text, sentence, starts) if is_raw else sentence
+        rest = _without_marker(text, sentence, starts) if is_raw else sentence
         words, first = list(islice(rest, whole + 1)), 0
         while len(words) > (size if first else whole):
             yield Window(words[:size], range(first, lead + stride))
