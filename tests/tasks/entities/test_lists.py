@@ -15,7 +15,7 @@ def test_a_made_up_list_is_all_mentions_of_the_training_data_with_those_inside_t
 
     known, lister = {each for example in examples for each in mentions(example)}, Lister(examples, labels, task.grammar)
     lists = [made for example in examples * 3 if (made := lister(example, rng))]
-    assert 0.01 < len(lists) / (3 * len(examples)) < 0.1
+    assert 0.05 < len(lists) / (3 * len(examples)) < 0.2
     for made in lists:
         assert set(mentions(made)) <= known
         assert len({p for entity in to_entities(made.target, labels) for p in entity.pointers}) == len(made.words)

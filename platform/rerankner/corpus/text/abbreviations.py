@@ -7,12 +7,13 @@ import regex
 
 from rerankner.corpus.document import Document
 
-CLINICAL = frozenset(["abd", "approx", "bilat", "staph", "strep", "susp", "vit"])
+_CLINICAL = frozenset(["abd", "approx", "bilat", "staph", "strep", "susp", "vit"])
 
 _WORD = r"\b\p{L}{1,6}"
 _BEFORE_STOP = regex.compile(rf"(?P<word>{_WORD})\.\s*", regex.REVERSE)
 _IN_MENTION = regex.compile(rf"(?P<word>{_WORD})\.\s+(?=(?P<next>\w+))")
 _USE = regex.compile(rf"({_WORD})\b(\.?)")
+_SHORT = regex.compile(r"\p{L}\p{Ll}{0,3}")
 _LOWER_CASE = regex.compile(r"\p{Ll}+(?![\w-])")
 _CAPITAL = regex.compile(r"\W*\p{Lu}\p{Ll}*\b")
 _LEAST_TEXTS, _LEAST_SHARE = 2, 0.75
@@ -40,5 +41,6 @@ def is_abbreviation(text: str, start: int, end: int, known: Container[str]) -> b
     """
     if not (found := _BEFORE_STOP.match(text, start, end)):
         return False
-    word = found["word"].lower()
-    return word in known or word in CLINICAL or bool(_LOWER_CASE.match(text, end) and _CAPITAL.match(text, start))
+    if (word := found["word"]).lower() in known or word.lower() in _CLINICAL:
+        return True
+    return bool(_SHORT.fullmatch(word) and _LOWER_CASE.match(text, end) and _CAPITAL.match(text, start))

@@ -35,9 +35,12 @@ def learn_inner_cuts(documents: Sequence[Document]) -> tuple[str, ...]:
     mentions = sum(len(document.mentions or ()) for document in documents)
     for document in documents:
         text, spans = document.text, [span for mention in document.mentions or () for span in mention.spans]
+        covered = bytearray(len(text))
+        for start, end in spans:
+            covered[start:end] = b"\1" * (end - start)
         for start, end in spans:
             pairs.update(filter(None, (_pair(text, start), _pair(text, end))))
-            for affix in _affixes(text, (start, end), spans):
+            for affix in _affixes(text, (start, end), covered):
                 stems[affix].add(text[start:end].lower())
     enough = max(_LEAST_COUNT, _LEAST_SHARE * mentions)
     cuts = {pair for pair, count in pairs.items() if count >= enough and pair not in _SPELLING}
@@ -80,8 +83,8 @@ def _kind(character: str) -> str:
     return [*_KINDS][found.lastindex - 1] if found and found.lastindex else ""
 
 
-def _affixes(text: str, span: Span, spans: Sequence[Span]) -> Iterator[str]:
-    """The rest of the words at its ends. One with a capital may be a name."""
+def _affixes(text: str, span: Span, covered: bytearray) -> Iterator[str]:
+    """The rest of the words at its ends. One that has a capital, or is `covered` by a mention, may be a name."""
     start, end = span
     rests = []
     if _pair(text, end) in _SPELLING and (word := _WORD.match(text, end, end + _LONGEST_AFFIX + 1)):
@@ -93,7 +96,7 @@ def _affixes(text: str, span: Span, spans: Sequence[Span]) -> Iterator[str]:
     for form, first, last in rests:
         rest = text[first:last]
         is_affix = len(rest) <= _LONGEST_AFFIX and rest == rest.lower() and not any(map(str.isdigit, rest))
-        if is_affix and not any(start < last and first < end for start, end in spans):
+        if is_affix and not any(covered[first:last]):
             yield form.format(rest)
 
 
