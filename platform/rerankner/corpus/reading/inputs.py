@@ -343,7 +343,7 @@ def _annotations_in(record: Record, options: _Options, notes: Notes) -> Iterable
     """Ours, or those of any tool that has a record for each text."""
     source, annotated = Source("the record", jsonl.to_json(record), notes), _annotated(options)
     if isinstance(record.get("mentions"), list):
-        return jsonl.read(source, annotated)
+        return read_source(source, annotated.model_copy(update={"format": jsonl.DOCUMENTS.name}))
     return () if detect(source, annotated) in (None, jsonl.DOCUMENTS) else read_source(source, annotated)
 
 

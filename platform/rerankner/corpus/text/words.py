@@ -48,7 +48,7 @@ def pieces(text: str) -> Iterator[Span]:
 
 def plain(word: str) -> str:
     """As it was before it was typeset or escaped: with no invisible character, line break, ligature or reference."""
-    if word.isascii() and (word.isalnum() or len(word) == 1):
+    if word.isascii() and word.isprintable() and "&" not in word and "\\" not in word:
         return word
     return _UNREAD.sub("", unescaped(word)).translate(_LIGATURES)
 
