@@ -7,8 +7,8 @@ from rerankner._progress import show_progress
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job_file import read_job
+from rerankner.pipeline.arms import prepare_stage
 from rerankner.pipeline.checking import CheckedJob, check, read_files
-from rerankner.pipeline.job import prepare_stage
 
 
 @contextmanager

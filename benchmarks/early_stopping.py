@@ -8,7 +8,7 @@ import sys
 from checked import prepared_job
 
 import rerankner
-from rerankner.pipeline.job import train_stage
+from rerankner.pipeline.arms import train_stage
 from rerankner.pipeline.stages.train import train_side_by_side
 
 

@@ -16,9 +16,9 @@ from rerankner.model.predictor import remembered
 from rerankner.model.trained import TrainedModel
 from rerankner.network.grammar import Example
 from rerankner.network.search import Output, beam_search
+from rerankner.pipeline.arms import train_stage
 from rerankner.pipeline.checking import CheckedJob
 from rerankner.pipeline.gathering import gather
-from rerankner.pipeline.job import train_stage
 from rerankner.pipeline.stages.train import train_side_by_side
 from rerankner.reports.gathering import studies
 from rerankner.rerank.fitting import fit_policy
@@ -55,7 +55,7 @@ def combiner(checked: CheckedJob, count: int) -> None:
     of_base(task.examples([*splits.dev, *splits.test]))
     tallies = []
     for name, fitted_on in (("dev", splits.dev), ("dev and the folds", [*splits.dev, *sampled])):
-        policy = fit_policy(task, fitted_on, search, base.policy).policy
+        policy = fit_policy(task, fitted_on, [search] * len(fitted_on), base.policy).policy
         predicted = list(task.predict(splits.test, of_base, policy))
         tallies.append(task.tallies(splits.test, predicted))
         print(f"A combiner fitted on {name}: test F1 {100 * task.scores(splits.test, predicted)['f1']:.1f}")

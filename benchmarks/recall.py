@@ -47,7 +47,7 @@ class Corpus:
 
     def reached(self, dev: list, rest: list, recalls: Sequence[float]) -> Iterator[tuple[float, dict]]:
         """For each recall that is accepted, the scores on the rest."""
-        fitted = fit_policy(self.model.task, dev, self.search, self.model.policy)
+        fitted = fit_policy(self.model.task, dev, [self.search] * len(dev), self.model.policy)
         policy = replace(fitted.policy, recalls=fitted.recalls())
         for recall in recalls:
             with suppress(InputError):

@@ -19,7 +19,7 @@ from peers.peer import Peer, Result
 
 import rerankner
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.pipeline.job import prepare_stage, train_stage
+from rerankner.pipeline.arms import prepare_stage, train_stage
 from rerankner.reports.gathering import studies
 from rerankner.scoring.significance import resampled_totals
 from rerankner.tasks.entities.task import NerTask

@@ -28,7 +28,7 @@ def main(model: str, job: str) -> None:
         list(task.predict(documents, search, policy))
     sentences = [each for document in splits.test for passage in task.passages(document, search) for each in passage]
     for certainty in (policy.combiner.certainty, math.inf):
-        fitted = fit_policy(task, splits.dev, search, policy.trusting(certainty)).policy
+        fitted = fit_policy(task, splits.dev, [search] * len(splits.dev), policy.trusting(certainty)).policy
         scores = task.scores(splits.test, [*task.predict(splits.test, search, fitted)])
         searched = fmean(sentence.output.certainty < certainty for sentence in sentences)
         f1 = ", ".join(f"{name} {100 * scores[name]:.2f}" for name in ("f1", "discontinuous_f1") if name in scores)

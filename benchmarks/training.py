@@ -17,7 +17,7 @@ from ratios import seconds
 
 from rerankner.network.modules import kernels
 from rerankner.network.modules.backbone import load_backbone
-from rerankner.pipeline.job import train_stage
+from rerankner.pipeline.arms import train_stage
 from rerankner.training.loop import Trainer
 from rerankner.training.losses import mle_objective
 
@@ -37,7 +37,9 @@ def main(job: str, precisions: Sequence[str], sentences: int, epochs: int) -> No
     with prepared_job(job, {"data.max_train": sentences}) as checked:
         base, examples = train_stage(checked, 0), checked.splits.train
     for precision in precisions:
-        network = replace(base, precision=precision).network_on(*load_backbone(base.backbone), examples)
+        network = replace(base, precision=precision).network_on(
+            *load_backbone(base.backbone), checked.splits.task, examples
+        )
         trainer = Trainer(network, examples, mle_objective, replace(base.recipe, epochs=epochs), seed=0)
         weights = sum(each.numel() for each in network.bert.layers.parameters())
         operations = 6 * weights * sum(network.subwords.lengths(examples))

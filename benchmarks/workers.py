@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from checked import prepared_job
 
 from rerankner.backends.threads import threads
-from rerankner.pipeline.job import train_stage
+from rerankner.pipeline.arms import train_stage
 
 
 class Clock:

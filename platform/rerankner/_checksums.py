@@ -45,3 +45,8 @@ def first_damaged(folder: Path, needed: str) -> str | None:
         return LIST
     there = {name.as_posix() for name in visible_files(folder)}
     return next((name for name in listed if name not in there or checksum_of(folder / name) != listed[name]), None)
+
+
+def draw(key: object) -> float:
+    """A number from 0 to 1 that looks random and depends on the key alone."""
+    return int.from_bytes(hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).digest()[:6]) / 2**48

@@ -5,11 +5,12 @@ import pytest
 
 from rerankner.corpus.document import Document, mention_in
 from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.text.names import words_of
 from rerankner.corpus.vocabulary import Name
 from rerankner.facts.concepts.alignment import learn_vectors
 from rerankner.facts.concepts.index import Names
 from rerankner.facts.concepts.learned import LearnedName, learn_names, linked_labels, still_meant
-from rerankner.facts.concepts.phrases import abbreviations, expanded, words_of
+from rerankner.facts.concepts.phrases import abbreviations, expanded
 from rerankner.facts.concepts.store import load_linker, write_concepts
 from rerankner.facts.concepts.vectors import unit
 from rerankner.facts.evidence import Evidence

@@ -15,6 +15,7 @@ from rerankner._errors import InputError
 from rerankner.config.job import Job
 from rerankner.corpus.document import Document, Relation, mention_in
 from rerankner.corpus.reading.source import Notes
+from rerankner.network.grammar import Entity
 from rerankner.network.onnx.export import export_graphs
 from rerankner.network.onnx.network import Session
 from rerankner.network.onnx.weights import with_weights
@@ -136,9 +137,8 @@ def network(make_network, task):
 def test_the_loss_leaves_out_unknown_relations_and_counts_made_up_mentions(network, task, notes):
     def loss(document, made_up=False):
         examples = task.examples([document])
-        grids = torch.full((sum(len(each.words) for each in examples), 2, 2), -5.0)
-        grids[0, 0, 0] = 5 if made_up else -5
-        return fact_loss(network.facts, network.word_states(network.start(examples)).clone(), grids, examples).item()
+        unmarked = [[Entity((network.first_pointer,), 1)] * (made_up and each is examples[0]) for each in examples]
+        return fact_loss(network.facts, network.word_states(network.start(examples)).clone(), examples, unmarked).item()
 
     known, unknown = notes["train"][0], replace(notes["train"][0], relations=None)
     assert loss(unknown) < loss(replace(known, relations=())) < loss(known)

@@ -34,7 +34,9 @@ def test_an_overconfident_head_is_calibrated_out_of_fold():
     are_true = rng.random(1500) < 1 / (1 + np.exp(1 - logits / 4))
     gold = [Document(text=TEXT, mentions=MENTIONS, relations=RELATED * bool(each)) for each in are_true]
     evidence = [Evidence({"relation": [Pair(0, 1, channel, logit)]}) for logit in logits]
-    rules, answers = fit_rules([RelationFinder()], gold, [replace(each, relations=None) for each in gold], evidence)
+    rules, answers = fit_rules(
+        [[RelationFinder()]] * len(gold), gold, [replace(each, relations=None) for each in gold], evidence
+    )
     assert (rules["relations"].weights["head"], rules["relations"].weights["bias"]) == pytest.approx(
         (0.25, -1), abs=0.1
     )

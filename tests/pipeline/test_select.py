@@ -5,7 +5,7 @@ from rerankner.pipeline.stages.select import Arm, selected
 
 def arms(dev, gains=(None, None, None)):
     each = zip(("base", "control", "calibrated"), dev, gains, strict=True)
-    return {name: Arm({"f1": f1}, (0, 1), "sum", {}, gain) for name, f1, gain in each}
+    return {name: Arm({"f1": f1}, "sum", (0, 1), {}, gain) for name, f1, gain in each}
 
 
 @pytest.mark.parametrize(("dev", "expected"), [((1, 1, 1), "base"), ((1, 2, 2), "control"), ((2, 1, 3), "calibrated")])

@@ -78,7 +78,9 @@ def test_readings_are_whole_answers_with_the_networks_probabilities():
 
 
 def fitted(dev, hypotheses, **like):
-    return fit_policy(NerTask(["A"]), dev, lambda examples: [Output(hypotheses)] * len(examples), Policy(**like))
+    return fit_policy(
+        NerTask(["A"]), dev, [lambda examples: [Output(hypotheses)] * len(examples)] * len(dev), Policy(**like)
+    )
 
 
 @pytest.mark.parametrize(("gold", "name"), [([(0, 3)], "sum"), ([(0, 3), (4, 8), (9, 13)], "mean")])

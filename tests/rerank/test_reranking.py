@@ -34,7 +34,7 @@ def reranking(*overlaps, gap_threshold=None, threshold=0.4, **more):
 
 
 def fitted(task, dev, scored):
-    found = fit_policy(task, dev, lambda examples: [scored] * len(examples), reranking())
+    found = fit_policy(task, dev, [lambda examples: [scored] * len(examples)] * len(dev), reranking())
     return found.policy, found.answers
 
 
@@ -147,7 +147,9 @@ def test_a_sentence_that_the_scorer_is_sure_of_has_one_answer_whether_it_was_sea
 @pytest.mark.parametrize(("gold", "certainty"), [((0, 3), 0.5), ((4, 8), 4)])
 def test_the_beam_is_left_out_only_where_dev_shows_that_it_adds_nothing(gold, certainty):
     scored = beam({HIP: 2, KNEE: -6}, (0.9, KNEE), (0.1,))._replace(certainty=2.6)
-    found = fit_fastest_policy(TASK, [annotated(gold)] * 50, lambda examples: [scored] * len(examples), reranking())
+    found = fit_fastest_policy(
+        TASK, [annotated(gold)] * 50, [lambda examples: [scored] * len(examples)] * 50, reranking()
+    )
     assert (found.policy.pruning.certainty, found.scores["f1"]) == (certainty, 1)
 
 
@@ -160,5 +162,5 @@ def test_nor_where_it_finds_mentions_with_gaps_however_few_they_are():
     def search(examples):
         return [rare if "ache" in example.words else usual for example in examples]
 
-    found = fit_fastest_policy(TASK, [annotated((0, 3))] * 400 + [gapped], search, reranking())
+    found = fit_fastest_policy(TASK, [annotated((0, 3))] * 400 + [gapped], [search] * 401, reranking())
     assert (found.policy.pruning.certainty, found.scores["discontinuous_f1"]) == (2, 1)

@@ -57,7 +57,7 @@ def test_passes_see_every_example_in_turn_under_one_schedule(make_network, sampl
         rates.append(trainer.optimizer.param_groups[0]["lr"] / RECIPE.learning_rate)
         return mle_objective(network, batch)
 
-    trainer = Trainer(make_network(labels=task.labels), examples, objective, replace(RECIPE, epochs=1), 0, passes=2)
+    trainer = Trainer(make_network(labels=task.labels), examples, objective, replace(RECIPE, epochs=1, passes=2), 0)
     list(trainer.epoch(1))
     assert sorted(seen[:8]) == sorted(seen[8:]) == sorted(example.id for example in examples)
     assert rates == pytest.approx([1, 0.75, 0.5, 0.25])

@@ -37,9 +37,12 @@ _VARIABLES = (
 
 
 def init(
-    train: Annotated[str, typer.Argument(help="The training data: a file, a folder, a glob, or ARCHIVE[::FOLDER].")],
-    dev: Annotated[str | None, typer.Option(help="Otherwise a tenth of the training data is held out.")] = None,
+    train: Annotated[
+        str | None, typer.Argument(help="The training data: a file, a folder, a glob, or ARCHIVE[::FOLDER].")
+    ] = None,
+    dev: Annotated[str | None, typer.Option(help="Otherwise some of the training data is held out.")] = None,
     test: Annotated[str | None, typer.Option(help="Scored once, after everything has been chosen.")] = None,
+    raw: Annotated[str | None, typer.Option(help="Text without annotations, for a student to learn from.")] = None,
     output: Annotated[Path, typer.Option(help="The job file to write. Its stem names the model.")] = Path("job.yaml"),
     vocabulary: options.Vocabulary = None,
     format: options.Format = None,
@@ -49,7 +52,10 @@ def init(
     from rerankner.pipeline.new_job import write_new_job  # it imports torch, to look for a GPU
 
     notes = Notes()
-    locations = {split: given for split, given in (("train", train), ("dev", dev), ("test", test)) if given is not None}
+    if train is None and not (raw and vocabulary):
+        raise typer.BadParameter("Give the training data, or else both --raw and --vocabulary.")
+    given = {"train": train, "dev": dev, "test": test, "raw": raw}
+    locations = {split: location for split, location in given.items() if location is not None}
     print_reading(write_new_job(locations, options.reading_keys(format, settings), vocabulary, output, notes), notes)
     warn(notes)
     print(f"Wrote {output}. Train with: rerankner run {shlex.quote(str(output))}")
@@ -107,11 +113,13 @@ def submit(
     from rerankner.backends.ray.jobs import JobServer, Outcome
     from rerankner.config.job_file import read_job, read_jobs
     from rerankner.pipeline import submission
+    from rerankner.pipeline.retraining import for_retraining
 
     overrides, variables = options.parse_assignments(settings), submission.variables(workspace)
     if retrain and len(jobs) > 1:
         raise typer.BadParameter("--retrain takes one job.")
     found = [read_job(jobs[0], overrides)] if retrain else [job for name in jobs for job in read_jobs(name, overrides)]
+    found = [*map(for_retraining, found)] if retrain else found
     with tempfile.TemporaryDirectory() as folder:
         submission.pack(found, Path(folder))
         server = JobServer(address)

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -62,6 +63,14 @@ def _hang_up(number: int, frame: object) -> None:
     signal.raise_signal(signal.SIGTERM)
 
 
+def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops an interruption that lands in a finaliser, and the command would run on."""
+    if isinstance(unraisable.exc_value, KeyboardInterrupt):
+        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGTERM)).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def _flush() -> None:
     """Left to the interpreter, a full disk would show as an ignored exception and a status of 120."""
     try:
@@ -91,6 +100,7 @@ def run_command(command: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a table may hold characters that the terminal's encoding lacks
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that runs are ended and Ray is stopped
+    sys.unraisablehook = _interrupt_again
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
         signal.signal(signal.SIGHUP, _hang_up)
     try:

@@ -47,17 +47,18 @@ def warn(notes: Notes) -> None:
 
 def print_job(job: JobResult, workspace: str | None) -> None:
     _out.print(f"\n{job.name}, seed {job.seed}", style="bold")
-    if job.dev is None:
+    if job.model is None:
         _print_plan(job)
         return
     if job.search:
         _print_search(job.search)
     splits = {split: trained_arms(scores) for split, scores in (("dev", job.dev), ("test", job.test)) if scores}
     table = _table("", *_figures(*(f"{split} {short}" for split in splits for short in _SCORES.values())))
-    for arm in splits["dev"]:
+    for arm in next(iter(splits.values()), ()):
         cells = [f"{100 * scores[arm][name]:.1f}" for scores in splits.values() for name in _SCORES]
         table.add_row(f"{arm} *" if arm == job.selected else arm, *cells, style="bold" if arm == job.selected else "")
-    _out.print(table)
+    if splits:
+        _out.print(table)
     _print_facts({split: scores[str(job.selected)] for split, scores in splits.items()})
     for line in _conclusions(job, splits, ["--workspace", workspace] if workspace else []):
         _out.print(line, soft_wrap=True)
@@ -92,13 +93,18 @@ def _print_plan(job: JobResult) -> None:
 
 def _conclusions(job: JobResult, splits: Mapping[str, Any], where: Sequence[str]) -> Iterator[str]:
     decoder, alias = (job.decoders or {}).get(job.selected or ""), f" ({job.alias})" if job.alias else ""
-    yield f"* Chosen on dev, decoded by {decoder}, and registered as {job.model}{alias}."
-    f1, (low, high) = splits["dev"][job.selected]["f1"], job.dev_f1_interval or (0, 1)
-    yield f"Dev F1 {100 * f1:.1f}, out of fold (95% interval {100 * low:.1f} to {100 * high:.1f})."
-    if job.dev_too_small:
-        yield job.dev_too_small
+    if job.dev_f1_interval:
+        f1, (low, high) = splits["dev"][job.selected]["f1"], job.dev_f1_interval
+        how = f"by cross-validation over {job.folds} folds" if job.folds else "out of fold"
+        yield f"* Chosen on dev, decoded by {decoder}, and registered as {job.model}{alias}."
+        yield f"Dev F1 {100 * f1:.1f}, {how} (95% interval {100 * low:.1f} to {100 * high:.1f})."
+    else:
+        yield f"The {job.selected} is registered as {job.model}{alias}, with no dev split to choose it by."
+    yield from filter(None, [job.dev_too_small, job.no_score])
+    if points := [f"{100 * each['f1']:.1f} from {each['documents']}" for each in job.learning_curve or ()]:
+        yield f"The base's F1 by its training documents: {', '.join(points)}."
     for arm, rival in {"base": "the base", "control": "the control, which had the same extra epochs"}.items():
-        if {"calibrated", arm} <= splits["dev"].keys():
+        if {"calibrated", arm} <= splits.get("dev", {}).keys():
             gains = (f"{100 * (s['calibrated']['f1'] - s[arm]['f1']):+z.1f} on {split}" for split, s in splits.items())
             yield f"Calibrated against {rival}: F1 {' and '.join(gains)}."
     if job.comparable is False:

@@ -30,6 +30,7 @@ from rerankner._settings import (
 from rerankner.config.presets import PRESETS, Recipe
 from rerankner.config.schedule import Schedule
 from rerankner.config.traits import TRAITS, Output
+from rerankner.config.yaml_files import SUFFIXES
 from rerankner.corpus.catalogue import CATALOGUE
 from rerankner.corpus.reading.options import ReadSettings
 
@@ -58,6 +59,11 @@ class Sources(ReadSettings):
     train: Paths | None = setting(None, "The training data: a location, or a list of them")
     dev: Paths | None = setting(None, "The data on which models are chosen. Without it, some training data is held out")
     test: Paths | None = setting(None, "The data on which the chosen models are scored, once")
+    weak: Paths | None = setting(
+        None, "Annotations that are incomplete or not trusted. They are trained on, and never used as dev or test"
+    )
+    raw: Paths | None = setting(None, "Text without annotations, in anything that `predict` reads")
+    raw_format: str | None = setting(None, "What `predict` takes as `--format`, such as `lines`, for `data.raw`")
     ids: Ids = Ids()
     corpus: Literal[*CATALOGUE] | None = setting(None, "A corpus from the catalogue, in place of your own files")  # type: ignore[valid-type]
     folder: str | None = setting(
@@ -72,8 +78,8 @@ class Sources(ReadSettings):
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
-        if not (self.train or self.corpus):
-            raise ValueError("either data.train or data.corpus is required")
+        if not (self.train or self.corpus or self.weak or self.raw):
+            raise ValueError("data.train or data.corpus is required, unless there is data.weak or data.raw")
         return self
 
 
@@ -82,6 +88,12 @@ class Data(Sources):
         None, "The dataset's name, and so the MLflow experiment's. Without it, `data.corpus` or the job's name"
     )
     max_train: Count | None = setting(None, "Train on a sample of this many sentences")
+    max_raw: Count = setting(500_000, "The most words of `data.raw` to learn from. Of more, a sample is taken")
+    folds: Annotated[int, Field(ge=0, le=MAX_FOLDS)] | None = setting(
+        None,
+        "Cross-validate with this many folds, and train the model on all of train and dev. Without it, 5 if there is "
+        "no `data.dev` and a held-out one would be too small. With 0, never",
+    )
     seed: Seed = setting(0, "The seed of `data.max_train`'s sample, which is the same for all of `seeds`")
     language: str = setting(
         "en", "The two- or three-letter code of the language by whose rules raw text is split into sentences"
@@ -89,6 +101,13 @@ class Data(Sources):
     sentence_per_line: bool = setting(
         False, "Whether each line of raw text is one sentence, in training and by default in prediction"
     )
+
+    @field_validator("folds")
+    @classmethod
+    def _leaves_some(cls, folds: int | None) -> int | None:
+        if folds == 1:
+            raise ValueError("it should be 2 or more, or else 0")
+        return folds
 
     @field_validator("language")
     @classmethod
@@ -100,7 +119,7 @@ class Data(Sources):
 
 class Model(Strict):
     preset: Literal[*PRESETS] = setting(  # type: ignore[valid-type]
-        "compact", "The network, its backbone and its training settings: `compact`, `base` or `paper`"
+        "compact", "The network, its backbone and its training settings: `fast`, `compact`, `base` or `paper`"
     )
     backbone: Annotated[str, Field(min_length=1)] | None = setting(
         None, "A pretrained model in place of the preset's: a name on huggingface.co, or a folder"
@@ -108,6 +127,7 @@ class Model(Strict):
     revision: str | None = setting(
         None, "A branch, tag or commit of the backbone. Without it, the one in the cache, or else `main`"
     )
+    layers: Count | None = setting(None, "Keep this many of the encoder's layers, from the first on")
     beams: PositiveInt = setting(5, "The beam's width on dev and test, and in prediction", le=MAX_BEAMS)
     consensus: bool = setting(
         True, "Whether a model with no scorer answers by a threshold, and not with its best reading"
@@ -129,6 +149,9 @@ class Model(Strict):
     start_from: Annotated[str, Field(min_length=1)] | None = setting(
         None, "A model whose weights the base starts from, in place of the backbone's: a registered name, or a folder"
     )
+    teacher: Annotated[str, Field(min_length=1)] | None = setting(
+        None, "What labels `data.raw`, in place of the job's own model: a registered name, a folder, or a job file"
+    )
     track: Literal["open", "closed"] = setting(
         "open", "`closed` starts from random weights, with a vocabulary learned from the training text"
     )
@@ -143,7 +166,7 @@ class Model(Strict):
         "`concepts` if there is a vocabulary",
     )
     vocabulary: Annotated[str, Field(min_length=1)] | None = setting(
-        None, "The concepts to link mentions to: a table of `id`, `name` and optionally `label`, or OBO"
+        None, "Names to look for, and concepts to link them to: a table of `id`, `name` and optionally `label`, or OBO"
     )
 
 
@@ -152,6 +175,9 @@ class Train(Strict):
 
     epochs: Epochs | None = setting(None, "The most passes over the training data")
     patience: Count | None = setting(None, "Stop after this many epochs with no better dev F1")
+    min_steps: Annotated[int, Field(ge=0, le=10**6)] | None = setting(
+        None, "Little data is passed over several times an epoch, to make this many steps. With `train.epochs`, 0"
+    )
     batch_size: Count | None = setting(None, "The sentences in a step")
     learning_rate: PositiveFloat | None = setting(None, "The highest learning rate of the backbone")
     head_learning_rate: PositiveFloat | None = setting(None, "The highest learning rate of the new weights")
@@ -278,8 +304,6 @@ class Job(Strict):
         for name in ("terms", "outputs", "vocabulary"):
             if getattr(self.model, name) and self.task != "ner":
                 raise ValueError(f"model.{name} is for entities, and not for coreference")
-        if self.model.vocabulary and not self.links:
-            raise ValueError("model.vocabulary is for concepts, which model.outputs leaves out")
         if self.model.start_from and self.model.track == "closed":
             raise ValueError("model.track is closed, which starts from random weights and not from model.start_from")
         return self
@@ -293,13 +317,43 @@ class Job(Strict):
             object.__setattr__(self, "model", self.model.model_copy(update={"rerank": rerank}))  # it is frozen
         return self
 
+    @model_validator(mode="after")
+    def _can_use_its_data(self) -> Self:
+        data, model = self.data, self.model
+        if (data.raw or data.weak) and not (self.task == "ner" and self.reranks):
+            raise ValueError("data.raw and data.weak are for entities, and need the scorer of model.rerank")
+        if model.teacher and not data.raw:
+            raise ValueError("model.teacher needs data.raw, which is the text that it labels")
+        if not (data.train or data.corpus or data.weak or model.teacher or self.matches):
+            raise ValueError("data.raw alone has nothing to learn from: add data.train, a vocabulary or a teacher")
+        if model.vocabulary and not (self.links or self.matches):
+            raise ValueError("model.vocabulary would have no effect with these model.outputs and no scorer")
+        if data.folds and self.needs_dev:
+            raise ValueError(f"{self.needs_dev} needs a dev split of its own, and so cannot go with data.folds")
+        return self
+
+    @property
+    def needs_dev(self) -> str | None:
+        """The setting that rules out cross-validation."""
+        given = {
+            "a search": self.search.count,
+            "a schedule": self.schedule,
+            "candidates.folds": self.candidates.folds,
+            "model.lexicon": self.model.lexicon,
+            "model.start_from": self.model.start_from,
+        }
+        return next((name for name, value in given.items() if value), None)
+
     @property
     def dataset(self) -> str:
         return self.data.name or self.data.corpus or self.name
 
     @property
     def reading(self) -> Data:
-        return self.data.model_copy(update={"layer": TRAITS[self.task].layer})
+        searches = self.calibrate.trials > Calibrate().trials or self.calibrate.space != Calibrate().space
+        is_plain = self.task == "ner" and self.reranks and not (searches or self.needs_dev)
+        folds = self.data.folds if is_plain else self.data.folds or 0
+        return self.data.model_copy(update={"layer": TRAITS[self.task].layer, "folds": folds})
 
     @property
     def reranks(self) -> bool:
@@ -309,6 +363,19 @@ class Job(Strict):
     def links(self) -> bool:
         """Mentions to concepts."""
         return bool(self.model.vocabulary) if self.model.outputs is None else "concepts" in self.model.outputs
+
+    @property
+    def matches(self) -> bool:
+        """Whether the network is shown the vocabulary's matches."""
+        return bool(self.model.vocabulary) and self.reranks and self.network == "small"
+
+    @property
+    def teacher_job(self) -> str | None:
+        return self.model.teacher if (self.model.teacher or "").endswith(SUFFIXES) else None
+
+    @property
+    def layers(self) -> int | None:
+        return self.model.layers or PRESETS[self.model.preset].layers
 
     @property
     def network(self) -> str:
@@ -323,6 +390,8 @@ class Job(Strict):
         given = self.train.model_dump(exclude_none=True, exclude={"workers", "accumulation", "precision"})
         if self.model.preset == "paper" and "learning_rate" in given:  # BARTNER has one rate for everything
             given.setdefault("head_learning_rate", given["learning_rate"])
+        if "epochs" in given:
+            given.setdefault("min_steps", 0)
         preset = PRESETS[self.model.preset].recipe
         given.setdefault("batch_size", preset.batch_size // TRAITS[self.task].sentences_an_example)
         return replace(preset, **given, micro_batches=self.train.workers * self.train.accumulation)

@@ -12,15 +12,17 @@ from rerankner._settings import validate
 from rerankner.config.job import Job
 from rerankner.config.yaml_files import SUFFIXES, find_yaml, is_shipped_name, read_yaml
 
+_LOCATIONS = ("train", "dev", "test", "weak", "raw", "ids", "folder")
 # The settings that can be paths, and how to tell that a value is one.
 _PATHS: dict[tuple[str, str], Callable[[str, Path], bool]] = {
-    **{("data", key): lambda value, base: "://" not in value for key in ("train", "dev", "test", "ids", "folder")},
+    **{("data", key): lambda value, base: "://" not in value for key in _LOCATIONS},
     ("model", "backbone"): lambda value, base: (
         value.startswith((".", "~")) or (user_path(base / value) / "config.json").exists()
     ),
     ("model", "terms"): lambda value, base: "://" not in value,
     ("model", "vocabulary"): lambda value, base: "://" not in value,
     ("model", "start_from"): lambda value, base: value.startswith((".", "~")),
+    ("model", "teacher"): lambda value, base: value.startswith((".", "~")) or value.endswith(SUFFIXES),
     **{(section, "space"): lambda value, base: not is_shipped_name(value) for section in ("search", "calibrate")},
 }
 

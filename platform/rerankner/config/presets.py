@@ -1,9 +1,13 @@
 """The presets: a network, a backbone, and the recipe that trains them."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Annotated
 
 from rerankner._settings import IGNORED
+
+_NOISY_SENTENCES, _NOISY_EPOCHS = 8000, 3  # to be seen, and the most that this may take
+_LATER_RATE, _LATER_EPOCHS = 0.25, 0.4  # as shares of the base's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,8 +20,28 @@ class Recipe:
     warmup: float
     weight_decay: float
     clip: float
+    min_steps: int = 0  # an epoch of few examples is several passes, so as to reach them
+    passes: int = 1  # over the examples, in each epoch
     micro_batches: int = 1  # of a step, on all workers together
     checkpointing: Annotated[bool, IGNORED] = False
+
+    def passes_over(self, examples: int) -> int:
+        """In each epoch."""
+        return self.passes * max(1, math.ceil(self.min_steps / (self.epochs * math.ceil(examples / self.batch_size))))
+
+    def for_noisy(self, examples: int) -> "Recipe":
+        """Labels from a teacher or a vocabulary have mistakes, which more epochs would learn by heart."""
+        return replace(self, epochs=min(max(1, round(_NOISY_SENTENCES / examples)), _NOISY_EPOCHS, self.epochs))
+
+    def after_noisy(self) -> "Recipe":
+        """For the annotations, by a model that has little left to learn."""
+        return replace(
+            self,
+            epochs=max(1, round(_LATER_EPOCHS * self.epochs)),
+            min_steps=round(_LATER_EPOCHS * self.min_steps),
+            learning_rate=_LATER_RATE * self.learning_rate,
+            head_learning_rate=_LATER_RATE * self.head_learning_rate,
+        )
 
 
 @dataclass(frozen=True)
@@ -25,6 +49,7 @@ class Preset:
     network: str
     backbone: str
     recipe: Recipe
+    layers: int | None = None  # of the backbone's, that are kept
 
 
 _COMPACT = Recipe(
@@ -36,6 +61,7 @@ _COMPACT = Recipe(
     warmup=0.06,
     weight_decay=0.01,
     clip=1.0,
+    min_steps=100,
 )
 _PAPER = Recipe(
     epochs=30,
@@ -47,8 +73,10 @@ _PAPER = Recipe(
     weight_decay=0.01,
     clip=5.0,
 )
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 PRESETS = {
-    "compact": Preset("small", "sentence-transformers/all-MiniLM-L6-v2", _COMPACT),
+    "fast": Preset("small", _MINILM, replace(_COMPACT, learning_rate=3e-4), layers=3),
+    "compact": Preset("small", _MINILM, _COMPACT),
     "base": Preset(
         "small",
         "FacebookAI/roberta-base",

@@ -18,6 +18,7 @@ _Entry = list[Any] | dict[str, Any]  # choices, or an interval
 _NOT_SEARCHED = (
     "model.consensus",
     "model.lexicon",
+    "model.teacher",
     "model.terms",
     "model.outputs",
     "model.vocabulary",

@@ -101,6 +101,8 @@ class TrialSettings(Strict):
         return replace(
             first_stage,
             epochs=epochs,
+            min_steps=first_stage.min_steps * epochs // first_stage.epochs,
+            passes=self.passes,
             batch_size=self.batch_size or first_stage.batch_size,
             learning_rate=rate,
             head_learning_rate=first_stage.head_learning_rate * (rate / first_stage.learning_rate),

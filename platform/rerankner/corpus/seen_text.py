@@ -22,6 +22,15 @@ def was_seen(document: Document, seen: Set[str]) -> bool:
     return _digest(document.text) in seen or 2 * shared >= sum(map(len, sentences))
 
 
+def unseen_part(text: str, seen: Set[str]) -> str:
+    """Less the sentences that were seen, or nothing if the whole was."""
+    if was_seen(document := Document(text=text), seen):
+        return ""
+    for start, end in reversed([(words[0][0], words[-1][1]) for words in segment(document)]):
+        text = text[:start] + text[end:] if _digest(text[start:end]) in seen else text
+    return text
+
+
 def _sentences(document: Document) -> list[str]:
     return [document.text[words[0][0] : words[-1][1]] for words in segment(document)]
 

@@ -17,14 +17,20 @@ _PRECISION = 1.0  # of the prior
 
 
 def fit_rules(
-    finders: Sequence[Finder], gold: Sequence[Document], documents: Sequence[Document], evidence: Sequence[Evidence]
+    finders: Sequence[Sequence[Finder]],
+    gold: Sequence[Document],
+    documents: Sequence[Document],
+    evidence: Sequence[Evidence],
 ) -> tuple[dict[str, Rule], list[Document]]:
-    """From the gold's texts with the mentions that the facts are to be about. Also returns those, with the facts."""
+    """From the gold's texts with the mentions that the facts are to be about. Also returns those, with the facts.
+
+    Each document has its own finders, since a linker must not know the names in it.
+    """
     rules, answers = {}, [*documents]
-    for finder in finders:
-        questions = [*map(finder.questions, answers, evidence)]
-        *by_fold, rules[finder.name] = _fitted(finder, gold, questions)
-        answers = [by_rule(finder, by_fold[n % _FOLDS], each, questions[n]) for n, each in enumerate(answers)]
+    for own in zip(*finders, strict=True):
+        questions = [finder.questions(answers[n], evidence[n]) for n, finder in enumerate(own)]
+        *by_fold, rules[own[0].name] = _fitted(own[0], gold, questions)
+        answers = [by_rule(own[n], by_fold[n % _FOLDS], each, questions[n]) for n, each in enumerate(answers)]
     return rules, answers
 
 

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -27,6 +27,7 @@ from rerankner.rerank.lexicon import Lexicon
 from rerankner.rerank.policy import Combiner, Overlap, Policy
 from rerankner.scoring.recall import Recalls
 from rerankner.tasks import task_from_spec
+from rerankner.tasks.entities.gazetteer import Gazetteer
 from rerankner.tasks.task import Task
 
 FILE = "model.json"
@@ -34,6 +35,7 @@ FORMAT_VERSION = 4
 
 _Threshold = Annotated[float, Field(ge=0, le=1)] | None
 BACKBONE, CONCEPTS, GRAPHS, TERMS = "backbone", "concepts", "graphs", "terms.json"
+GAZETTEER = "gazetteer.safetensors"
 WEIGHTS, COUNTS, _EMBEDDINGS = "weights.safetensors", "lexicon.safetensors", "embeddings.onnx"
 LEARNED_NAMES = f"the phrases that had a concept in training ({CONCEPTS}/{learned.FILE})"
 
@@ -69,6 +71,7 @@ class Description(Strict):
     task: dict[str, Any]
     beams: Annotated[int, Field(ge=1, le=MAX_BEAMS)]
     scorer: StoredScorer | None = None
+    reads_matches: bool = False
     portable: bool = False
     combiner: StoredCombiner
     threshold: _Threshold = None
@@ -192,7 +195,13 @@ def stored_rules(facts: FactPolicy) -> dict[Source, dict[str, StoredRule]]:
 
 
 def load_task(description: Description, folder: Path) -> Task:
-    task = task_from_spec(description.task)
+    task: Any = task_from_spec(description.task)
+    if description.reads_matches:
+        task = replace(task, gazetteer=Gazetteer(**load((folder / GAZETTEER).read_bytes())))
+    return _with_stored_terms(task, folder)
+
+
+def _with_stored_terms(task: Task, folder: Path) -> Task:
     if not (folder / TERMS).exists():
         return task
     return task.with_terms(Terms.of(Term(**each) for each in json.loads((folder / TERMS).read_bytes())))
@@ -202,6 +211,12 @@ def save_terms(terms: Terms | None, folder: Path) -> None:
     (folder / TERMS).unlink(missing_ok=True)  # it may be a hard link
     if terms:
         (folder / TERMS).write_bytes(terms.as_json())
+
+
+def save_gazetteer(gazetteer: Gazetteer | None, folder: Path) -> None:
+    (folder / GAZETTEER).unlink(missing_ok=True)  # it may be a hard link
+    if gazetteer:
+        (folder / GAZETTEER).write_bytes(save({"keys": gazetteer.keys, "labels": gazetteer.labels}))
 
 
 def backbone_config(folder: Path) -> dict[str, Any]:

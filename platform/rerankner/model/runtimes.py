@@ -16,6 +16,7 @@ from rerankner.model.folder import (
     BACKBONE,
     CONCEPTS,
     COUNTS,
+    GAZETTEER,
     GRAPHS,
     TERMS,
     WEIGHTS,
@@ -82,7 +83,7 @@ def save_portable(source: Path, target: Path) -> None:
             )
     _write_graphs(graphs, target)
     (target / BACKBONE).mkdir()
-    for name in (COUNTS, TERMS, *(f"{BACKBONE}/{each}" for each in ("config.json", *TOKENIZER_FILES))):
+    for name in (COUNTS, GAZETTEER, TERMS, *(f"{BACKBONE}/{each}" for each in ("config.json", *TOKENIZER_FILES))):
         if (source / name).exists():
             shutil.copyfile(source / name, target / name)
     if (source / CONCEPTS).exists():

@@ -14,6 +14,7 @@ from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
 from rerankner.backends.team import ALONE, Team
+from rerankner.backends.workspace.folders import Part
 from rerankner.corpus.document import Document
 from rerankner.facts.concepts.alignment import learn_vectors
 from rerankner.facts.concepts.index import Names
@@ -33,18 +34,18 @@ from rerankner.model.folder import (
     load_policy,
     load_task,
     opened,
+    save_gazetteer,
     save_policy,
     save_terms,
     stored_rules,
 )
 from rerankner.model.predictor import Predictor, remembered
-from rerankner.network.grammar import Example
 from rerankner.network.modules.backbone import load_tokenizer
 from rerankner.network.modules.bart import BartPointer
 from rerankner.network.modules.pointer import PointerNetwork, best_device
 from rerankner.network.modules.scorer import ScorerShape
 from rerankner.network.modules.small import SmallPointer
-from rerankner.network.search import Output, Pruning
+from rerankner.network.search import Pruning
 from rerankner.rerank.fitting import CERTAINTIES, FittedPolicy, fit_fastest_policy, fit_policy
 from rerankner.rerank.lexicon import Lexicon
 from rerankner.tasks.task import Search
@@ -70,6 +71,8 @@ class OnDev(NamedTuple):
 @dataclass
 class TrainedModel(Predictor):
     network: PointerNetwork
+    # In cross-validation, for each dev document: a model that was trained like this one, but not on that document.
+    stand_ins: Sequence["TrainedModel"] = ()
 
     def fit_policy(self, dev: Sequence[Document], on_batch: OnBatch = _unheard) -> OnDev:
         """Its combiners and thresholds, anew. Each beam is searched to its end, so any policy can be tried on dev."""
@@ -79,22 +82,29 @@ class TrainedModel(Predictor):
         self, dev: Sequence[Document], on_batch: OnBatch = _unheard, team: Team = ALONE, *, hasty: bool = False
     ) -> OnDev:
         """As `fit_policy`, and it leaves out as many beams as dev allows. If `hasty`, a good scorer is just trusted."""
-        can_skip = self.policy.combiner.reads_scorer and self.task.traits.layer == "entities"  # a chain needs a beam
-        if can_skip and hasty:
+        if self._can_skip_beams and hasty:
             trusting = self.policy.trusting(CERTAINTIES[0])
             fitted = fit_policy(self.task, dev, self._searched(dev, trusting.pruning, on_batch, team), trusting)
             if fitted.scores["f1"] < _GOOD_F1:
                 return self.choose_policy(dev, team=team)
         else:
-            search = self._searched(dev, Pruning(), on_batch, team)
-            fitted = (fit_fastest_policy if can_skip else fit_policy)(self.task, dev, search, self.policy)
+            searches = self._searched(dev, Pruning(), on_batch, team)
+            fitted = (fit_fastest_policy if self._can_skip_beams else fit_policy)(self.task, dev, searches, self.policy)
         return self._adopt(fitted)
+
+    def assume_policy(self) -> None:
+        """With no dev, the combiner keeps the weights that it starts from."""
+        self.policy = self.policy.trusting(CERTAINTIES[1]) if self._can_skip_beams else self.policy
 
     def fit_for_given_mentions(self, fitted: FittedPolicy) -> list[Document]:
         """Returns the facts of dev's own mentions, out of fold."""
         if not self.outputs:
             return [*fitted.dev]
         return self._fit_facts(fitted, [self.facts.cleared(each, self.task.facts) for each in fitted.dev], "given")
+
+    @property
+    def _can_skip_beams(self) -> bool:
+        return self.policy.combiner.reads_scorer and self.task.traits.layer == "entities"  # a chain needs a beam
 
     def _adopt(self, fitted: FittedPolicy) -> OnDev:
         self.policy = fitted.policy
@@ -104,22 +114,27 @@ class TrainedModel(Predictor):
         return OnDev(fitted, answers, self.scores(fitted.dev, answers))
 
     def _fit_facts(self, fitted: FittedPolicy, documents: Sequence[Document], source: Source) -> list[Document]:
-        evidence = [gather_now(d, self.task, self.network, fitted.search, given=source == "given") for d in documents]
+        models = self.stand_ins or [self] * len(documents)
+        evidence = [
+            gather_now(document, self.task, model.network, search, given=source == "given")
+            for document, model, search in zip(documents, models, fitted.searches, strict=True)
+        ]
         if not self.facts.linker:
             documents = [*map(with_gold_concepts, documents, fitted.dev)]
-        rules, answers = fit_rules(self.facts.finders(self.task.facts), fitted.dev, documents, evidence)
+        finders = [model.facts.finders(self.task.facts) for model in models]
+        rules, answers = fit_rules(finders, fitted.dev, documents, evidence)
         self.facts = replace(self.facts, rules={**self.facts.rules, source: rules})
         return answers
 
-    def _searched(self, documents: Sequence[Document], pruning: Pruning, on_batch: OnBatch, team: Team) -> Search:
-        """A search that has been through the documents in full batches, and remembers."""
-
-        def search_share(examples: Sequence[Example]) -> list[Output]:
-            return self.search(examples, lambda done: on_batch(done * team.size), pruning)
-
-        search = remembered(partial(team.map, search_share))
-        deque(self.task.predict(documents, search, self.policy.trusting(pruning.certainty).keeping(1)), 0)
-        return search
+    def _searched(self, documents: Sequence[Document], pruning: Pruning, on_batch: OnBatch, team: Team) -> list[Search]:
+        """For each document, a search that has been through it in a full batch, and remembers."""
+        models, searches = self.stand_ins or [self] * len(documents), {}
+        for key, model in {id(each): each for each in models}.items():
+            share = partial(model.search, on_batch=lambda done: on_batch(done * team.size), pruning=pruning)
+            search = searches[key] = remembered(partial(team.map, share))
+            own = (document for document, each in zip(documents, models, strict=True) if each is model)
+            deque(self.task.predict(own, search, self.policy.trusting(pruning.certainty).keeping(1)), 0)
+        return [searches[id(model)] for model in models]
 
     def learn_name_vectors(
         self, names: Names, learned: Sequence[LearnedName], on_progress: Callable[[int, int], None]
@@ -146,11 +161,18 @@ class TrainedModel(Predictor):
             task=self.task.spec(),
             beams=self.beams,
             scorer=StoredScorer(**asdict(scorer.shape)) if (scorer := self.network.scorer) else None,
+            reads_matches=self.task.gazetteer is not None,
             rules=stored_rules(self.facts),
             **save_policy(self.policy, folder),
         ).write(folder)
         save_terms(self.task.terms, folder)
+        save_gazetteer(self.task.gazetteer, folder)
         add_checksums(folder)
+
+    @classmethod
+    def in_part(cls, part: Part) -> Self:
+        with part.open() as folder:
+            return cls.load(folder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -165,6 +187,8 @@ class TrainedModel(Predictor):
                 network.add_scorer(ScorerShape(**dict(description.scorer)))
             if task.facts:
                 network.add_fact_head(task.facts)
+            if task.gazetteer:
+                network.add_match_reader()
             load_model(network, folder / WEIGHTS)
             policy, facts = load_policy(description, folder), load_facts(description, folder, network.subwords)
         return cls(network.to(best_device()).eval(), task, description.beams, policy, facts=facts)

@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,10 @@ from rerankner._files import link_folder
 from rerankner._progress import show_progress
 from rerankner.corpus.reading.source import Notes
 from rerankner.facts.concepts.index import Names
-from rerankner.facts.concepts.learned import still_meant
-from rerankner.facts.concepts.store import check_labels, names_at, write_concepts
-from rerankner.model.folder import CONCEPTS, add_checksums, read_description
+from rerankner.facts.concepts.learned import LearnedName, still_meant
+from rerankner.facts.concepts.store import check_labels, gazetteer_of, names_at, write_concepts
+from rerankner.facts.concepts.vectors import NameVectors
+from rerankner.model.folder import CONCEPTS, add_checksums, read_description, save_gazetteer
 from rerankner.model.runtimes import load_int8
 
 _log = logging.getLogger(__name__)
@@ -43,20 +44,28 @@ def with_vocabulary(folder: Path, names: Names | None) -> Iterator[Path]:
     own = model.facts.linker.retriever if model.facts.linker else None
     learned = still_meant(own.learned, own.index.names, names) if own else []
     check_labels(model.task.labels, names, learned)
-    if own is None and read_description(folder).portable:
+    is_for_matches = own is None and model.task.gazetteer is not None  # its job left concepts out
+    if own is None and not is_for_matches and read_description(folder).portable:
         raise InputError(
             "This portable model has no concepts, so it cannot index names. Export it again with --vocabulary."
         )
     with tempfile.TemporaryDirectory() as scratch:
         link_folder(folder, copy := Path(scratch) / folder.name)
-        shutil.rmtree(copy / CONCEPTS, ignore_errors=True)
-        with show_progress(quiet=False) as progress:
-            advance = partial(progress.update, "index")
-            if own is None:
-                from rerankner.model.trained import TrainedModel
-
-            vectors = own.vectors if own else TrainedModel.load(folder).learn_name_vectors(names, learned, advance)
-            write_concepts(copy / CONCEPTS, names, learned, vectors, advance)
+        if model.task.gazetteer:
+            save_gazetteer(gazetteer_of(names, model.task.labels, learned), copy)
+        if not is_for_matches:
+            _index(copy, names, learned, own.vectors if own else None)
         add_checksums(copy)
         del model, own
         yield copy
+
+
+def _index(folder: Path, names: Names, learned: Sequence[LearnedName], vectors: NameVectors | None) -> None:
+    with show_progress(quiet=False) as progress:
+        advance = partial(progress.update, "index")
+        if vectors is None:
+            from rerankner.model.trained import TrainedModel
+
+            vectors = TrainedModel.load(folder).learn_name_vectors(names, learned, advance)
+        shutil.rmtree(folder / CONCEPTS, ignore_errors=True)
+        write_concepts(folder / CONCEPTS, names, learned, vectors, advance)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any, NamedTuple, Protocol
 
-END = 0
+END = ANY_LABEL = 0
 ROLES = 4
 
 Symbols = tuple[int, ...]
@@ -98,6 +98,14 @@ class Neighbours(NamedTuple):
     subwords: int = 0
 
 
+class Match(NamedTuple):
+    """Words that are a name in the vocabulary. They count from 0, and the label is a symbol or `ANY_LABEL`."""
+
+    start: int
+    end: int
+    label: int
+
+
 class Mark(NamedTuple):
     """What the annotation says of a training mention. Mentions and concepts are numbered within their document."""
 
@@ -119,6 +127,9 @@ class Example:
     target: Symbols = ()
     neighbours: Neighbours = Neighbours()  # noqa: RUF009 (it is a tuple)
     marks: tuple[Mark, ...] = ()
+    matches: tuple[Match, ...] = ()
+    chances: tuple[tuple[Entity, float], ...] = ()  # a teacher's, for the target's mentions and for others
+    partial: bool = False  # whether the target may lack mentions
 
     @property
     def place(self) -> tuple[int, int]:

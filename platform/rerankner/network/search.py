@@ -134,7 +134,7 @@ def _mention_outputs(
     for row, (example, grid) in enumerate(zip(examples, grids, strict=True)):
         beam = beams.get(row, [])
         in_beam = (entity for found in beam for entity in example.grammar.entities(found.symbols))
-        outputs.append(Output(beam, span_logits(grid, labels, in_beam), certainties[row]))
+        outputs.append(Output(beam, span_logits(grid, labels, in_beam, example.matches), certainties[row]))
     return outputs
 
 

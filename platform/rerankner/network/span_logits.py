@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rerankner.network.grammar import Entity, first_pointer
+from rerankner.network.grammar import ANY_LABEL, Entity, Match, first_pointer
 
 MAX_WIDTH = 40  # words, of a span that is scored
 FLOOR = -12.0  # the logit of a span that is too long to score, and the least of any
@@ -28,10 +28,15 @@ class SpanLogits(NamedTuple):
     is_too_long: bool
 
 
-def span_logits(grid: NDArray[np.float32], labels: int, entities: Iterable[Entity]) -> dict[Entity, SpanLogits]:
-    """`grid` is the scorer's [start, width, channel]."""
+def span_logits(
+    grid: NDArray[np.float32], labels: int, entities: Iterable[Entity], matches: Iterable[Match] = ()
+) -> dict[Entity, SpanLogits]:
+    """`grid` is the scorer's [start, width, channel]. A match with no label of its own gets the likeliest."""
     shift, has_gaps = first_pointer(labels), grid.shape[2] > labels
     proposed = {*_spans(grid, labels), *(_pairs(grid, labels) if has_gaps else ())}
+    for start, end, label in matches:
+        likeliest = 1 + int(grid[start, min(end - start, grid.shape[1]) - 1, :labels].argmax())
+        proposed.add(Entity(tuple(range(shift + start, shift + end)), likeliest if label == ANY_LABEL else label))
 
     def logits(first: int, last: int) -> list[float]:
         if last - first >= grid.shape[1]:

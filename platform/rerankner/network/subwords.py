@@ -14,6 +14,7 @@ _MAX_WORD_SUBWORDS = 32  # of a longer word (a hash, a gene sequence) the encode
 _KNOWN_WORDS = 1 << 16
 _CASES = 5
 SHAPES = 1 + 2 * _CASES  # special tokens; then each case, at the start of a word and inside it
+PLACES = 5  # of a word in a match: in none, alone, first, last, or inside
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,19 @@ class Piece(NamedTuple):
 
     ids: list[int]
     shapes: list[int]  # for each subword: its word's letter case, and whether it starts the word
+    matches: list[int]  # for each subword: its word's place in a match, plus `PLACES` times that match's label
     first: list[int]  # the position of each word's first subword, but for the words of the context
     last: list[int]
 
 
 def joined(pieces: Iterable[Piece]) -> Piece:
-    whole = Piece([], [], [], [])
+    whole = Piece([], [], [], [], [])
     for piece in pieces:
         whole.first.extend(len(whole.ids) + position for position in piece.first)
         whole.last.extend(len(whole.ids) + position for position in piece.last)
         whole.ids.extend(piece.ids)
         whole.shapes.extend(piece.shapes)
+        whole.matches.extend(piece.matches)
     return whole
 
 
@@ -75,7 +78,10 @@ class Subwords:
 
     def pieces(self, example: Example) -> list[Piece]:
         words, own = self._in_context(example.words, example.neighbours)
-        pieces = [piece := self._opened()]
+        pieces, matched = [piece := self._opened()], dict[int, int]()
+        for start, end, label in example.matches:
+            places = [1] if end - start == 1 else [2, *[4] * (end - start - 2), 3]
+            matched.update(enumerate((PLACES * label + place for place in places), own.start + start))
         for number, (ids, shapes) in enumerate(map(self._read, words)):
             if len(piece.ids) + len(ids) > len(self._opening) + self._room:
                 pieces.append(piece := self._opened())
@@ -84,13 +90,15 @@ class Subwords:
                 piece.last.append(len(piece.ids) + len(ids) - 1)
             piece.ids.extend(ids)
             piece.shapes.extend(shapes)
+            piece.matches.extend([matched.get(number, 0)] * len(ids))
         for piece in pieces:
             piece.ids.extend(self._closing)
             piece.shapes.extend([0] * len(self._closing))
+            piece.matches.extend([0] * len(self._closing))
         return pieces
 
     def _opened(self) -> Piece:
-        return Piece([*self._opening], [0] * len(self._opening), [], [])
+        return Piece([*self._opening], [0] * len(self._opening), [0] * len(self._opening), [], [])
 
     def _length(self, words: Sequence[str]) -> int:
         return sum([len(ids) for ids, _ in map(self._read, words)])

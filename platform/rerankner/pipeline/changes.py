@@ -13,6 +13,8 @@ _IN_WORDS = {
     "train": "the training data",
     "dev": "the dev data",
     "test": "the test data",
+    "raw": "the raw text",
+    "teacher": "the teacher",
     "backbone": "the backbone's files",
     "parent": "the model that it starts from",
     "candidates": "the candidates",
@@ -20,8 +22,9 @@ _IN_WORDS = {
     "vocabulary": "the vocabulary",
     "learned_names": "the training data's concepts",
     "concepts": "the vocabulary's index",
-    "fold_models": "the folds' models",
-    **dict.fromkeys(("model", "base", "control", "calibrated"), "the model"),
+    **dict.fromkeys(("fold_models", "stand_ins", "points"), "the folds' models"),
+    **dict.fromkeys(("fold", "places"), "the folds"),
+    **dict.fromkeys(("model", "base", "control", "calibrated", "student"), "the model"),
     **dict.fromkeys(("revision", "revisions"), "RerankNER's code"),
 }
 
@@ -34,7 +37,7 @@ class LastRun:
         self._keys: dict[str, str] = {}
         with suppress(TypeError, ValueError):
             self._keys = dict(json.loads(workspace.storage.read(self._name) or "{}"))
-        self._earlier = dict(self._keys)
+        self._earlier, self._first = dict(self._keys), dict[str, str]()
 
     def changes(self, folder: Folder[Any]) -> list[str]:
         """Only for the first folder of a kind, since a search has several."""
@@ -44,7 +47,7 @@ class LastRun:
         return [*dict.fromkeys(_differences(before, json.loads(json.dumps(folder.inputs))))] if before else []
 
     def remember(self, folder: Folder[Any]) -> None:
-        if self._keys.get(folder.kind) != folder.key:
+        if self._first.setdefault(folder.kind, folder.key) != self._keys.get(folder.kind):
             self._keys[folder.kind] = folder.key
             self._workspace.storage.write(self._name, json.dumps(self._keys).encode())
 
@@ -56,7 +59,7 @@ def _differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[
             continue
         if name == "settings":  # a space's, as pairs
             old, new = dict(old or ()), dict(new or ())
-        if isinstance(old, dict) and isinstance(new, dict):
+        if isinstance(old, dict) and isinstance(new, dict) and name not in _IN_WORDS:
             yield from _differences(old, new)
         else:
             yield _IN_WORDS.get(name, f"{name} ({json.dumps(old)} to {json.dumps(new)})")

@@ -6,6 +6,7 @@ Settings and files come first, because torch, Ray and MLflow take seconds to imp
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -32,34 +33,42 @@ if TYPE_CHECKING:
 
 
 NAME_A_BACKBONE = ("model.preset", "model.backbone", "model.revision", "model.track")
+FEW_EXAMPLES, _SMALL_BATCH = 1000, 16
 _log = logging.getLogger(__name__)
 
 
 class Variants:
     def __init__(
-        self, job: Job, space: Space, data: Gathered, splits: "Splits", find: Callable[[Job], "Backbone"]
+        self,
+        job: Job,
+        space: Space,
+        split_up: Callable[[Job], "Splits"],
+        splits: "Splits",
+        find: Callable[[Job], "Backbone"],
     ) -> None:
         """Checks every backbone that a trial could have."""
-        self.space, self._data, self._splits = space, data, {job.model.context: splits}
+        self.space, self._split_up, self._splits = space, split_up, {job.model.context: splits}
         choices = {key: space.settings[key] for key in NAME_A_BACKBONE if key in space.settings}
         jobs = [job.with_settings(dict(zip(choices, each, strict=True))) for each in product(*choices.values())]
-        self._backbones = {(each.backbone, each.model.revision): find(each) for each in jobs}
+        self._find, self._backbones = find, dict[object, "Backbone"]()
+        for each in jobs:
+            self.backbone(each)
 
     def backbone(self, job: Job) -> "Backbone":
-        return self._backbones[job.backbone, job.model.revision]
+        if (key := (job.backbone, job.model.revision, job.layers)) not in self._backbones:
+            self._backbones[key] = self._find(job)
+        return self._backbones[key]
 
     def splits(self, job: Job) -> "Splits":
         """The last are kept, and no others, since an interval of `model.context` has hundreds."""
-        from rerankner.pipeline.splits import make_splits
-
         if (splits := self._splits.get(job.model.context)) is None:
-            splits = make_splits(job, self._data, Notes())
+            splits = self._split_up(job)
             self._splits = {job.model.context: splits}
         return splits
 
 
 def checked_backbone(job: Job) -> "Backbone":
-    from rerankner.network.modules.backbone import find_backbone, known_by_files
+    from rerankner.network.modules.backbone import cut, find_backbone, known_by_files
 
     backbone = known_by_files(find_backbone(job.backbone, job.model.revision), pretrained=job.model.track == "open")
     if job.network == "bart" and backbone.model_type != "bart":
@@ -67,7 +76,7 @@ def checked_backbone(job: Job) -> "Backbone":
             f"The paper preset needs a BART backbone, but {backbone.name!r} is {backbone.model_type}. "
             "The base preset takes any encoder."
         )
-    return backbone
+    return cut(backbone, job.layers)
 
 
 @dataclass(frozen=True)
@@ -80,7 +89,7 @@ class JobFiles:
     data: Gathered
     notes: Notes
     terms: Terms | None
-    vocabulary: Names | None  # if it links mentions to concepts, even with no names but the training data's
+    vocabulary: Names | None  # also with no names, if it links mentions to the training data's concepts
 
 
 @dataclass(frozen=True)
@@ -93,7 +102,22 @@ class CheckedJob:
     variants: Variants | None = None  # if it searches for its base
     parent: "Parent | None" = None
     terms: Terms | None = None
-    vocabulary: Names | None = None
+    vocabulary: Names | None = None  # if it links mentions to concepts
+    teacher: "Parent | None" = None
+
+    @property
+    def calibrates(self) -> bool:
+        return bool(self.job.calibrate.trials and self.splits.train)
+
+    @property
+    def has_student(self) -> bool:
+        """A base that has learnt from a vocabulary alone has read the raw text already."""
+        return bool(self.splits.raw and (self.splits.train or self.job.data.weak or self.teacher))
+
+    @property
+    def has_little_data(self) -> bool:
+        """And leaves it to the preset how long to train."""
+        return bool(self.job.recipe.min_steps) and self.job.task == "ner" and len(self.splits.train) < FEW_EXAMPLES
 
     def with_settings(self, point: Point) -> "CheckedJob":
         """The job that a trial of its search stands for."""
@@ -114,21 +138,29 @@ def read_files(job: Job) -> JobFiles:
     except InputError as error:
         raise InputError(f"model.terms: {error}") from None
     data = gather(job.reading, notes)
-    if terms:
-        terms.note_new_labels({m.label for each in data.documents["train"] for m in each.mentions or ()}, notes)
-    return JobFiles(job, space, search, data, notes, terms, _vocabulary(job, data, notes) if job.links else None)
+    if not data.documents["train"] and (job.search.count or job.model.lexicon):
+        raise InputError(f"{'A search' if job.search.count else 'model.lexicon'} needs data.train.")
+    if job.search.count and data.weak:
+        raise InputError(
+            "A search cannot go with data.weak. Search without it, and write the best settings in the job."
+        )
+    if terms and data.annotated:
+        terms.note_new_labels(data.labels, notes)
+    names = _vocabulary(job, data, notes) if job.links or job.matches else None
+    return JobFiles(job, space, search, data, notes, terms, names)
 
 
 def _vocabulary(job: Job, data: Gathered, notes: Notes) -> Names:
     if not job.model.vocabulary:
         return Names.of((), notes)
-    train = data.documents["train"]
-    labels, learned = sorted({m.label for each in train for m in each.mentions or ()}), learn_names(train)
+    learned = learn_names(data.documents["train"])
     try:
-        check_labels(labels, names := names_at(job.model.vocabulary, notes), learned)
+        names = names_at(job.model.vocabulary, notes)
+        if data.annotated:
+            check_labels(sorted(data.labels), names, learned)
     except InputError as error:
         raise InputError(f"model.vocabulary: {error}") from None
-    for id in sorted({id for each in learned for id in each.concepts if names.preferred(id) is None}):
+    for id in sorted({id for each in learned for id in each.concepts if job.links and names.preferred(id) is None}):
         notes.add("Ids in train that the vocabulary lacks, which are known only by their mentions there", quote(id))
     return names
 
@@ -150,7 +182,16 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
 
     job, cluster = files.job, Cluster(ray, **files.job.resources.model_dump())
     device = cluster.check(job.train.workers)
-    splits = make_splits(job, files.data, files.notes)
+    teacher, its_task = None, None
+    if job.model.teacher:
+        from rerankner.pipeline.teacher import find_teacher
+
+        teacher, its_task = find_teacher(job.model.teacher, files.data.labels, workspace)
+
+    def split_up(job: Job, data: Gathered, notes: Notes | None = None) -> "Splits":
+        return make_splits(job, data, notes or Notes(), files.vocabulary, its_task)
+
+    splits = split_up(job, files.data, files.notes)
     _check_batches(job)
     _check_folds(job, files.space, splits)
     data, start = files.data, None
@@ -162,14 +203,16 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
             update={"model": job.model.model_copy(update={"start_from": start and start.parent.reference})}
         )
         if start:
-            data, splits = without_seen(job, data, splits, start)
+            data, splits = without_seen(job, data, splits, start, partial(split_up, job))
     find_backbone = (lambda _: start.backbone) if start else checked_backbone
-    variants = Variants(job, files.search, data, splits, find_backbone) if files.search else None
+    variants = (
+        Variants(job, files.search, partial(split_up, data=data), splits, find_backbone) if files.search else None
+    )
     backbone = variants.backbone(job.with_settings(variants.space.start)) if variants else find_backbone(job)
     for warning in splits.warnings:
         _log.warning("%s: %s", job.name, warning)
     progress.say(f"{job.name} runs on {device}.")
-    return CheckedJob(
+    checked = CheckedJob(
         job,
         files.space,
         splits,
@@ -178,8 +221,13 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
         variants,
         start.parent if start else None,
         files.terms,
-        files.vocabulary,
+        files.vocabulary if job.links else None,
+        teacher,
     )
+    if splits.train and checked.has_little_data and job.train.batch_size is None and not variants:
+        size = min(job.recipe.batch_size, max(_SMALL_BATCH, job.recipe.micro_batches))
+        return replace(checked, job=job.with_settings({"train.batch_size": size}))
+    return checked
 
 
 def _check_batches(job: Job) -> None:
@@ -199,7 +247,7 @@ def refuse_empty_folds(count: int, splits: "Splits", setting: str) -> None:
 
 
 def _check_folds(job: Job, space: Space, splits: "Splits") -> None:
-    if not job.candidates.folds:
+    if not (job.candidates.folds and splits.train):
         return
     refuse_empty_folds(job.candidates.folds, splits, "candidates.folds")
     if not (job.calibrate.trials and space.reads_stored_candidates):

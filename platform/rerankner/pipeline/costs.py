@@ -8,14 +8,16 @@ from functools import cached_property, partial
 import torch
 
 from rerankner.backends.threads import threads
+from rerankner.config.presets import Recipe
 from rerankner.config.trial import TrialSettings
+from rerankner.corpus.document import Document
 from rerankner.model.folder import BACKBONE
 from rerankner.network.modules.backbone import shape_of
+from rerankner.pipeline.arms import train_stage
 from rerankner.pipeline.checking import CheckedJob
-from rerankner.pipeline.job import train_stage
 from rerankner.training.pace import Pace, measure_pace
 
-_ARMS = 3
+_SENTENCE, _OF_A_FOLD = 140, 0.85  # characters of raw text; and the share of a whole model's time
 _SCORING, _SEARCHING = 1.2, 2.2  # against encoding a sentence: after an epoch, and with every beam searched
 _FRESH_CANDIDATES = 1.25  # against an ordinary step
 _SHARE_NOT_STOPPED = 0.4  # of the epochs of a search's trials
@@ -34,37 +36,53 @@ class Costs:
         pending = [stage for stage, state in stages.items() if state == "pending"]
         if self.checked.context.cluster.ray.is_remote or not pending:
             return None
-        job, pace, sentences = self.checked.job, self._pace, self.checked.splits.sentences
-        searching, arms = _SEARCHING * pace.encoding, _ARMS if job.calibrate.trials else 1
-        base = job.recipe.epochs * self._epoch(1)
-        searched, folds = job.search.count, job.candidates.folds or 0
+        job, pace, splits = self.checked.job, self._pace, self.checked.splits
+        dev, searching = splits.sentences.get("dev", 0), _SEARCHING * pace.encoding
+        arms = 1 + self.checked.calibrates * (1 if splits.folds else 2) + self.checked.has_student
+        base, searched, folds = self._training(job.recipe, self._examples), job.search.count, job.candidates.folds or 0
+        held_out, raw = len(splits.folds.folds) if splits.folds else 0, sum(map(len, splits.raw)) // _SENTENCE + 1
+        imitation = self._training(job.recipe.for_noisy(raw), raw)
+        student = imitation + self._training(job.recipe.after_noisy(), len(splits.train)) * bool(splits.train)
+        calibration = self._calibration() if self.checked.calibrates else 0
         seconds = {
+            "weak": self._training(job.recipe.for_noisy(len(splits.weak) or 1), len(splits.weak)),
             "train": max(base, self._side_by_side(base, searched) * _SHARE_NOT_STOPPED),
-            "generate": self._side_by_side(base, folds) + sentences["train"] * searching,
-            "calibrate": self._calibration(),
+            "folds": self._side_by_side(base + calibration + student * self.checked.has_student, held_out) * _OF_A_FOLD,
+            "generate": self._side_by_side(base, folds) + len(splits.train) * searching,
+            "calibrate": calibration,
             "index": _SECONDS_A_NAME * len(self.checked.vocabulary or ()),
-            "select": arms * sentences["dev"] * searching,
-            "evaluate": arms * sentences.get("test", sentences["dev"]) * searching,
-            "register": sentences["dev"] * searching,
+            "label": raw * _SCORING * pace.encoding * (1 if job.model.teacher else 1 + held_out),
+            "student": student,
+            "select": arms * dev * searching,
+            "curve": self._side_by_side(self._training(job.recipe, 1 + len(splits.train) * 3 // 8), 4),
+            "evaluate": arms * splits.sentences.get("test", dev) * searching,
+            "register": dev * searching,
         }
-        at_once = {"train": searched, "generate": folds, "calibrate": self._trials + 1}
+        at_once = {"train": searched, "generate": folds, "calibrate": self._trials + 1, "folds": held_out, "label": raw}
         workers = min(max(at_once.get(stage, 0) for stage in pending), self._workers)
         process = _PROCESS_BYTES + (pace.weights + pace.activations) * (not torch.cuda.is_available())
         memory = process + (_RAY_BYTES + workers * process) * bool(workers)
         total = _SECONDS_TO_START + _SECONDS_TO_START_RAY * bool(workers) + sum(seconds.get(s, 0) for s in pending)
         return {"minutes": round(total / 60, 1), "gigabytes": round(memory / 1e9, 1)}
 
-    def _epoch(self, passes: float) -> float:
-        sentences, pace = self.checked.splits.sentences, self._pace
-        return passes * sentences["train"] * pace.training + sentences["dev"] * _SCORING * pace.encoding
+    def _training(self, recipe: Recipe, sentences: int) -> float:
+        splits, pace = self.checked.splits, self._pace
+        scoring = 0 if splits.folds else splits.sentences.get("dev", 0) * _SCORING * pace.encoding
+        return recipe.epochs * (recipe.passes_over(sentences or 1) * sentences * pace.training + scoring)
 
     def _calibration(self) -> float:
         """Every trial is taken to cost what the first does."""
-        first = TrialSettings.model_validate(self.checked.space.start)
+        job, first = self.checked.job, TrialSettings.model_validate(self.checked.space.start)
+        recipe, runs = first.recipe(job.recipe, job.calibrate.epochs), self._trials + 1
         step = (2 if first.adversarial else 1) * (_FRESH_CANDIDATES if first.alpha else 1)
-        control, trial = (self.checked.job.calibrate.epochs * self._epoch(first.passes * each) for each in (1, step))
-        runs = self._trials + 1
-        return self._side_by_side((control + self._trials * trial) / runs, runs) + self._epoch(0)
+        control, trial = (self._training(recipe, round(self._examples * each)) for each in (1, step))
+        if self.checked.splits.folds:
+            return trial
+        return self._side_by_side((control + self._trials * trial) / runs, runs) + self._training(recipe, 0)
+
+    @property
+    def _examples(self) -> int:
+        return len(self.checked.splits.train or self.checked.splits.weak)
 
     def _side_by_side(self, seconds: float, runs: int) -> float:
         """Of runs that would each take that long with all the job's threads."""
@@ -87,14 +105,17 @@ class Costs:
 
     @cached_property
     def _pace(self) -> Pace:
-        train, examples = train_stage(self.checked, seed=0), self.checked.splits.train
+        splits, train = self.checked.splits, train_stage(self.checked, seed=0)
+        examples = (
+            splits.train or splits.weak or splits.task.examples([Document(text=each) for each in splits.raw[:50]])
+        )
         words = (word for example in examples for word in example.words) if train.track == "closed" else None
-        shape = partial(shape_of, words=words, attention_dropout=train.train.task.traits.attention_dropout)
-        if train.parent:
-            with train.parent.open() as (_, folder):
+        shape = partial(shape_of, words=words, attention_dropout=splits.task.traits.attention_dropout)
+        if parent := self.checked.parent:
+            with parent.open() as (_, folder):
                 config, tokenizer = shape(replace(train.backbone, name=str(folder.absolute() / BACKBONE)))
         else:
             config, tokenizer = shape(train.backbone)
-        network_on = partial(train.network_on, tokenizer=tokenizer, examples=examples)
+        network_on = partial(train.network_on, task=splits.task, tokenizer=tokenizer, examples=examples)
         with threads(self._threads):
             return measure_pace(config, network_on, examples, train.recipe)

@@ -1,12 +1,11 @@
 """Gathers a job's documents into train, dev and test: from files or the catalogue, by id lists, or by hash."""
 
-import hashlib
-import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from rerankner._checksums import draw
 from rerankner._errors import InputError, quote
 from rerankner.backends import s3
 from rerankner.config.job import Data, Ids
@@ -16,21 +15,51 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.reading.files import Files, open_location
 from rerankner.corpus.reading.read import read_files, with_ids
 from rerankner.corpus.reading.source import Notes
+from rerankner.pipeline.raw_text import read_raw
 
 SPLITS = ("train", "dev", "test")
 
 _TEST_SHARE = 0.1  # of a catalogued corpus that comes with no split
+_USUAL_FOLDS = 5
+ENOUGH_MENTIONS, ENOUGH_DOCUMENTS = 500, 10  # with fewer, an F1 of 85 is unsure by over three points either way
 
 
 @dataclass(frozen=True)
 class Gathered:
-    documents: dict[str, list[Document]]  # by split, in that order; there may be no test
+    documents: dict[str, list[Document]]  # by split, in that order. Train may be empty, and the others missing
     not_comparable: list[str]  # the ways in which a catalogued corpus differs from the published one
+    weak: list[Document] = field(default_factory=list)
+    raw: list[str] = field(default_factory=list)
+    folds: list[list[int]] = field(default_factory=list)  # places in train, which together are dev
+    fold_count: int = 0  # of which those are the first few, or all
+
+    @property
+    def annotated(self) -> list[Document]:
+        """Those that say what there is to learn."""
+        return self.documents["train"] or self.weak
+
+    @property
+    def labels(self) -> set[str]:
+        return {mention.label for document in self.annotated for mention in document.mentions or ()}
 
 
 def gather(data: Data, notes: Notes) -> Gathered:
     with local_copies(data, notes) as local:
-        return _gather(local, notes)
+        return replace(_gather(local, notes), weak=_weak(local, notes), raw=read_raw(data, notes))
+
+
+def is_enough(dev: Sequence[Document]) -> bool:
+    return len(dev) >= ENOUGH_DOCUMENTS and sum(len(each.mentions or ()) for each in dev) >= ENOUGH_MENTIONS
+
+
+def _weak(data: Data, notes: Notes) -> list[Document]:
+    try:
+        documents = _read([open_location(place, notes) for place in data.weak or ()], data, None, notes)
+    except InputError as error:
+        raise InputError(f"data.weak: {error}") from None
+    if data.weak and not any(document.mentions for document in documents):
+        raise InputError(f"data.weak has no mentions. If {', '.join(data.weak)} is only text, give it as data.raw.")
+    return documents
 
 
 def _gather(data: Data, notes: Notes) -> Gathered:
@@ -44,7 +73,7 @@ def _gather(data: Data, notes: Notes) -> Gathered:
     if entry and entry.labels and not data.labels:
         data = data.model_copy(update={"labels": list(entry.labels)})
 
-    splits = {}
+    splits: dict[str, list[Document]] = {}
     for split in SPLITS:
         if split != "train" and split in ids and data.train and getattr(data, split) == data.train:
             continue  # its list takes it out of the training files
@@ -58,13 +87,15 @@ def _gather(data: Data, notes: Notes) -> Gathered:
                 f"data.{split} is empty: there is no text in {', '.join(f.location for f in opened or ())}."
             )
 
-    _apply_ids(splits, ids, notes)
+    if splits.setdefault("train", []) or ids:
+        _apply_ids(splits, ids, notes)
     if entry and entry.split and len(splits) == 1:
         splits = entry.split(splits["train"])
     unpublished = [split for split in ("dev", "test") if split not in splits]
     if entry and "test" not in splits:
         splits["train"], splits["test"] = hold_out(splits["train"], data, "test")
-    if "dev" not in splits:
+    folds, count = _cross_validation(splits, data, is_own=entry is None)
+    if splits["train"] and not folds and "dev" not in splits:
         splits["train"], splits["dev"] = hold_out(splits["train"], data, "dev")
     numbered = {
         split: [replace(d, id=number) if d.id is None else d for number, d in enumerate(splits[split], start=1)]
@@ -72,12 +103,41 @@ def _gather(data: Data, notes: Notes) -> Gathered:
         if split in splits
     }
     if entry is None:
-        return Gathered(numbered, [])
+        return Gathered(numbered, [], folds=folds, fold_count=count)
     reasons = [f"its {split} split is a hash's choice, for want of {split}.ids" for split in unpublished]
     if found := catalogue.differences(entry, numbered):
         source = "the paper's Table 6" if entry.in_paper else "the published ones"
         reasons.append(f"its counts differ from {source}: {', '.join(found)}")
-    return Gathered(numbered, reasons)
+    return Gathered(numbered, reasons + ["it was trained on dev too"] * bool(folds), folds=folds, fold_count=count)
+
+
+def _cross_validation(splits: dict[str, list[Document]], data: Data, is_own: bool) -> tuple[list[list[int]], int]:
+    """Dev goes into train. By default, there are only as many folds' models as it takes to judge by."""
+    if data.folds:
+        splits["train"] += splits.pop("dev", [])
+    elif data.folds == 0 or "dev" in splits or not is_own:
+        return [], 0
+    draws = [draw(group_of(document, data)) for document in splits["train"]]
+    ranks = {number: rank for rank, number in enumerate(sorted(set(draws)))}
+    if data.folds and len(ranks) < data.folds:
+        raise InputError(f"data.folds is {data.folds}, but there are only {len(ranks)} documents or groups to divide.")
+    count, train = data.folds or min(_USUAL_FOLDS, len(ranks)), splits["train"]
+    folds = [[at for at, number in enumerate(draws) if ranks[number] % count == fold] for fold in range(count)]
+    if data.folds:
+        return folds, count
+    if count < 2 or is_enough([each for each, number in zip(train, draws, strict=True) if number < data.dev_share]):
+        return [], 0
+    needed = (n for n in range(1, count) if is_enough([train[at] for fold in folds[:n] for at in fold]))
+    return folds[: next(needed, count)], count
+
+
+def group_of(document: Document, data: Data) -> object:
+    """What it is held out together with."""
+    if data.group is None:
+        return document.text
+    if (key := document.id if data.group == "id" else document.extra.get(data.group)) is None:
+        raise InputError(f"data.group is {data.group!r}, but the document {quote(document.text)} has no such key.")
+    return key
 
 
 def hold_out(documents: Sequence[Document], data: Data, split: str) -> tuple[list[Document], list[Document]]:
@@ -85,13 +145,7 @@ def hold_out(documents: Sequence[Document], data: Data, split: str) -> tuple[lis
     kept: list[Document] = []
     held: list[Document] = []
     for document in documents:
-        key: object = document.text
-        if data.group is not None:
-            key = document.id if data.group == "id" else document.extra.get(data.group)
-            if key is None:
-                raise InputError(
-                    f"data.group is {data.group!r}, but the document {quote(document.text)} has no such key."
-                )
+        key = group_of(document, data)
         # Dev is drawn from one end of the range and test from the other.
         is_held = draw(key) < data.dev_share if split == "dev" else draw(key) >= 1 - _TEST_SHARE
         (held if is_held else kept).append(document)
@@ -101,11 +155,6 @@ def hold_out(documents: Sequence[Document], data: Data, split: str) -> tuple[lis
             f"sides need some. Give data.{split}, or add documents{', or change data.dev_share' * (split == 'dev')}."
         )
     return kept, held
-
-
-def draw(key: object) -> float:
-    """A number from 0 to 1 that looks random and depends on the key alone."""
-    return int.from_bytes(hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).digest()[:6]) / 2**48
 
 
 def _read(opened: Sequence[Files], data: Data, entry: Entry | None, notes: Notes) -> list[Document]:
@@ -164,7 +213,7 @@ def local_copies(data: Data, notes: Notes) -> Iterator[Data]:
 
     with ExitStack() as stack:
         changes: dict[str, object] = {
-            split: [*map(local, places)] for split in ("train", "dev", "test") if (places := getattr(data, split))
+            split: [*map(local, places)] for split in (*SPLITS, "weak") if (places := getattr(data, split))
         }
         changes["ids"] = Ids(**{split: local(place) for split, place in data.ids if place})
         if data.folder and s3.is_s3(data.folder) and not data.train:

@@ -136,7 +136,7 @@ def decide(job: Job, splits: Splits, tracker: Tracker, cluster: Cluster, had_cha
     if champion is None or challenger is None or registry.is_decided(challenger):
         return RetrainResult(decision="unchanged", reason="There is no new model to judge.", champion=champion)
 
-    key = fingerprint([champion, challenger, splits.checksums["dev"], as_data(job.promotion)])
+    key = fingerprint([champion, challenger, splits.checksums.get("dev"), as_data(job.promotion)])
     tags = {"job": job.name, "dataset": job.dataset, "stage": "judge"}
     with tracker.job(job.dataset, f"{challenger} against {champion}", key, tags) as run:
         verdict = judge(registry, cluster, champion, challenger, splits, job)

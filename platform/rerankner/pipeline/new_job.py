@@ -20,7 +20,8 @@ from rerankner.corpus.checks import statistics
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.source import Notes
 from rerankner.facts.concepts.learned import learn_names
-from rerankner.facts.concepts.store import check_labels, names_at
+from rerankner.facts.concepts.store import check_labels, labels_of, names_at
+from rerankner.pipeline.checking import FEW_EXAMPLES
 from rerankner.pipeline.gathering import gather
 from rerankner.scoring.facts import outputs_in
 
@@ -40,10 +41,7 @@ model:
   preset: {preset}   # {why}
   # backbone: FacebookAI/xlm-roberta-base   # any encoder; the presets' own know only English
 {facts}
-train:
-  epochs: {epochs}   # at most: training stops when dev F1 has stopped rising
-  batch_size: {batch_size}
-
+{training}
 search:
   space: train-{preset}   # the learning rates, batch size and warm-up
   trials: {searches}   # a search of 12 costs about as much as four or five bases
@@ -55,6 +53,16 @@ seeds: [0]   # with several, the spread shows which differences are noise
 """
 
 
+_TRAINING = """\
+train:
+  epochs: {epochs}   # at most: training stops when dev F1 has stopped rising
+  batch_size: {batch_size}
+"""
+_TRAINING_ON_LITTLE = """\
+# train: {{epochs: {epochs}}}   # without it, little data gets enough steps, with words hidden and mentions swapped
+"""
+
+
 def write_new_job(
     locations: Mapping[str, str], settings: Mapping[str, Any], vocabulary: str | None, path: Path, notes: Notes
 ) -> list[Document]:
@@ -63,23 +71,27 @@ def write_new_job(
         raise InputError(
             f"{path} {'exists already' if path.exists() else 'is in no folder'}. Name another with --output."
         )
-    splits = gather(validate(Data, {**settings, **locations}, "--set"), notes).documents
+    gathered = gather(validate(Data, {**settings, **locations}, "--set"), notes)
+    splits = gathered.documents
     counts = {split: statistics(documents) for split, documents in splits.items()}
-    if not counts["train"].mentions:
+    if "train" in locations and not counts["train"].mentions:
         raise InputError(f"There are no mentions in {locations['train']}, and so nothing to learn.")
 
     lines = []
     for split, location in locations.items():
-        size = f"{counts[split].sentences} sentences, {counts[split].mentions} mentions"
+        own = counts.get(split)
+        size = f"{own.sentences} sentences, {own.mentions} mentions" if own else f"{len(gathered.raw)} texts"
         lines.append(f"{split}: {_yaml(_relative(location, path))}   # {size}")
-    if "dev" not in locations:
+    if gathered.folds:
+        lines.append("# A dev split held out of so few documents would be too small, so a job cross-validates.")
+    elif "dev" not in locations and "dev" in counts:
         lines.append(
             f"# With no dev file, {counts['dev'].documents} further documents of it are held out for choosing models."
         )
     lines += [f"{key}: {_yaml(value)}" for key, value in settings.items()]
     # Entities may be in chains as well, and then only `--set layer=coreference` takes their labels off.
     task = "coref" if list(counts["train"].labels) == [LABEL] and _has_chains(splits["train"]) else "ner"
-    if task == "ner":
+    if task == "ner" and splits["train"]:
         lines += ["# The labels, commonest first. To train on some of them, or to merge them:"]
         lines += [f"# labels: {_yaml(list(counts['train'].labels))}", "# rename: {OLD: NEW}"]
     traits = TRAITS[task]
@@ -87,6 +99,7 @@ def write_new_job(
     preset = "base" if has_gpu else "compact"
     recipe = PRESETS[preset].recipe
     batch_size = min(recipe.batch_size, _SMALL_BATCH) if sentences < _FEW_SENTENCES else recipe.batch_size
+    is_little, can_search = task == "ner" and sentences < FEW_EXAMPLES, has_gpu and sentences and not gathered.folds
     text = _TEMPLATE.format(
         file=path.name,
         name=_yaml(re.sub(r"[^\w.+ -]", "-", path.stem).strip(".+ -")[:100] or "model"),
@@ -98,10 +111,12 @@ def write_new_job(
         why="this machine has a GPU; `compact` suits a CPU"
         if has_gpu
         else "this machine has no GPU; with one, use `base`",
-        epochs=recipe.epochs if has_gpu else max(3, min(recipe.epochs, _SENTENCES_TO_SEE // sentences)),
-        batch_size=batch_size // traits.sentences_an_example,
-        searches=12 if has_gpu else 0,
-        trials=6 if has_gpu else 2,
+        training=(_TRAINING_ON_LITTLE if is_little else _TRAINING).format(
+            epochs=recipe.epochs if has_gpu else max(3, min(recipe.epochs, _SENTENCES_TO_SEE // max(1, sentences))),
+            batch_size=batch_size // traits.sentences_an_example,
+        ),
+        searches=12 if can_search else 0,
+        trials=6 if can_search else 2,
     )
     write_whole(path, text.encode())
     return splits["train"]
@@ -117,7 +132,8 @@ def _about_facts(
     outputs = [output for output in outputs_in(train) if output != "concepts"]
     if vocabulary:
         labels = sorted({mention.label for document in train for mention in document.mentions or ()})
-        check_labels(labels, names := names_at(vocabulary, notes), learn_names(train))
+        names = names_at(vocabulary, notes)
+        check_labels(labels or labels_of(names, ()), names, learn_names(train))
         yield f"vocabulary: {_yaml(_relative(vocabulary, path))}   # {len(names)} names"
     else:
         yield "# vocabulary: names.csv   # with the columns id and name, to link mentions to concepts"

@@ -15,7 +15,7 @@ class JobResult:
     run_id: str | None = None  # the parent run in MLflow
     model: str | None = None  # name/version
     alias: str | None = None  # champion or challenger, for the job's best seed
-    selected: str | None = None  # base, control or calibrated
+    selected: str | None = None  # base, control, calibrated or student
     decoders: dict[str, str | None] | None = None  # by arm: rerank, sum, mean, or consensus and its threshold
     stages: dict[str, str]  # ran, cached or skipped; pending in a dry run
     changed: dict[str, list[str]] = field(default_factory=dict)  # the inputs that make a stage run again
@@ -25,6 +25,9 @@ class JobResult:
     dev: Scores | None = None  # by arm, then precision, recall and f1, as fractions, and any facts as in `score`
     dev_f1_interval: tuple[float, float] | None = None  # of the selected arm, at 95%
     dev_too_small: str | None = None  # says so, if it is too small to choose by
+    folds: int | None = None  # how many the dev scores come from, if it was cross-validated
+    learning_curve: list[dict[str, float]] | None = None  # then the base's dev `f1`, by its training `documents`
+    no_score: str | None = None  # says so, if there is neither dev nor test
     test: Scores | None = None
     comparable: bool | None = None  # with published results, for a corpus from the catalogue
 

@@ -5,13 +5,24 @@ from collections.abc import Mapping
 from typing import Any
 
 from rerankner._checksums import fingerprint
+from rerankner._errors import InputError
 from rerankner._progress import show_progress
 from rerankner.backends.failures import explained
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
+from rerankner.config.job import Job
 from rerankner.config.job_file import read_job
 from rerankner.pipeline.checking import check, check_services, read_files
 from rerankner.pipeline.results import RetrainResult
+
+
+def for_retraining(job: Job) -> Job:
+    """A challenger is judged on documents that it has not seen, and cross-validation would leave none."""
+    if job.data.folds:
+        raise InputError("Retraining needs a dev split of its own, and so cannot go with data.folds.")
+    if job.teacher_job:
+        raise InputError("Retraining takes a trained model as model.teacher, and not a job file. Give its name.")
+    return job.model_copy(update={"data": job.data.model_copy(update={"folds": 0})})
 
 
 def retrain(
@@ -23,6 +34,7 @@ def retrain(
 ) -> RetrainResult:
     """Safe to call at any time: with nothing new it trains nothing, and beside another call it steps back."""
     place, settings = Workspace.at(workspace), read_job(job, overrides or {})
+    settings = for_retraining(settings)
     with explained(place.location):
         files = read_files(settings)
         # Only now, so that a typo is refused at once.

@@ -61,6 +61,6 @@ def _named(checked: CheckedJob, seed: int) -> CheckedJob:
 
 
 def _nominate(seeds: Sequence[JobResult], tracker: Tracker) -> list[JobResult]:
-    best = max(seeds, key=lambda result: overall(trained_arms(result.dev)[str(result.selected)]))
+    best = max(seeds, key=lambda each: overall(trained_arms(each.dev)[str(each.selected)]) if each.dev else 0)
     alias = Registry(tracker).nominate(*str(best.model).split("/"))
     return [replace(result, alias=alias if result is best else None) for result in seeds]

@@ -1,35 +1,42 @@
 """Checks a job's data, and makes the training examples. Nothing here is stored or random."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
-from rerankner._checksums import fingerprint
-from rerankner._errors import InputError
+from rerankner._checksums import draw, fingerprint
+from rerankner._errors import InputError, quote
 from rerankner.config.job import Data, Job
 from rerankner.corpus.checks import find_problems
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.source import LISTED, Notes
-from rerankner.corpus.seen_text import digests
+from rerankner.corpus.seen_text import digests, unseen_part
 from rerankner.corpus.text.segmentation import Segmenter
+from rerankner.facts.concepts.index import Names
 from rerankner.facts.concepts.learned import LearnedNames, learn_names
-from rerankner.network.grammar import Example
-from rerankner.pipeline.gathering import Gathered, draw, gather
+from rerankner.facts.concepts.store import gazetteer_of, labels_of
+from rerankner.network.grammar import END, Example
+from rerankner.pipeline.gathering import ENOUGH_DOCUMENTS, ENOUGH_MENTIONS, Gathered, gather, is_enough
 from rerankner.pipeline.outputs import with_outputs
+from rerankner.pipeline.weak_labels import matched_examples, weak_examples
 from rerankner.tasks import TASKS
 from rerankner.tasks.entities.task import NerTask
 from rerankner.tasks.task import Task
-
-_ENOUGH_MENTIONS, _ENOUGH_DOCUMENTS = 500, 10  # with fewer, an F1 of 85 is unsure by over three points either way
+from rerankner.training.folds import CrossValidation
 
 
 @dataclass(frozen=True)
 class Splits:
+    """Any may be empty, if there is something to learn from."""
+
     task: Task
     train: list[Example]
-    dev: list[Document]
-    test: list[Document]  # empty without a test split
+    weak: list[Example]
+    raw: list[str]
+    dev: list[Document]  # with folds, some or all of the training documents
+    test: list[Document]
+    folds: CrossValidation | None
     sentences: dict[str, int]
-    seen_text: set[str]  # digests of the training documents
+    seen_text: set[str]  # digests of the annotated documents that are trained on
     checksums: dict[str, str]  # of what was read, so that a file's name, format or line ends never count
     learned_names: LearnedNames
     warnings: list[str]
@@ -37,58 +44,120 @@ class Splits:
 
     @property
     def why_dev_is_too_small(self) -> str | None:
-        mentions = sum(len(document.mentions or ()) for document in self.dev)
-        if mentions >= _ENOUGH_MENTIONS and len(self.dev) >= _ENOUGH_DOCUMENTS:
+        if not self.dev or is_enough(self.dev):
             return None
+        mentions = sum(len(document.mentions or ()) for document in self.dev)
         return (
-            f"The dev split is too small to choose by: it has {mentions} mentions in {len(self.dev)} documents, and "
-            f"telling models apart takes at least {_ENOUGH_MENTIONS} in {_ENOUGH_DOCUMENTS}."
+            f"{'Even all the folds are' if self.folds else 'The dev split is'} too small to choose by: "
+            f"{'they have' if self.folds else 'it has'} {mentions} mentions in {len(self.dev)} documents, and telling "
+            f"models apart takes at least {ENOUGH_MENTIONS} in {ENOUGH_DOCUMENTS}."
         )
 
 
 def read_splits(job: Job) -> Splits:
+    """Of a job with no vocabulary or teacher, or as if it had none."""
     notes = Notes()
     return make_splits(job, gather(job.reading, notes), notes)
 
 
-def make_splits(job: Job, gathered: Gathered, notes: Notes) -> Splits:
-    train, dev, test = (gathered.documents.get(split, []) for split in ("train", "dev", "test"))
-    find_problems(gathered.documents, notes)
-
-    segmenter = Segmenter(language=job.data.language, lines=job.data.sentence_per_line)
-    task = TASKS[job.task].learn(train, segmenter, job.model.context)
-    task = with_outputs(task, job, train, notes) if isinstance(task, NerTask) else task
-    sentences = {}
-    for split, documents in gathered.documents.items():
-        coverage = task.coverage(documents, training=split == "train")
-        if not coverage.mentions:
-            raise InputError(
-                f"The {split} split has {len(documents)} documents but no mentions. {_advice(job.data, split)}"
-            )
-        sentences[split] = coverage.examples
-        fate = "left out of training" if split == "train" else "scored as missed"
-        for mention in coverage.out_of_reach:
-            notes.add(
-                f"Mentions in {split} that the model cannot express (an unseen label, or cut by segmentation), {fate}",
-                mention,
-                listed=LISTED,
-            )
-
+def make_splits(
+    job: Job, gathered: Gathered, notes: Notes, names: Names | None = None, teacher: Task | None = None
+) -> Splits:
+    train, task = gathered.documents["train"], _task(job, gathered, notes, names, teacher)
+    if gathered.annotated:
+        find_problems(gathered.documents | {"train": gathered.annotated}, notes)
+    sentences = {name: _sentences(task, name, own, job.data, notes) for name, own in gathered.documents.items() if own}
     examples = _sample(task.examples(train), job.data, by_document=bool(task.facts and task.facts.sentences_apart))
-    everything, sentences["train"] = sentences["train"], len(examples)
+    is_whole = len(examples) == sentences.get("train", 0)
+    sentences |= {"train": len(examples)} if train else {}
+    used = {number: train[number] for number in sorted({example.place[0] for example in examples})}
+
+    dev, test, folds = gathered.documents.get("dev", []), gathered.documents.get("test", []), None
+    if gathered.folds:
+        folds = CrossValidation.of(gathered.folds, gathered.fold_count, used, links=job.links)
+        dev = [train[number] for fold in gathered.folds for number in fold]
+        sentences["dev"] = task.coverage(dev, training=False).examples
+    weak, raw = _unjudged(task, gathered, [*dev, *test], examples, notes)
+    if not (examples or weak or teacher):
+        assert isinstance(task, NerTask)
+        weak = [*matched_examples(task, raw)]
+    if weak and all(example.target == (END,) for example in weak) and not examples:
+        raise InputError("There is nothing to learn: no mention of data.weak, or name of the vocabulary, is left.")
+    sentences |= {"weak": len(weak)} if weak else {}
+
+    of_task = [task.spec(), *([task.gazetteer.checksum] if task.gazetteer else [])]
     checksums = {
-        "train": fingerprint([task.spec(), [*map(_content, examples)]]),
+        **{
+            name: fingerprint([*of_task, [*map(_content, own)]])
+            for name, own in (("train", examples), ("weak", weak))
+            if own
+        },
+        **({"raw": fingerprint([*of_task, raw])} if raw else {}),
         **{split: _checksum(documents) for split, documents in (("dev", dev), ("test", test)) if documents},
     }
     warnings, comparable = notes.warnings(), None
     if job.data.corpus:
-        comparable = not gathered.not_comparable and sentences["train"] == everything
+        comparable = not gathered.not_comparable and is_whole and not (weak or raw)
         if reasons := "; ".join(gathered.not_comparable):
             warnings.append(
                 f"Results on this copy of {job.data.corpus} are not comparable with published ones: {reasons}."
             )
-    learned = learn_names(train[n] for n in sorted({example.place[0] for example in examples}) if job.links)
-    return Splits(task, examples, dev, test, sentences, digests(train), checksums, learned, warnings, comparable)
+    learned, seen = learn_names(used.values() if job.links else ()), digests([*train, *gathered.weak])
+    return Splits(
+        task, examples, weak, raw, dev, test, folds, sentences, seen, checksums, learned, warnings, comparable
+    )
+
+
+def _task(job: Job, gathered: Gathered, notes: Notes, names: Names | None, teacher: Task | None) -> Task:
+    """As the annotations define it, or else the teacher, or else the vocabulary."""
+    segmenter, annotated = Segmenter(language=job.data.language, lines=job.data.sentence_per_line), gathered.annotated
+    if annotated:
+        task = TASKS[job.task].learn(annotated, segmenter, job.model.context)
+        if not isinstance(task, NerTask):
+            return task
+        task = with_outputs(task, job, annotated, notes)
+    elif isinstance(teacher, NerTask):
+        facts = None if job.model.outputs == [] else teacher.facts
+        task = replace(teacher, context=job.model.context, facts=facts, terms=None, gazetteer=None)
+    else:
+        assert names is not None
+        judged = sorted({m.label for own in gathered.documents.values() for each in own for m in each.mentions or ()})
+        task = NerTask(
+            labels_of(names, job.data.labels or judged), gaps=False, context=job.model.context, segmenter=segmenter
+        )
+    if names is None or not job.matches:
+        return task
+    return replace(task, gazetteer=gazetteer_of(names, task.labels, learn_names(gathered.documents["train"])))
+
+
+def _sentences(task: Task, split: str, documents: Sequence[Document], data: Data, notes: Notes) -> int:
+    coverage = task.coverage(documents, training=split == "train")
+    if not coverage.mentions:
+        raise InputError(f"The {split} split has {len(documents)} documents but no mentions. {_advice(data, split)}")
+    fate = "left out of training" if split == "train" else "scored as missed"
+    for mention in coverage.out_of_reach:
+        kind = f"Mentions in {split} that the model cannot express (an unseen label, or cut by segmentation), {fate}"
+        notes.add(kind, mention, listed=LISTED)
+    return coverage.examples
+
+
+def _unjudged(
+    task: Task, gathered: Gathered, judged: Sequence[Document], train: Sequence[Example], notes: Notes
+) -> tuple[list[Example], list[str]]:
+    """The weak examples and the raw texts, less what is also in dev or test."""
+    if not (gathered.weak or gathered.raw):
+        return [], []
+    assert isinstance(task, NerTask)
+    seen = digests(judged)
+    parts = [unseen_part(text, seen) for text in gathered.raw]
+    raw, task = [*filter(str.strip, parts)], task.for_raw_text(train) if train else task
+    for text, part in zip(gathered.raw, parts, strict=True):
+        notes.add("Texts of data.raw that are also in dev or test, left out", quote(text), not part)
+    weak = weak_examples(task, gathered.weak, judged, seen, notes)
+    for name, given, left in (("weak", gathered.weak, weak), ("raw", gathered.raw, raw)):
+        if given and not left:
+            raise InputError(f"All of data.{name} is also in dev or test. It has to be other text.")
+    return weak, raw
 
 
 def _advice(data: Data, split: str) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 
 import yaml
 
+from rerankner._checksums import draw
 from rerankner._errors import InputError
 from rerankner._files import link_folder
 from rerankner.backends import s3
@@ -22,12 +23,15 @@ from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Job, Sources
 from rerankner.config.spaces import read_search_space, read_space
 from rerankner.config.yaml_files import is_shipped_name
+from rerankner.corpus.document import Document
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.vocabulary import read_vocabulary
-from rerankner.pipeline.gathering import gather
+from rerankner.pipeline.gathering import gather, group_of
 
 JOBS = "jobs"
+
+_GROUP = "group"  # a number in place of the key, which may name a patient
 
 _log = logging.getLogger(__name__)
 
@@ -69,6 +73,11 @@ def pack(jobs: Sequence[Job], folder: Path) -> None:
         if (parent := job.model.start_from) and Path(parent).is_absolute():
             link_folder(Path(parent), own / "parent")
             settings["model"]["start_from"] = f"../{own.name}/parent"
+        if job.teacher_job:
+            raise InputError("A submitted job takes a model as model.teacher, and not a job file. Submit that first.")
+        if (teacher := job.model.teacher) and Path(teacher).is_absolute():
+            link_folder(Path(teacher), own / "teacher")
+            settings["model"]["teacher"] = f"../{own.name}/teacher"
         if not s3.is_s3(job.model.terms or "") and (terms := as_terms(job.model.terms)) is not None:
             (own / "terms.json").write_bytes(terms.as_json())
             settings["model"]["terms"] = f"../{own.name}/terms.json"
@@ -101,18 +110,23 @@ def _backbone(name: str, folder: Path) -> str:
 def _data(job: Job, folder: Path) -> dict[str, Any]:
     """Local data goes as the documents that were read, so that no file beside it is missed or sent by mistake."""
     data = job.data
-    places = [*(data.train or [data.folder or ""]), *(data.dev or ()), *(data.test or ())]
-    if all(map(s3.is_s3, [*places, *data.ids.model_dump(exclude_none=True).values()])):
+    places = [
+        *(data.train or [data.folder or ""] * bool(data.corpus)),
+        *data.ids.model_dump(exclude_none=True).values(),
+    ]
+    if all(map(s3.is_s3, chain(places, *filter(None, [data.dev, data.test, data.weak, data.raw])))):
         return data.model_dump()
-    notes = Notes()
-    splits = gather(job.reading, notes).documents
+    gathered = gather(job.reading, notes := Notes())
+    splits = gathered.documents | {"weak": gathered.weak, "raw": [Document(text=text) for text in gathered.raw]}
     settings = data.model_dump(exclude=Sources.model_fields.keys() - {"corpus"}) | {"offsets": "code-points"}
     if data.labels:  # or a catalogued corpus's own would apply
-        settings["labels"] = (
-            sorted({m.label for each in splits.values() for d in each for m in d.mentions or ()}) or None
-        )
-    for split, documents in splits.items():
-        (folder / f"{split}.jsonl").write_bytes(b"".join(to_line(replace(d, extra={})) for d in documents))
+        found = {m.label for each in splits.values() for d in each for m in d.mentions or ()}
+        settings["labels"] = sorted(found) or None if gathered.annotated else data.labels
+    settings |= {"group": _GROUP, "dev_share": data.dev_share} if gathered.folds else {}
+    for split in filter(splits.get, splits):
+        has_groups = gathered.folds and split == "train"
+        documents = (replace(d, extra={_GROUP: draw(group_of(d, data))} if has_groups else {}) for d in splits[split])
+        (folder / f"{split}.jsonl").write_bytes(b"".join(map(to_line, documents)))
         settings[split] = f"../{folder.name}/{split}.jsonl"
     for warning in notes.warnings():
         _log.warning("%s: %s", job.name, warning)

@@ -1,6 +1,7 @@
 """Settles which model a job's `model.start_from` means, and what that model has seen."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,14 +10,13 @@ from rerankner.backends.mlflow.registry import CHAMPION, PARENT, Registry, model
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Job
-from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.seen_text import was_seen
-from rerankner.model.folder import backbone_config, opened
+from rerankner.model.folder import BACKBONE, backbone_config, opened
 from rerankner.model.loading import is_folder, model_folder
 from rerankner.model.trained_on import trained_on
-from rerankner.network.modules.backbone import Backbone
+from rerankner.network.modules.backbone import Backbone, cut
 from rerankner.pipeline.gathering import Gathered
-from rerankner.pipeline.splits import Splits, make_splits
+from rerankner.pipeline.splits import Splits
 from rerankner.training.parent import Parent
 
 _log = logging.getLogger(__name__)
@@ -36,6 +36,9 @@ def warm_start(job: Job, splits: Splits, workspace: Workspace) -> WarmStart | No
         open_model = partial(model_folder, reference, workspace.location)
         with open_model() as (_, folder), opened(folder) as description:
             checksum, config = model_checksum(folder), backbone_config(folder)
+            backbone = cut(
+                Backbone(reference, checksum, config["model_type"]), job.layers, folder.absolute() / BACKBONE
+            )
         if description.portable:
             raise InputError(f"{reference} is portable, and has only int8 weights. Name the model that it came from.")
         if description.network != job.network:
@@ -48,11 +51,12 @@ def warm_start(job: Job, splits: Splits, workspace: Workspace) -> WarmStart | No
         _log.warning(
             "%s: there is no record of what %s was trained on. Keep that text out of dev and test.", job.name, reference
         )
-    backbone = Backbone(reference, checksum, config["model_type"])
     return WarmStart(Parent(reference, checksum, open_model), backbone, seen or set())
 
 
-def without_seen(job: Job, data: Gathered, splits: Splits, start: WarmStart) -> tuple[Gathered, Splits]:
+def without_seen(
+    job: Job, data: Gathered, splits: Splits, start: WarmStart, split_up: Callable[[Gathered], Splits]
+) -> tuple[Gathered, Splits]:
     """Leaves out of dev and test what the parent was trained on, which would flatter the scores and the confidence."""
     documents, reasons, parent = dict(data.documents), [], start.parent.reference
     for split in [split for split in ("dev", "test") if split in documents and start.seen_text]:
@@ -64,8 +68,8 @@ def without_seen(job: Job, data: Gathered, splits: Splits, start: WarmStart) -> 
             _log.warning("%s: %s.", job.name, reasons[-1])
         documents[split] = new
     if reasons:
-        data = Gathered(documents, data.not_comparable + reasons)
-        splits = replace(make_splits(job, data, Notes()), warnings=splits.warnings)
+        data = replace(data, documents=documents, not_comparable=data.not_comparable + reasons)
+        splits = replace(split_up(data), warnings=splits.warnings)
     return data, replace(splits, seen_text=splits.seen_text | start.seen_text)
 
 
@@ -81,4 +85,4 @@ def _reference(job: Job, splits: Splits, workspace: Workspace) -> str | None:
     ):
         return None
     tags = registry.tags(champion)
-    return tags.get(PARENT) if tags.get("data.train") == splits.checksums["train"] else champion
+    return tags.get(PARENT) if tags.get("data.train") == splits.checksums.get("train", "") else champion

@@ -16,7 +16,7 @@ from rerankner.backends.mlflow.tracking import Recorded, Tracker, finished_jobs
 from rerankner.backends.workspace.folders import Folder, LostFilesError, Workspace
 from rerankner.config.trial import TrialSettings
 from rerankner.reports.effects import TrialGain
-from rerankner.reports.study import ANALYSIS, SENTENCES, Analysis, Seed, Study
+from rerankner.reports.study import ANALYSIS, CURVE, SENTENCES, Analysis, Seed, Study
 from rerankner.tasks import TASKS
 
 _log = logging.getLogger(__name__)
@@ -40,9 +40,14 @@ def studies(workspace: Workspace, references: Sequence[str], *, with_text: bool)
             chosen = wanted
         else:
             raise InputError(f"MLflow has no finished run of {reference}. Run its job again.")
+        if not chosen.of_stage("evaluate"):
+            _log.warning("%s has no scores, since its job has no dev or test data, and is left out.", reference)
+            continue
         alike = {int(run.tags["seed"]): run for run in (*own[::-1], chosen) if _settings(run) == _settings(chosen)}
         seeds = [_seed(tracker, alike[seed], with_text) for seed in sorted(alike)]
         found[chosen.id] = Study(name, chosen.tags, chosen.params, seeds, TASKS[chosen.tags["task"]].f1_of, aliases)
+    if not found:
+        raise InputError("There are no scores to report.")
     _warn_of_later_versions([*found.values()], runs)
     return [*found.values()]
 
@@ -83,7 +88,8 @@ def _seed(tracker: Tracker, run: Recorded, with_text: bool) -> Seed:
         _log.warning("%s is gone or has been cleaned, so its examples are left out.", folder.location)
     analysis = _analysis(tracker.read_artifact(evaluation.id, ANALYSIS), folder, run)
     examples = json.loads(sentences) if sentences else None
-    return Seed(int(run.tags["seed"]), analysis, gains, examples, _base_trials(run), run.tags["model"])
+    curve = {int(name.removeprefix(CURVE)): f1 for each in run.of_stage("curve") for name, f1 in each.metrics.items()}
+    return Seed(int(run.tags["seed"]), analysis, gains, examples, _base_trials(run), run.tags["model"], curve)
 
 
 def _base_trials(run: Recorded) -> list[TrialGain]:

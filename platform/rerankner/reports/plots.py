@@ -44,6 +44,13 @@ def plot_beams(study: Study) -> list[Plot]:
     return [_plot(left, "Each arm's F1 by tenth of likelihood"), _plot(right, "Each arm's oracle F1 by depth")]
 
 
+def plot_curve(study: Study) -> list[Plot]:
+    axes, curve = (figure := _figure(4.6)).subplots(), study.curve
+    axes.plot([*curve], [100 * f1 for f1 in curve.values()], marker="o")
+    axes.set(xlabel="training documents", ylabel="F1, out of fold", xlim=0)
+    return [_plot(figure, "The base's F1 by the number of training documents")]
+
+
 def plot_settings(trials: Sequence[TrialGain]) -> Iterator[Plot]:
     """Every trial's gain against each setting, starting with the one that explains the most."""
     for setting, share in importances(trials).items():

@@ -10,7 +10,7 @@ from rerankner.corpus.document import Document, Mention
 from rerankner.corpus.reading.tables import as_text
 from rerankner.reports.effects import TrialGain, effects, importances, in_words
 from rerankner.reports.pages import standalone_page
-from rerankner.reports.plots import plot_beams, plot_settings
+from rerankner.reports.plots import plot_beams, plot_curve, plot_settings
 from rerankner.reports.study import GAINS, Gain, Seed, Spread, Study
 
 
@@ -28,6 +28,7 @@ class Example(NamedTuple):
 
 def overview(studies: Sequence[Study]) -> list[Table]:
     arms = list(dict.fromkeys(arm for study in studies for arm in study.arms))
+    pairs = [pair for pair in GAINS if any(pair in study.gains for study in studies)]
     scores = Table(
         "F1",
         "The mean over seeds, ± their standard deviation. The control had the same extra steps of plain MLE. "
@@ -39,8 +40,8 @@ def overview(studies: Sequence[Study]) -> list[Table]:
         "Gains",
         "With 95% intervals from a paired bootstrap over documents, which leaves out the luck of the seeds. "
         "Calibration has helped if the interval against the control lies above 0.",
-        ["Model", *(f"{new.capitalize()} over {old}" for new, old in GAINS)],
-        [[study.title, *(_gain(study.gains.get(pair)) for pair in GAINS)] for study in studies if study.gains],
+        ["Model", *(f"{new.capitalize()} over {old}" for new, old in pairs)],
+        [[study.title, *(_gain(study.gains.get(pair)) for pair in pairs)] for study in studies if study.gains],
     )
     paper = Table(
         "Beside the paper",
@@ -89,6 +90,13 @@ def in_the_beam(study: Study) -> Table:
     )
 
 
+def learning_curve(study: Study) -> list[Table]:
+    """None, unless it was cross-validated."""
+    note = "The base's F1 out of fold. While it still climbs at the end, more annotation is likely to pay."
+    rows = [[str(documents), f"{100 * f1:.2f}"] for documents, f1 in study.curve.items()]
+    return [Table("Learning curve", note, ["Training documents", "F1"], rows)] if rows else []
+
+
 def searched(study: Study) -> dict[str, Table]:
     return {
         name: Table(
@@ -118,7 +126,7 @@ def as_markdown(studies: Sequence[Study]) -> str:
 
     parts = ["# What calibration bought", *(written(table, "##") for table in overview(studies))]
     for study in studies:
-        tables = (in_the_beam(study), *searched(study).values())
+        tables = (*learning_curve(study), in_the_beam(study), *searched(study).values())
         parts += [f"## {plain(study.title)}", plain(versions(study)), *(written(table, "###") for table in tables)]
     return "\n\n".join(parts) + "\n"
 
@@ -146,6 +154,8 @@ def as_page(studies: Sequence[Study]) -> str:
         overview=overview(studies),
         versions=versions,
         in_the_beam=in_the_beam,
+        learning_curve=learning_curve,
+        plot_curve=plot_curve,
         plot_beams=plot_beams,
         searched=searched,
         plot_settings=plot_settings,

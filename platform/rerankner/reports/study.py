@@ -12,7 +12,8 @@ from rerankner.reports.effects import TrialGain, importances
 from rerankner.scoring.significance import interval, resampled_totals
 
 ANALYSIS, SENTENCES = "analysis.json", "sentences.json"  # only the second holds text, and it stays out of MLflow
-GAINS = (("calibrated", "base"), ("calibrated", "control"), ("control", "base"))
+CURVE = "dev_f1_from_documents_"  # and a number: a metric
+GAINS = (("calibrated", "base"), ("calibrated", "control"), ("control", "base"), ("student", "base"))
 # Test F1 of BARTNER and of the calibrated model, both BART-large, in Tables 2 to 4 of Xia et al. (2023).
 PUBLISHED = {
     "conll2003": (93.24, 93.48),
@@ -62,6 +63,7 @@ class Seed:
     sentences: dict[str, list[str]] | None  # the text of the analysis's examples
     base_trials: Sequence[TrialGain] = ()
     model: str = ""  # the version that it was registered as
+    curve: Mapping[int, float] = field(default_factory=dict)  # the base's dev F1, by its training documents
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,12 @@ class Study:
             pair: Gain(float(observed), interval(resampled) if len(rows) > 1 else None)
             for pair, (observed, *resampled) in differences.items()
         }
+
+    @property
+    def curve(self) -> dict[int, float]:
+        """The mean of the seeds'."""
+        counts = sorted({count for seed in self.seeds for count in seed.curve})
+        return {count: fmean(seed.curve[count] for seed in self.seeds if count in seed.curve) for count in counts}
 
     @property
     def published(self) -> tuple[float, float] | None:

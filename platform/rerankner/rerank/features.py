@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rerankner.network.grammar import Entity, first_pointer
+from rerankner.network.grammar import ANY_LABEL, Entity, first_pointer
 from rerankner.network.search import Hypothesis
 from rerankner.network.span_logits import FLOOR, SpanLogits
 from rerankner.rerank.lexicon import Lexicon, Phrase, folded
@@ -46,6 +46,8 @@ class Features(NamedTuple):
     not_annotated: float = 0
     first_word: float = 0
     last_word: float = 0
+    matched: float = 1  # the words are a name in the vocabulary, for this label or for any
+    mismatched: float = -0.5  # or else some of them are in one
     unsearched: float = 0  # in place of the beam's two, in a sentence that the scorer was sure of
     unsearched_scorer: float = 0.5
     # These alone count for a mention with gaps.
@@ -122,7 +124,16 @@ class _Scored:
         self.masses = _masses(sentence.output.beam, self.readings) if searched else {}
         self.logits = {entity: said for entity, said in sorted(sentence.output.logits.items()) if sentence.owns(entity)}
         self.phrases = {each: tuple([self.words[pointer - shift] for pointer in each.pointers]) for each in self.logits}
+        self._matches = {shift + at: each for each in sentence.matches for at in range(each.start, each.end)}
         self.eligible = [entity in self.masses or said.is_proposed for entity, said in self.logits.items()]
+
+    def matching(self, entity: Entity) -> tuple[bool, bool]:
+        touched = [self._matches[pointer] for pointer in entity.pointers if pointer in self._matches]
+        if not touched:
+            return False, False
+        is_whole = len({*touched}) == 1 and len(touched) == len(entity.pointers) == touched[0].end - touched[0].start
+        matched = is_whole and touched[0].label in (ANY_LABEL, entity.label)
+        return matched, not matched
 
     def first_guess(self, entity: Entity) -> float:
         """Its chance by the beam and the scorer alone."""
@@ -187,6 +198,7 @@ def _candidates(sentence: _Scored, lexicon: Lexicon, agreement: _Agreement) -> C
             )
         else:
             scorer, unsearched = 0 if said.is_too_long else said.mention, not sentence.searched
+            matched, mismatched = sentence.matching(entity)
             features = _NOTHING._replace(
                 bias=1,
                 mass=0 if unsearched else mass,
@@ -200,6 +212,8 @@ def _candidates(sentence: _Scored, lexicon: Lexicon, agreement: _Agreement) -> C
                 fragment=_chance(said.fragment),
                 length=math.log(len(entity.pointers)),
                 elsewhere=agreement.pull(phrase, entity.label, sentence.first_guess(entity)),
+                matched=matched,
+                mismatched=mismatched,
                 **known._asdict(),
             )
             row[len(features) + entity.label - 1] = 1

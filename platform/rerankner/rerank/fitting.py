@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import compress, cycle
 from typing import Any, Self
 
 import numpy as np
@@ -31,7 +31,7 @@ class FittedPolicy:
     by_fold: list[Policy]  # a stand-in for each fold of dev, fitted on the other folds
     task: Task
     dev: Sequence[Document]
-    search: Search
+    searches: Sequence[Search]  # one for each document, which remembers it
 
     @cached_property
     def answers(self) -> list[Document]:
@@ -56,16 +56,16 @@ class FittedPolicy:
         return replace(self, policy=policy, by_fold=by_fold)
 
     def _out_of_fold(self, by_fold: Sequence[Policy]) -> list[Document]:
-        answers = [self.task.predict(self.dev[n::_FOLDS], self.search, policy) for n, policy in enumerate(by_fold)]
-        return [next(answers[number % _FOLDS]) for number in range(len(self.dev))]
+        cases = zip(self.dev, self.searches, cycle(by_fold))
+        return [each for document, search, policy in cases for each in self.task.predict([document], search, policy)]
 
 
-def fit_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy) -> FittedPolicy:
+def fit_policy(task: Task, dev: Sequence[Document], searches: Sequence[Search], like: Policy) -> FittedPolicy:
     """It keeps that policy's features, its overlaps, and whether it has a threshold."""
     combiner, gold = like.combiner.unfitted(len(task.labels)), [set(document.mentions or ()) for document in dev]
     prior, rows = np.array(combiner.weights, float), []
     blocks = [np.zeros((0, len(prior)))]
-    for number, document in enumerate(dev):
+    for number, (document, search) in enumerate(zip(dev, searches, strict=True)):
         for passage in task.passages(document, search):
             for sentence, found in zip(passage, combiner.candidates(passage), strict=True):
                 blocks.append(found.features[np.array(found.eligible, bool)])
@@ -83,16 +83,16 @@ def fit_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy
         Policy(replace(combiner, weights=tuple(each)), threshold, gap_threshold, like.overlaps)
         for each in weights.tolist()
     )
-    fitted = FittedPolicy(policy, by_fold, task, dev, search)
+    fitted = FittedPolicy(policy, by_fold, task, dev, searches)
     return fitted if like.threshold is not None else max(fitted.best_readings(), key=lambda each: each.scores["f1"])
 
 
-def fit_fastest_policy(task: Task, dev: Sequence[Document], search: Search, like: Policy) -> FittedPolicy:
+def fit_fastest_policy(task: Task, dev: Sequence[Document], searches: Sequence[Search], like: Policy) -> FittedPolicy:
     """The one that searches least, of those about as good as searching everywhere, on mentions with gaps too."""
-    everywhere = fit_policy(task, dev, search, like.trusting(math.inf))
+    everywhere = fit_policy(task, dev, searches, like.trusting(math.inf))
     least = {name: f1 - _TOLERANCE for name, f1 in everywhere.scores.items() if name in ("f1", "discontinuous_f1")}
     for certainty in CERTAINTIES:
-        fitted = fit_policy(task, dev, search, like.trusting(certainty))
+        fitted = fit_policy(task, dev, searches, like.trusting(certainty))
         if all(fitted.scores[name] >= f1 for name, f1 in least.items()):
             return fitted
     return everywhere

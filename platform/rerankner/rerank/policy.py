@@ -28,6 +28,7 @@ from rerankner.tasks.task import Sentence, Verdict
 Overlap = Literal["same", "nested", "crossing", "read together"]
 
 _DIGITS = 6
+_LESS_SURE = 0.25
 _PREFIX_MARGIN = READING_MARGIN + 1  # prefixes meet the same doubts further on, so one this far behind seldom recovers
 
 
@@ -91,6 +92,12 @@ class Policy:
     def trusting(self, certainty: float) -> Self:
         """Its scorer, where that is this certain. The combiner then has to be fitted again."""
         return replace(self, combiner=replace(self.combiner, certainty=certainty))
+
+    def trusting_matches(self) -> Self:
+        """For a network that has learnt from the vocabulary alone, and so may overrule it only where it is sure."""
+        weights = Features(*(_LESS_SURE * weight for weight in Features()))._replace(bias=-1.25, matched=2.5)
+        own = (*weights, *self.combiner.weights[len(weights) :])
+        return replace(self, combiner=replace(self.combiner, weights=own))
 
     def keeping(self, threshold: float) -> Self:
         """With one threshold for all mentions, in place of what was fitted on dev."""

@@ -73,8 +73,11 @@ def audit(
         for location in (each for split in ("train", "dev", "test") for each in getattr(settings.data, split) or ()):
             refuse_overwrite(path, location)
         refuse_texts_file(path, settings.data.mapping.texts_file)
-    # It is not searched for, and has no parent, which may have seen the text.
-    settings = settings.with_settings({"model.start_from": None, "candidates.folds": None})
+    if not (settings.data.train or settings.data.corpus):
+        raise InputError("An audit is of data.train, and this job has none.")
+    # It is not searched for, and learns from nothing else, since that may have seen the text.
+    unset = dict.fromkeys(("model.start_from", "model.teacher", "candidates.folds", "data.raw", "data.weak"))
+    settings = settings.with_settings(unset | {"data.folds": 0})
     with explained(place.location), show_progress(quiet) as progress, Ray() as ray:
         files = read_files(settings)
         checked, documents = check(files, place, ray, progress), files.data.documents["train"]
@@ -91,13 +94,14 @@ def audit(
 
 def _findings(checked: CheckedJob, documents: Sequence[Document], count: int) -> Iterator[tuple[int, Finding]]:
     """Each with its document's index."""
-    from rerankner.pipeline.job import prepare_stage, train_stage  # these import torch
+    from rerankner.pipeline.arms import prepare_stage, train_stage  # these import torch
     from rerankner.pipeline.stages.train import train_side_by_side
     from rerankner.training.fit import MODEL
 
     context, splits, folds = checked.context, checked.splits, [Fold(number, count) for number in range(count)]
-    prepare_stage(checked).build(context)
-    train = train_stage(checked, checked.job.seeds[0])
+    (prepare := prepare_stage(checked)).build(context)
+    train, data = train_stage(checked, checked.job.seeds[0]), prepare.stored_in(context.workspace)
+    assert data.train and data.dev
     models = train_side_by_side([replace(train, fold=fold) for fold in folds], context)
 
     parts: list[dict[int, set[int]]] = [defaultdict(set) for _ in folds]  # the examples of each document
@@ -106,7 +110,7 @@ def _findings(checked: CheckedJob, documents: Sequence[Document], count: int) ->
             index, part = example.place
             own[index].add(part)
     work = [
-        partial(_offered, model.part(MODEL), fold, train.train, train.dev, [documents[index] for index in own])
+        partial(_offered, model.part(MODEL), fold, data.train, data.dev, [documents[index] for index in own])
         for model, fold, own in zip(models, folds, parts, strict=True)
     ]
     context.progress.say("Judging each fold's sentences")
@@ -129,8 +133,7 @@ def _offered(
     from rerankner.model.trained import TrainedModel  # these import torch
     from rerankner.rerank.lexicon import Lexicon
 
-    with stored.open() as folder:
-        model = TrainedModel.load(folder)
+    model = TrainedModel.in_part(stored)
     if model.network.scorer:  # a lexicon is safe here, since it is never stored
         model.use_lexicon(Lexicon.learn(fold.training(train.read()), len(model.task.labels)))
         model.fit_for_given_mentions(model.choose_policy(dev.read(), hasty=True).mentions)

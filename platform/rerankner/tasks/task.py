@@ -10,9 +10,10 @@ from rerankner.corpus.document import Document, Mention, Span
 from rerankner.corpus.reading.limits import in_groups
 from rerankner.corpus.terms import Terms
 from rerankner.corpus.text.segmentation import Segmenter
-from rerankner.network.grammar import Entity, Example, Grammar, Swap, Symbols, first_pointer
+from rerankner.network.grammar import Entity, Example, Grammar, Match, Swap, Symbols, first_pointer
 from rerankner.network.pairs import FactSchema
 from rerankner.network.search import Hypothesis, Output
+from rerankner.tasks.entities.gazetteer import Gazetteer
 
 Search = Callable[[Sequence[Example]], list[Output]]
 
@@ -62,13 +63,14 @@ class Sentence(NamedTuple):
     output: Output
     readings: Sequence[Set[Entity]]  # of each hypothesis
     mention: Callable[[Entity], Mention]  # what an entity is in the document
+    matches: Sequence[Match] = ()
 
     @classmethod
     def of(
         cls, example: Example, own: range, labels: int, output: Output, mention: Callable[[Entity], Mention]
     ) -> "Sentence":
         readings = [example.grammar.entities(each.symbols) for each in output.beam]
-        return cls(example.words, own, labels, output, readings, mention)
+        return cls(example.words, own, labels, output, readings, mention, example.matches)
 
     def owns(self, entity: Entity) -> bool:
         return entity.pointers[0] - first_pointer(self.labels) in self.own
@@ -121,6 +123,10 @@ class Task(Protocol):
     @property
     def facts(self) -> FactSchema | None:
         """The attributes and relations that the network learns."""
+
+    @property
+    def gazetteer(self) -> Gazetteer | None:
+        """The names whose matches the network is shown."""
 
     @property
     def singletons(self) -> bool:

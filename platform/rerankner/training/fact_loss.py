@@ -12,21 +12,24 @@ from rerankner.network.grammar import Entity, Example, Mark
 from rerankner.network.modules.facts import FactHead
 from rerankner.network.pairs import FactSchema, Placed, Stretch, blocks
 
-_CONCEPT_WEIGHT = 4.0  # a document has far fewer relations between concepts than it has mentions
+_CONCEPT_WEIGHT = 8.0  # a document has far fewer relations between concepts than it has mentions
 _MADE_UP = -1  # the number of a mention that is not in the gold
 _DOCUMENTS_APART = 1 << 20  # in sentences
 
 
-def fact_loss(head: FactHead, states: Tensor, grids: Tensor | None, examples: Sequence[Example]) -> Tensor:
+def fact_loss(
+    head: FactHead, states: Tensor, examples: Sequence[Example], unmarked: Sequence[Sequence[Entity]]
+) -> Tensor:
     """Summed over the questions, and averaged over sentences. `states` are [sentence, word, width].
 
-    A relation between concepts is one question, which the pairs of their mentions answer together.
+    A relation between concepts is one question, which the pairs of their mentions answer together. The scorer's
+    `unmarked` mentions teach the head that a false mention has no relations.
     """
     first_pointer = 1 + len(head.marks)
     stretches, words, marks = list[Stretch](), list[Tensor](), list[tuple[int, Mark]]()
-    by_example = grids.detach().split([len(each.words) for each in examples]) if grids is not None else None
     for row, example in sorted(enumerate(examples), key=lambda each: each[1].place):
-        made_up = _made_up(example, by_example[row][:, :, : len(head.marks)]) if by_example else ()
+        known = all(mark.relations_known for mark in example.marks)
+        made_up = [Mark(entity, _MADE_UP, relations_known=known) for entity in unmarked[row] if not example.partial]
         if own := sorted([*example.marks, *made_up]):
             document, part = example.place
             placed = [Placed([p - first_pointer for p in m.entity.pointers], m.entity.label - 1) for m in own]
@@ -56,16 +59,6 @@ def fact_loss(head: FactHead, states: Tensor, grids: Tensor | None, examples: Se
     pooled = _log_sum_exp(torch.cat(logits)[row_of], question_of, len(targets))
     wanted, weights = pooled.new_tensor(targets).T[..., None].expand(-1, -1, 2)
     return binary_cross_entropy_with_logits(pooled, wanted, weights, reduction="sum") / 2 / len(examples)
-
-
-def _made_up(example: Example, grid: Tensor) -> Iterator[Mark]:
-    """The scorer's mentions where the gold has none. They teach the head that a false mention has no relations."""
-    shift, known = 1 + grid.shape[2], all(mark.relations_known for mark in example.marks)
-    taken = {pointer for entity in example.grammar.entities(example.target) for pointer in entity.pointers}
-    for start, extra, label in (grid > 0).nonzero().tolist():
-        if taken.isdisjoint(pointers := range(shift + start, shift + start + extra + 1)):
-            taken.update(pointers)
-            yield Mark(Entity(tuple(pointers), label + 1), _MADE_UP, relations_known=known)
 
 
 def _questions(

@@ -31,7 +31,7 @@ class Update:
     history: History
 
     def status(self, epochs: int) -> str:
-        best = f", best so far {max(curve_of(self.history)):.1%}" if self.history else ""
+        best = f", best so far {max(curve_of(self.history)):.1%}" if any(curve_of(self.history)) else ""
         return f"epoch {min(len(self.history) + 1, epochs)} of {epochs}{best}"
 
 
@@ -75,25 +75,29 @@ def fit(
 ) -> Fitted:
     """Leaves the epoch with the best dev F1 in the draft's `model`, as that would answer. The loss never decides.
 
+    With no dev, it is the last epoch.
+
     Of a team, only the lead has the draft. No report holds the last epoch, so each is of a model that would train on.
     """
     recipe, history = trainer.recipe, _resume(draft, trainer)
     trained_an_epoch = trainer.passes * len(trainer.examples)
     work_an_epoch = trained_an_epoch + model.task.coverage(dev, training=False).examples
     done = 0.0
+    if not dev:
+        model.assume_policy()
 
     def advance(sentences: float) -> None:
         nonlocal done
         done += sentences
         report(Update(len(history) * work_an_epoch + done, recipe.epochs * work_an_epoch, list(history)))
 
-    while len(history) < recipe.epochs and _epochs_without_gain(history) < recipe.patience:
+    while len(history) < recipe.epochs and (not dev or _epochs_without_gain(history) < recipe.patience):
         done, steps = 0, []
         advance(0)
         for terms in trainer.epoch(len(history) + 1):
             steps.append(terms)
             advance(trained_an_epoch / trainer.steps_an_epoch)
-        scores = model.choose_policy(dev, advance, trainer.team, hasty=True).scores
+        scores = model.choose_policy(dev, advance, trainer.team, hasty=True).scores if dev else {}
         history.append(
             {name: fmean(terms[name] for terms in steps) for name in steps[0]}
             | {f"dev_{name}": score for name, score in scores.items()}
@@ -108,7 +112,7 @@ def fit(
 
 def curve_of(history: History) -> list[float]:
     """Each epoch's dev F1, over all the model's outputs."""
-    return [overall(row, "dev_") for row in history]
+    return [overall(row, "dev_") if "dev_f1" in row else 0 for row in history]
 
 
 def best_epoch(history: History) -> int:

@@ -38,14 +38,14 @@ class Trainer:
         objective: Objective,
         recipe: Recipe,
         seed: int,
-        passes: int = 1,
         team: Team = ALONE,
         swap: Swap | None = None,
     ) -> None:
         self.network, self.examples, self.objective, self.team = network, examples, objective, team
-        self.recipe, self.seed, self.passes = recipe, seed, passes  # over the examples, in each epoch
+        self.recipe, self.seed = recipe, seed
         self.swap = swap  # which is offered every mention
-        self.steps_an_epoch = passes * math.ceil(len(examples) / recipe.batch_size)
+        self.passes = recipe.passes_over(len(examples))
+        self.steps_an_epoch = self.passes * math.ceil(len(examples) / recipe.batch_size)
         self._lengths = network.subwords.lengths(examples)
         network.prepare_to_train(recipe.checkpointing)
         new = set(network.new_parameters())

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from rerankner.config.trial import LossSettings, MarginLoss, RiskLoss
-from rerankner.network.grammar import Example, Symbols
+from rerankner.network.grammar import Entity, Example, Symbols, to_symbols
 from rerankner.network.modules.pointer import Memory, PointerNetwork
 from rerankner.network.prefixes import Prefix, root
 from rerankner.training.fact_loss import fact_loss
@@ -69,19 +69,33 @@ def mle_objective(network: PointerNetwork, examples: Sequence[Example]) -> dict[
 
 
 def mle_terms(network: PointerNetwork, memory: Memory, examples: Sequence[Example]) -> dict[str, Tensor]:
-    mle = -log_likelihoods(network, examples, [[example.target] for example in examples], memory).mean()
-    return _with_heads({"loss": mle, "loss_mle": mle}, network, memory, examples)
+    """A partial target is completed by the scorer, since the decoder has to be shown a whole answer."""
+    heads, unmarked = _head_terms(network, memory, examples)
+    targets = [
+        [to_symbols([*example.grammar.entities(example.target), *found]) if example.partial else example.target]
+        for example, found in zip(examples, unmarked, strict=True)
+    ]
+    mle = -log_likelihoods(network, examples, targets, memory).mean()
+    return _together({"loss": mle, "loss_mle": mle}, heads)
 
 
-def _with_heads(
-    terms: dict[str, Tensor], network: PointerNetwork, memory: Memory, examples: Sequence[Example]
-) -> dict[str, Tensor]:
-    added, grids = {}, network.training_grids(memory, examples)
-    if network.scorer and grids is not None:
-        added["loss_scorer"] = network.scorer.loss(grids, examples)
+def _head_terms(
+    network: PointerNetwork, memory: Memory, examples: Sequence[Example]
+) -> tuple[dict[str, Tensor], list[list[Entity]]]:
+    """Also the scorer's mentions that each target lacks, where something needs them."""
+    terms, unmarked = {}, [list[Entity]() for _ in examples]
+    if network.scorer and (grids := network.training_grids(memory, examples)) is not None:
+        terms["loss_scorer"] = network.scorer.loss(grids, examples)
+        by_example = grids.detach().split([len(example.words) for example in examples])
+        for found, example, grid in zip(unmarked, examples, by_example, strict=True):
+            found += network.scorer.unmarked(grid, example) if network.facts or example.partial else ()
     if network.facts:
-        added["loss_facts"] = fact_loss(network.facts, network.word_states(memory), grids, examples)
-    return terms | added | {"loss": sum(added.values(), terms["loss"])}
+        terms["loss_facts"] = fact_loss(network.facts, network.word_states(memory), examples, unmarked)
+    return terms, unmarked
+
+
+def _together(terms: dict[str, Tensor], heads: dict[str, Tensor]) -> dict[str, Tensor]:
+    return terms | heads | {"loss": sum(heads.values(), terms["loss"])}
 
 
 def candidate_terms(
@@ -102,7 +116,7 @@ def candidate_terms(
 
     lengths = padded([[len(sequence) for sequence in group] for group in sequences])
     f1 = padded([[candidate.f1 for candidate in group] for group in by_f1])
-    return _with_heads(calibration_terms(log_probs, lengths, f1, settings), network, memory, examples)
+    return _together(calibration_terms(log_probs, lengths, f1, settings), _head_terms(network, memory, examples)[0])
 
 
 def log_likelihoods(

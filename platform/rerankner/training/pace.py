@@ -53,7 +53,7 @@ def _measure(network: PointerNetwork, examples: Sequence[Example], recipe: Recip
     mean, size = fmean(lengths), -(-recipe.batch_size // recipe.micro_batches)
     usual = [sample[index] for index in sorted(range(len(sample)), key=lambda i: abs(lengths[i] - mean))[:size]]
     encoding = _seconds(lambda: network.grids(memory := network.start(usual), usual) or memory.keys.cpu())
-    standing_still = replace(recipe, micro_batches=1, learning_rate=0, head_learning_rate=0)
+    standing_still = replace(recipe, min_steps=0, micro_batches=1, learning_rate=0, head_learning_rate=0)
     trainer = Trainer(network, usual, mle_objective, standing_still, seed=0)
     training = _seconds(lambda: [*trainer.epoch(1)])
     longest, width = sum(sorted(lengths)[-size:]), network.backbone_config.hidden_size

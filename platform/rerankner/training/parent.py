@@ -1,4 +1,4 @@
-"""The model that a base starts from."""
+"""A model from outside the job: one that a base starts from, or a teacher."""
 
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
@@ -46,7 +46,7 @@ def inherit(network: PointerNetwork, parent: PointerNetwork) -> None:
 def _rows(network: PointerNetwork, name: str) -> list[Hashable] | None:
     """What each row stands for, in the weights whose size depends on the training data."""
     layer, labels, scorer = name.removesuffix(".weight").removesuffix(".bias"), network.labels, network.scorer
-    if layer in ("fixed_inputs", "fixed_logits"):
+    if layer in ("fixed_inputs", "fixed_logits", "matches.labels"):
         return [None, *labels]
     if layer == "label_embeddings":
         return [*labels]

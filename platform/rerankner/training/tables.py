@@ -5,18 +5,20 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from rerankner._checksums import fingerprint
 from rerankner._errors import check_format_version
-from rerankner.backends.workspace.folders import Folder, LostFilesError
+from rerankner.backends.workspace.folders import Folder, LostFilesError, Part
 from rerankner.corpus.document import Document
 from rerankner.corpus.formats import jsonl
 from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
-from rerankner.network.grammar import Entity, Example, Mark, Neighbours
+from rerankner.network.grammar import Entity, Example, Mark, Match, Neighbours
 from rerankner.tasks.task import Task
 from rerankner.training import tables
 from rerankner.training.losses import Candidate
@@ -34,9 +36,11 @@ _MARK = {
     "facts": pa.list_(_SYMBOLS),
     "relations_known": pa.bool_(),
 }
+_CHANCE = {"entity": _SYMBOLS, "chance": pa.float64()}
 _EXAMPLES = pa.schema(
     {"sentence_id": pa.string(), "words": _WORDS, "given": _SYMBOLS, "target": _SYMBOLS}
     | {"before": _WORDS, "after": _WORDS, "context": pa.int32(), "marks": pa.list_(pa.struct(_MARK))}
+    | {"matches": pa.list_(_SYMBOLS), "chances": pa.list_(pa.struct(_CHANCE)), "partial": pa.bool_()}
 )
 _DOCUMENTS = pa.schema({"document": pa.string()})  # a line of the document format
 _CANDIDATES = pa.schema(
@@ -45,11 +49,14 @@ _CANDIDATES = pa.schema(
 
 
 def write_examples(path: Path, examples: Sequence[Example]) -> None:
-    _write(path, _EXAMPLES, [(e.id, e.words, e.grammar.given, e.target, *e.neighbours, _marks(e)) for e in examples])
+    _write(path, _EXAMPLES, [*map(_row, examples)])
 
 
-def _marks(example: Example) -> list[dict[str, Any]]:
-    return [mark._asdict() | {"entity": [*mark.entity.pointers, mark.entity.label]} for mark in example.marks]
+def _row(example: Example) -> tuple[object, ...]:
+    marks = [mark._asdict() | {"entity": [*mark.entity.pointers, mark.entity.label]} for mark in example.marks]
+    chances = [{"entity": [*entity.pointers, entity.label], "chance": chance} for entity, chance in example.chances]
+    sentence = example.id, example.words, example.grammar.given, example.target, *example.neighbours
+    return *sentence, marks, example.matches, chances, example.partial
 
 
 def read_examples(path: Path, task: Task) -> list[Example]:
@@ -66,15 +73,30 @@ def _example(
     after: Sequence[str] = (),
     subwords: int = 0,
     marks: Sequence[dict[str, Any]] = (),
+    matches: Sequence[Sequence[int]] = (),
+    chances: Sequence[dict[str, Any]] = (),
+    partial: bool = False,
 ) -> Example:
-    neighbours = Neighbours(tuple(before), tuple(after), subwords)
-    return Example(id, tuple(words), task.grammar(words, given), tuple(target), neighbours, tuple(map(_mark, marks)))
+    return Example(
+        id,
+        tuple(map(intern, words)),
+        task.grammar(words, given),
+        tuple(target),
+        Neighbours(tuple(before), tuple(after), subwords),
+        tuple(map(_mark, marks)),
+        tuple(map(Match._make, matches)),
+        tuple((_entity(row), row["chance"]) for row in chances),
+        partial,
+    )
+
+
+def _entity(row: dict[str, Any]) -> Entity:
+    return Entity(tuple(row["entity"][:-1]), row["entity"][-1])
 
 
 def _mark(row: dict[str, Any]) -> Mark:
-    *pointers, label = row["entity"]
     facts = tuple(map(tuple, row["facts"]))
-    return Mark(Entity(tuple(pointers), label), row["number"], tuple(row["concepts"]), facts, row["relations_known"])
+    return Mark(_entity(row), row["number"], tuple(row["concepts"]), facts, row["relations_known"])
 
 
 def write_documents(path: Path, documents: Iterable[Document]) -> None:
@@ -82,9 +104,9 @@ def write_documents(path: Path, documents: Iterable[Document]) -> None:
     _write(path, _DOCUMENTS, [(jsonl.to_line(replace(document, extra={})).decode(),) for document in documents])
 
 
-def read_documents(path: Path) -> list[Document]:
+def read_documents(path: Path, *, annotated: bool = True) -> list[Document]:
     lines = "".join(line for (line,) in _read(path, _DOCUMENTS))
-    return list(jsonl.read(Source(str(path), lines.encode()), ReadOptions(offsets="code-points")))
+    return list(jsonl.read(Source(str(path), lines.encode()), ReadOptions(offsets="code-points", annotated=annotated)))
 
 
 def write_candidates(path: Path, rows: Sequence[CandidateRow]) -> None:
@@ -143,11 +165,30 @@ class StoredExamples(_StoredSplit):
 class StoredDocuments(_StoredSplit):
     def read(self) -> list[Document]:
         with self._open() as path:
-            return tables.read_documents(path)
+            return tables.read_documents(path, annotated=self.name != "raw")
+
+
+@dataclass(frozen=True)
+class LabelledExamples:
+    """Raw text, with a teacher's answers."""
+
+    shards: Part
+    task: Task
+    of_task: str  # a checksum
+
+    @property
+    def checksum(self) -> str:
+        return fingerprint([self.shards.checksum, self.of_task])
+
+    def read(self) -> list[Example]:
+        with self.shards.open() as folder:
+            return [each for path in sorted(folder.glob("*.parquet")) for each in read_examples(path, self.task)]
 
 
 @dataclass(frozen=True)
 class StoredSplits:
-    train: StoredExamples
-    dev: StoredDocuments
+    train: StoredExamples | None
+    weak: StoredExamples | None
+    raw: StoredDocuments | None
+    dev: StoredDocuments | None
     test: StoredDocuments | None

@@ -28,9 +28,9 @@ class Average(Inputs[Scored]):
         return stored
 
     def _average(self, report: Report, draft: Draft) -> Scored:
-        mean = _load(self.models[0])
+        mean = TrainedModel.in_part(self.models[0])
         for count, model in enumerate(self.models[1:], start=2):
-            move_towards(mean.network, _load(model).network, 1 / count)
+            move_towards(mean.network, TrainedModel.in_part(model).network, 1 / count)
         scores = mean.choose_policy(self.dev.read(), counter(report), hasty=True).scores
         mean.save(draft.path / MODEL)
         return Scored(scores)
@@ -40,8 +40,3 @@ class Average(Inputs[Scored]):
 def move_towards(network: PointerNetwork, other: PointerNetwork, share: float) -> None:
     for own, theirs in zip(network.parameters(), other.parameters(), strict=True):
         own.lerp_(theirs, share)
-
-
-def _load(model: Part) -> TrainedModel:
-    with model.open() as folder:
-        return TrainedModel.load(folder)

@@ -19,13 +19,12 @@ from rerankner.training.tables import StoredDocuments, StoredExamples
 
 @dataclass(frozen=True, kw_only=True)
 class Trial(Inputs[Fitted]):
-    kind, revision, summary_type = "trial", 3, Fitted
+    kind, revision, summary_type = "trial", 4, Fitted
 
     model: Part
     train: StoredExamples
     dev: StoredDocuments
     recipe: Recipe
-    passes: int
     seed: int
     # The control has none of these.
     loss: LossSettings | None = None
@@ -34,15 +33,13 @@ class Trial(Inputs[Fitted]):
 
     @memory_explained()
     def make(self, report: Callable[[Update], None], draft: Draft) -> Fitted:
-        with self.model.open() as folder:
-            model = TrainedModel.load(folder)
-        examples = self.train.read()
+        model, examples = TrainedModel.in_part(self.model), self.train.read()
         objective = self._objective(model.task, examples)
         swap = (
             model.task.augmenter(examples) if model.network.scorer and not isinstance(self.candidates, Part) else None
         )
         # One order of batches for every arm, so that they differ by their loss; not the base's own order.
-        trainer = Trainer(model.network, examples, objective, self.recipe, -1 - self.seed, self.passes, swap=swap)
+        trainer = Trainer(model.network, examples, objective, self.recipe, -1 - self.seed, swap=swap)
         return fit(draft, model, trainer, self.dev.read(), report)
 
     def _objective(self, task: Task, examples: Sequence[Example]) -> Objective:

@@ -35,7 +35,7 @@ BY_RUNTIME = "dev_f1_with_"  # and a runtime's name: a version's tag
 
 _CHECKSUM, _CHAMPIONS = "rerankner.checksum", "rerankner.champions"
 _DECISION, _DRAFT = "decision", ".draft-"
-_MODEL_FILES = ("model.json", "weights.safetensors", "lexicon.safetensors", "terms.json")
+_MODEL_FILES = ("model.json", "weights.safetensors", "lexicon.safetensors", "gazetteer.safetensors", "terms.json")
 _MODEL_FOLDERS = ("backbone/", "concepts/", "graphs/")
 _CHAMPIONS_KEPT = 500  # a tag's value is limited
 _INT8_MAY_COST = 0.005

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import cross_entropy, embedding_bag, normalize
 
+from rerankner.corpus.text.names import Words, words_of
 from rerankner.facts.concepts.index import Names
 from rerankner.facts.concepts.learned import LearnedName
-from rerankner.facts.concepts.phrases import Words, words_of
 from rerankner.facts.concepts.vectors import TRIGRAMS, WIDTH, NameVectors, distinct_words, pieces, signs, unit
 from rerankner.network.subwords import Subwords
 

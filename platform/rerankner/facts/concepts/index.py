@@ -21,8 +21,8 @@ from rerankner._checksums import fingerprint
 from rerankner._errors import quote
 from rerankner.corpus.concept_ids import ConceptIds, code_of
 from rerankner.corpus.reading.source import Notes
+from rerankner.corpus.text.names import Words, words_of
 from rerankner.corpus.vocabulary import Name
-from rerankner.facts.concepts.phrases import Words, words_of
 from rerankner.facts.concepts.vectors import WIDTH, NameVectors
 
 _ARRAYS, _LABELS = "names.safetensors", "labels.json"

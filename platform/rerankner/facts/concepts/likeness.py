@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rerankner.facts.concepts.phrases import Words
+from rerankner.corpus.text.names import Words
 from rerankner.facts.concepts.vectors import NameVectors, unit
 
 

@@ -11,7 +11,8 @@ from typing import ClassVar, Literal, NamedTuple, get_args
 from rerankner.config.traits import Output
 from rerankner.corpus.concept_ids import code_of
 from rerankner.corpus.document import Document, Mention
-from rerankner.facts.concepts.phrases import Words, abbreviations, aliases, coordinations, expanded, words_of
+from rerankner.corpus.text.names import Words, words_of
+from rerankner.facts.concepts.phrases import abbreviations, aliases, coordinations, expanded
 from rerankner.facts.concepts.retrieval import Answer, Match, Retriever
 from rerankner.facts.evidence import Evidence
 from rerankner.facts.questions import NO_ANSWER, Decision, Question, Rule

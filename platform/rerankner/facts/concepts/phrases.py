@@ -1,39 +1,19 @@
-"""What a mention's text stands for: its words, the document's abbreviations, and the members of a coordination."""
+"""What a mention's text stands for: the document's abbreviations, and the members of a coordination."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice, pairwise
 
-import regex
-
 from rerankner.corpus.document import Document, Mention
-from rerankner.corpus.text.words import plain
+from rerankner.corpus.text.names import Words, has_letters_of, words_of
 
-Words = tuple[str, ...]
-
-_MOST_WORDS, _LONGEST_WORD = 32, 64  # that count, of a name or a mention
-
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
-_WORD = regex.compile(rf"{_UNSPACED}|\p{{N}}+|[[\p{{L}}\p{{M}}]--{_UNSPACED}]+", regex.V1)
-_ASCII_WORD = re.compile(r"[0-9]+|[a-z]+")
-_DROPPED = regex.compile(r"(?<=\p{Latin})\p{M}+|['\u2019]s\b")  # accents, and the ending of "Crohn's"
 _DEFINED = re.compile(r"[(\[]\s?(\w[^\s()\[\],;]{0,11}(?: [^\s()\[\],;]{1,6})?)\s?[)\],;]")
 _LOOKED_BACK = 150  # characters, for a long form
 _JOINER = re.compile(r"\s*,?\s+(?:and/or|and|or|&)\s+|\s*,\s+|(?<=[^\W\d]{3})/(?=[^\W\d]{3})")
 _MOST_MEMBERS, _MOST_ALIASES, _TEXTS_TRIED, _LONGEST_ABBREVIATION = 4, 4, 64, 6
 _OPENS, _CLOSES = re.compile(r"\s?[(\[]\s?"), re.compile(r"\s?[)\],;]")
-
-
-def words_of(text: str) -> Words:
-    """In lower case and with no punctuation, so that "IL-2" is "il2"."""
-    if text.isascii() and "'" not in text:
-        found = _ASCII_WORD.findall(text.lower())
-    else:
-        found = _WORD.findall(_DROPPED.sub("", unicodedata.normalize("NFKD", plain(text)).casefold()))
-    return tuple([word[:_LONGEST_WORD] for word in found[:_MOST_WORDS]])
 
 
 def abbreviations(document: Document) -> dict[str, str]:
@@ -47,7 +27,7 @@ def abbreviations(document: Document) -> dict[str, str]:
         before = text[max(0, match.start() - _LOOKED_BACK) : match.start()]
         end = match.start() - (len(before) - len(before.rstrip()))
         long, mention = _long_form(short, before.rstrip()), ending_at.get(end)
-        if mention and match.span(1) in whole and (long or _has_letters_of(short, mention.text)):
+        if mention and match.span(1) in whole and (long or has_letters_of(short, mention.text)):
             long = mention.text  # which may have more words than the letters show, or have them in another order
         if long and len(long) > len(short) and short not in long.split():
             found[short] = long
@@ -64,11 +44,6 @@ def _long_form(short: str, before: str) -> str | None:
         if at < 0:
             return None
     return before[at:] if len(before[at:].split()) <= min(len(letters) + 5, 2 * len(letters)) else None
-
-
-def _has_letters_of(short: str, long: str) -> bool:
-    letters = {letter for letter in short.lower() if letter.isalpha()}
-    return sum(map(str.isupper, short)) > 1 and 2 * len(letters & {*long.lower()}) > len(letters)
 
 
 def aliases(mentions: Sequence[Mention], text: str) -> Iterator[tuple[tuple[str, str], str, bool]]:

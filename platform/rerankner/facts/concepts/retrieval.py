@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rerankner.corpus.concept_ids import code_of
+from rerankner.corpus.text.names import Words, words_of
 from rerankner.facts.concepts.index import Concept, NameIndex, key_of, nearest_codes
 from rerankner.facts.concepts.learned import LearnedName, linked_labels
 from rerankner.facts.concepts.likeness import Likeness, likenesses
-from rerankner.facts.concepts.phrases import Words, words_of
 from rerankner.facts.concepts.vectors import NameVectors
 
 _NEAREST, _NEAREST_LEARNED, _KEPT = 40, 12, 16
@@ -76,7 +76,8 @@ class Retriever:
         rows = [row for row in names.with_words(phrase) if names.label(row) in self.labels[label]]
         found: dict[Answer, Match] = {}
         for row, words in zip(rows, names.words(rows), strict=True):
-            if (answer := (names.concept_of(row),)) not in found or words == phrase:
+            answer: Answer = (names.concept_of(row),)
+            if answer not in found or words == phrase:
                 found[answer] = Match(Likeness(), in_vocabulary=1, is_name=True, is_in_order=words == phrase)
         documents = sum(self.learned[each].documents for each in learned)
         for each in learned:

@@ -14,9 +14,12 @@ from rerankner.facts.concepts.learned import LearnedName, linked_labels, read_na
 from rerankner.facts.concepts.linker import Linker
 from rerankner.facts.concepts.retrieval import Retriever
 from rerankner.facts.concepts.vectors import NameVectors
+from rerankner.network.grammar import ANY_LABEL
 from rerankner.network.subwords import Subwords
+from rerankner.tasks.entities.gazetteer import Gazetteer
 
 _VECTORS = "vectors.safetensors"
+_NO_LABEL = "Entity"
 
 
 def names_at(location: str, notes: Notes) -> Names:
@@ -36,6 +39,23 @@ def check_labels(labels: Sequence[str], names: Names, learned: Sequence[LearnedN
             f"None of the vocabulary's labels, {quote(names.labels)}, is one of the model's, {quote([*labels])}. "
             "Rename them, or remove its label column so that its names are for any mention."
         )
+
+
+def labels_of(names: Names, wanted: Sequence[str]) -> list[str]:
+    """For a model that has nothing else to learn from: the vocabulary's own, spelt as any `wanted` ones are."""
+    own = {label.casefold(): label for label in names.labels if label}
+    if not own and len(wanted) > 1:
+        raise InputError(f"The vocabulary has no label column, so it cannot tell {quote([*wanted])} apart.")
+    check_labels(labels := sorted(wanted or own.values() or [_NO_LABEL]), names, ())
+    return [label for label in labels if label.casefold() in own or not own]
+
+
+def gazetteer_of(names: Names, labels: Sequence[str], learned: Sequence[LearnedName]) -> Gazetteer:
+    """A name has the one label of the model's that it can be for, or any if there are several."""
+    linked = linked_labels(labels, names, learned)
+    symbols = [[1 + labels.index(label) for label in linked if own in linked[label]] for own in names.labels]
+    rows = ((names.text(name), symbols[own]) for name, own in enumerate(names.arrays["label_of"].tolist()))
+    return Gazetteer.of((text, own[0] if len(own) == 1 else ANY_LABEL) for text, own in rows if own)
 
 
 def write_concepts(

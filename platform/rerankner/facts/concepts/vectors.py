@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rerankner.facts.concepts.phrases import Words
+from rerankner.corpus.text.names import Words
 from rerankner.network.subwords import Subwords
 
 Vectors = NDArray[np.float32]  # [text, 2, WIDTH]: spelling, then meaning
@@ -63,7 +63,7 @@ def distinct_words(names: Iterable[Words]) -> tuple[list[str], *Runs]:
 
 def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     lengths: NDArray[np.float32] = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
-    return vectors / np.maximum(lengths, np.float32(1e-9))
+    return np.divide(vectors, lengths.clip(1e-9), dtype=np.float32)
 
 
 @cache

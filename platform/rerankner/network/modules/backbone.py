@@ -43,10 +43,11 @@ class Backbone:
     revision: str  # the hub's commit, or a checksum of the folder
     model_type: str
     files: str | None = None  # a checksum of those that it is loaded from, if a commit has others too
+    layers: int | None = None  # the first so many are kept
 
     @property
     def checksum(self) -> str:
-        return self.files or self.revision
+        return (self.files or self.revision) + (f" in {self.layers} layers" if self.layers else "")
 
 
 def find_backbone(name: str, revision: str | None = None) -> Backbone:
@@ -166,7 +167,25 @@ def _config(backbone: Backbone, attention_dropout: bool) -> Any:
     for name in () if attention_dropout else ("attention_probs_dropout_prob", "attention_dropout"):
         if hasattr(config, name):
             setattr(config, name, 0.0)
+    return with_layers(config, backbone.layers)
+
+
+def with_layers(config: Any, layers: int | None) -> Any:
+    if layers:
+        config.num_hidden_layers = layers
+        if getattr(config, "layer_types", None):
+            config.layer_types = config.layer_types[:layers]
     return config
+
+
+def cut(backbone: Backbone, layers: int | None, folder: Path | None = None) -> Backbone:
+    """To that many layers. `folder` has its configuration, if its name is not a backbone's."""
+    if layers is None:
+        return backbone
+    depth = _config(replace(backbone, name=str(folder or backbone.name)), attention_dropout=True).num_hidden_layers
+    if layers > depth:
+        raise InputError(f"model.layers is {layers}, but the encoder of {backbone.name!r} has only {depth}.")
+    return replace(backbone, layers=layers) if layers < depth else backbone
 
 
 def _read_config(name: str | Path, **options: Any) -> Any:

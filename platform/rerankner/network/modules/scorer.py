@@ -4,14 +4,15 @@ It errs differently from the decoder, which is what makes it worth asking. A men
 which are spans too: there is a logit for being a fragment of such a mention, and one for being a gap in it.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, gelu, pad
+from torch.nn.functional import binary_cross_entropy_with_logits, gelu, pad, softplus
 
 from rerankner.network.grammar import Entity, Example, first_pointer
 from rerankner.network.modules.kernels import Linear, dropout
@@ -21,6 +22,7 @@ from rerankner.network.span_logits import MAX_WIDTH
 _HIDDEN, _DROPOUT = 192, 0.1
 _MIN_WIDTH, _COVERED = 8, 0.997
 _PRIOR = -6.0  # nearly no span is a mention
+_MARKED = 0.5  # the share of its mentions that a partial annotation is taken to have
 
 
 @dataclass(frozen=True)
@@ -78,19 +80,37 @@ class MentionScorer(nn.Module):
         return self.forward(*map(packing.pack, (states, words - 1 - places, places >= given)))
 
     def loss(self, logits: Tensor, examples: Sequence[Example]) -> Tensor:
-        """Of their grids. Summed over a sentence's spans, as the likelihood is over its symbols, and then averaged."""
+        """Of their grids. Summed over a sentence's spans, as the likelihood is over its symbols, and then averaged.
+
+        In a partial example, a span is unmarked if it is no mention or if it was passed over. Its loss is minus the
+        log of that, which is bounded: a mention that the model is sure of is no longer pushed down.
+        """
         wanted, before = np.zeros(logits.shape, dtype=np.float32), 0
         for example in examples:
-            for start, extra, channel in self._marks(example.grammar.entities(example.target)):
-                if extra < self.shape.width:
-                    wanted[before + start, extra, channel] = 1
+            chances = dict.fromkeys(example.grammar.entities(example.target), 1.0) | dict(example.chances)
+            for entity, chance in sorted(chances.items(), key=lambda each: each[1]):
+                for start, extra, channel in self._marks(entity):
+                    if extra < self.shape.width and (self.shape.gaps or not entity.has_gaps):
+                        wanted[before + start, extra, channel] = chance
             before += len(example.words)
         exists, targets = logits != -torch.inf, torch.from_numpy(wanted).to(logits.device)
-        return binary_cross_entropy_with_logits(logits[exists], targets[exists], reduction="sum") / len(examples)
+        loss = binary_cross_entropy_with_logits(logits[exists], targets[exists], reduction="sum")
+        if any(example.partial for example in examples):
+            partial = exists.new_tensor([example.partial for example in examples for _ in example.words])
+            unmarked = exists & (targets == 0) & partial[:, None, None]
+            loss = loss - softplus(logits[unmarked] + math.log(1 - _MARKED)).sum()
+        return loss / len(examples)
 
-    def _marks(self, entities: Iterable[Entity]) -> Iterator[tuple[int, int, int]]:
-        shift = first_pointer(self.labels)
-        for entity in entities:
-            channel = entity.label - 1 + self.labels * entity.has_gaps
-            yield from ((first - shift, last - first, channel) for first, last in entity.fragments)
-            yield from ((first - shift, last - first, 2 * self.labels) for first, last in entity.gaps)
+    def unmarked(self, grid: Tensor, example: Example) -> Iterator[Entity]:
+        """Its mentions where the example's target has none."""
+        shift, likely = first_pointer(self.labels), grid[:, :, : self.labels]
+        taken = {pointer for entity in example.grammar.entities(example.target) for pointer in entity.pointers}
+        for start, extra, label in (likely > 0).nonzero()[likely[likely > 0].argsort(descending=True)].tolist():
+            if taken.isdisjoint(pointers := range(shift + start, shift + start + extra + 1)):
+                taken.update(pointers)
+                yield Entity(tuple(pointers), label + 1)
+
+    def _marks(self, entity: Entity) -> Iterator[tuple[int, int, int]]:
+        shift, channel = first_pointer(self.labels), entity.label - 1 + self.labels * entity.has_gaps
+        yield from ((first - shift, last - first, channel) for first, last in entity.fragments)
+        yield from ((first - shift, last - first, 2 * self.labels) for first, last in entity.gaps)

@@ -15,7 +15,7 @@ from rerankner.network.modules.kernels import Linear, dropout
 from rerankner.network.modules.layers import DecoderLayer
 from rerankner.network.modules.pointer import Memory, PointerNetwork, entries, products
 from rerankner.network.modules.tensors import Batch, Nodes, Packing, References
-from rerankner.network.subwords import SHAPES
+from rerankner.network.subwords import PLACES, SHAPES
 
 _DROPOUT = 0.1
 _MAX_OFFSET = 12
@@ -42,6 +42,7 @@ class SmallPointer(PointerNetwork):
         self.shapes = None
         if self.subwords.ignores_case:
             self.shapes = nn.Embedding.from_pretrained(torch.zeros(SHAPES, table.embedding_dim), freeze=False)
+        self.matches: MatchReader | None = None
         self.word = Linear(2 * width, width)
         self.word_norm = nn.LayerNorm(width)
         self.fixed_inputs = nn.Parameter(torch.randn(self.first_pointer, width))
@@ -54,6 +55,10 @@ class SmallPointer(PointerNetwork):
         self.fixed_logits = Linear(width, self.first_pointer)
         self.cues = CueReader(width) if has_cues else None
 
+    def add_match_reader(self) -> None:
+        table: Any = self.encoder.get_input_embeddings()
+        self.matches = MatchReader(table.embedding_dim, len(self.labels)).to(self.device)
+
     def new_parameters(self) -> list[nn.Parameter]:
         return [parameter for name, parameter in self.named_parameters() if not name.startswith("encoder.")]
 
@@ -62,11 +67,14 @@ class SmallPointer(PointerNetwork):
 
     def _encode(self, batch: Batch) -> Memory:
         plain = self.embed(batch)
-        states = self._encoder_states(self.with_case(plain, batch.shapes), batch)
+        states = self._encoder_states(self.with_hints(plain, batch.shapes, batch.matches), batch)
         return self.read_words(states, plain, batch.first, batch.last, Packing.of(batch.word_mask), batch.word_mask)
 
-    def with_case(self, embedded: Tensor, shapes: Tensor) -> Tensor:
-        return embedded if self.shapes is None else embedded + self.shapes(shapes)
+    def with_hints(self, embedded: Tensor, shapes: Tensor, matches: Tensor) -> Tensor:
+        """What the subwords do not show: their letter case, and whether the vocabulary has them."""
+        for table, rows in ((self.shapes, shapes), (self.matches, matches)):
+            embedded = embedded if table is None else embedded + table(rows)
+        return embedded
 
     def read_words(
         self, states: Tensor, plain: Tensor, first: Tensor, last: Tensor, packing: Packing, word_mask: Tensor
@@ -116,6 +124,19 @@ def first_taken(fixed: Tensor, pointers: Tensor, allowed: Tensor) -> Tensor:
     fixed = torch.where(allowed[..., :first_pointer], fixed, torch.finfo(fixed.dtype).min).log_softmax(-1)
     # passed includes the word's own refusal, and sigmoid(x) / sigmoid(-x) = exp(x).
     return torch.cat([fixed + passed[..., -1:], pointers + passed], dim=-1)
+
+
+class MatchReader(nn.Module):
+    """A row for being in a match, one for the place in it, and one for its label."""
+
+    def __init__(self, width: int, labels: int) -> None:
+        super().__init__()
+        self.any, self.places, self.labels = (nn.Parameter(torch.zeros(n, width)) for n in (1, PLACES, 1 + labels))
+
+    def forward(self, matches: Tensor) -> Tensor:
+        label = matches.div(PLACES, rounding_mode="trunc")
+        rows = self.any + self.places.index_select(0, matches - PLACES * label) + self.labels.index_select(0, label)
+        return rows * (matches > 0)[:, None]
 
 
 class CueReader(nn.Module):

@@ -36,6 +36,7 @@ class Batch:
 
     ids: Tensor  # [subword], special tokens included
     shapes: Tensor  # [subword]
+    matches: Tensor  # [subword]
     mask: Tensor  # [piece, position]
     subword_mask: Tensor  # [sentence, subword]
     word_mask: Tensor  # [sentence, word]

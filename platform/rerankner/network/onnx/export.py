@@ -55,7 +55,7 @@ def export_graphs(network: SmallPointer) -> dict[str, bytes]:
         graphs[name] = _traced(network, function, inputs)
         return function(**inputs)
 
-    states, *plain = export("embeddings", partial(_embeddings, network), ids=two, shapes=two)
+    states, *plain = export("embeddings", partial(_embeddings, network), ids=two, shapes=two, matches=two)
     halves = (partial(half, layer) for layer in bert.layers for half in (bert.attend, bert.feed_forward))
     for name, half in zip(half_layers(network.backbone_config.to_dict()), halves, strict=True):
         export(name, partial(_as_sequence, half), states=states)
@@ -87,10 +87,10 @@ def _as_sequence(function: Callable[[Tensor], Tensor], states: Tensor) -> Sequen
     return [function(states)]
 
 
-def _embeddings(network: SmallPointer, ids: Tensor, shapes: Tensor) -> Sequence[Tensor]:
+def _embeddings(network: SmallPointer, ids: Tensor, shapes: Tensor, matches: Tensor) -> Sequence[Tensor]:
     assert network.bert
     plain = network.encoder.get_input_embeddings()(ids)
-    states = network.bert.add_positions(network.with_case(plain, shapes), torch.arange(ids.shape[0]))
+    states = network.bert.add_positions(network.with_hints(plain, shapes, matches), torch.arange(ids.shape[0]))
     return [states, plain] if network.cues else [states]
 
 

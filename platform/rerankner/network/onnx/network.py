@@ -80,7 +80,7 @@ class OnnxNetwork:
 
     def _encode(self, pieces: Sequence[Piece]) -> list[dict[str, Array]]:
         """Half a layer's weights fit a core's cache, so all the pieces go through it before any goes on."""
-        given = ({"ids": _integers(piece.ids), "shapes": _integers(piece.shapes)} for piece in pieces)
+        given = ({name: _integers(getattr(piece, name)) for name in ("ids", "shapes", "matches")} for piece in pieces)
         encoded = [dict(zip(("states", "plain"), self._run["embeddings"](each), strict=False)) for each in given]
         for name in self._half_layers:
             for each in encoded:

@@ -121,9 +121,7 @@ class Calibrate(Stage[Calibrated]):
     def _trial(self, record: TrialRecord) -> Trial:
         settings = TrialSettings.model_validate(record.settings)
         recipe = settings.recipe(self.first_stage, self.epochs)
-        control = Trial(
-            model=self.model, train=self.train, dev=self.dev, recipe=recipe, passes=settings.passes, seed=self.seed
-        )
+        control = Trial(model=self.model, train=self.train, dev=self.dev, recipe=recipe, seed=self.seed)
         # With noise in the words, the stored candidates are answers to another input.
         candidates = self.beams if settings.noise.changes_words else self.candidates
         return (

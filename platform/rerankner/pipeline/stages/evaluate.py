@@ -15,7 +15,7 @@ from rerankner.corpus.reading.options import ReadOptions
 from rerankner.corpus.reading.source import Source
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.model.trained import TrainedModel
-from rerankner.pipeline.stages.select import PLOT, Arms, selected
+from rerankner.pipeline.stages.select import PLOT, Arms, StandIns, selected
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.reports.plots import plot_reliability
 from rerankner.reports.predictions import Row, prediction_tables
@@ -52,8 +52,9 @@ class Evaluated:
 class Evaluate(Stage[Evaluated]):
     kind, revision, summary_type = "evaluate", 4, Evaluated
 
-    models: Annotated[Mapping[str, Part], INLINE]  # by arm. The first is the base, and is compared with the last
+    models: Annotated[Mapping[str, Part], INLINE]  # by arm. The first is the base, and is compared with the calibrated
     gold: Annotated[Mapping[str, StoredDocuments], INLINE]  # the test split, or dev if there is none
+    stand_ins: StandIns | None = None  # for dev
     arms: Annotated[Arms, IGNORED]
     dataset: Annotated[str, IGNORED]
     segmenter: Annotated[Segmenter | None, IGNORED] = None  # for MLflow's tables. Without one, it gets no text
@@ -68,11 +69,11 @@ class Evaluate(Stage[Evaluated]):
         gold, scores, in_beam, tallies, judged, beams = self.gold[split].read(), {}, {}, {}, {}, {}
         facts = {}
         for name, part in self.models.items():
-            with part.open() as folder:
-                model = TrainedModel.load(folder)
+            model = TrainedModel.in_part(part)
             if split == "test":
                 predicted = list(model.predict(gold, replace(model.policy, nbest=model.beams), advance))
             else:  # its own combiner was fitted on these
+                model.stand_ins = [*self.stand_ins.of(name, model)] if self.stand_ins else ()
                 predicted = model.fit_policy(gold, advance).mentions.changed(nbest=model.beams).answers
             (draft.path / f"{name}.jsonl").write_bytes(b"".join(map(jsonl.to_line, predicted)))
             judged[name], beams[name] = judge(gold, predicted), beams_of(gold, predicted)
@@ -82,7 +83,7 @@ class Evaluate(Stage[Evaluated]):
             in_beam[name], tallies[name] = beam_scores(beams[name], model.beams), model.task.tallies(gold, predicted)
         plot_reliability(judged, f"{self.dataset}, {split}", draft.path / PLOT)
 
-        first, last = next(iter(beams)), next(reversed(beams))
+        first, last = next(iter(beams)), "calibrated" if "calibrated" in beams else next(reversed(beams))
         changed = changes(beams[first], beams[last])
         counts = {"sentences": len(beams[first])} | {kind: len(pairs) for kind, pairs in changed.items()}
         shown = {kind: pairs[:: max(1, len(pairs) // _EXAMPLES)][:_EXAMPLES] for kind, pairs in changed.items()}
@@ -135,8 +136,8 @@ class Evaluate(Stage[Evaluated]):
         return {}
 
 
-def metrics(arms: Arms, evaluated: Evaluated, arm: str) -> dict[str, float]:
-    splits = {"dev": arms[arm].dev, "test": evaluated.test[arm] if evaluated.test else {}}
+def metrics(arms: Arms, evaluated: Evaluated | None, arm: str) -> dict[str, float]:
+    splits = {"dev": arms[arm].dev, "test": evaluated.test[arm] if evaluated and evaluated.test else {}}
     return {f"{split}_{name}": score for split, scores in splits.items() for name, score in scores.items()}
 
 

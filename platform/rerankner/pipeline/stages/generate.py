@@ -20,6 +20,7 @@ from rerankner.pipeline.stages.stage import Stage
 from rerankner.pipeline.stages.train import Train, train_side_by_side
 from rerankner.training import tables
 from rerankner.training.fit import MODEL, Fitted
+from rerankner.training.folds import Fold
 from rerankner.training.tables import StoredExamples
 from rerankner.training.workers import Context
 
@@ -76,7 +77,9 @@ class Generate(Stage[Generated]):
     def _shards(self) -> list[tuple[int, list[Example]]]:
         """Each with the number of the model that decodes it."""
         examples, size = self.train.read(), self.settings.shard_size
-        groups = [train.fold.held_out(examples) for train in self.fold_models if train.fold] or [examples]
+        groups = [train.fold.held_out(examples) for train in self.fold_models if isinstance(train.fold, Fold)] or [
+            examples
+        ]
         return [(n, group[at : at + size]) for n, group in enumerate(groups) for at in range(0, len(group), size)]
 
     def _load(self, models: Sequence[Part]) -> Callable[[int], _Shard]:
@@ -85,8 +88,7 @@ class Generate(Stage[Generated]):
 
         @lru_cache(maxsize=1)
         def model(number: int) -> TrainedModel:
-            with models[number].open() as folder:
-                return TrainedModel.load(folder)
+            return TrainedModel.in_part(models[number])
 
         return lambda shard: (shard, _decode(model(shards[shard][0]), shards[shard][1], self.settings.beams))
 

@@ -26,10 +26,11 @@ class Indexed:
 
 @dataclass(frozen=True, kw_only=True)
 class Index(Stage[Indexed]):
-    kind, revision, summary_type = "index", 1, Indexed
+    kind, revision, summary_type = "index", 2, Indexed
 
     vocabulary: Names
     learned_names: LearnedNames
+    aligns_learned: bool  # with folds they are dev's names too, which the vectors must not have learnt
     model: Annotated[Part, IGNORED]  # for its table of subwords
     backbone: str  # a checksum of where that table comes from
 
@@ -38,10 +39,9 @@ class Index(Stage[Indexed]):
 
     def _index(self, report: Report, draft: Draft) -> Indexed:
         names, learned = self.vocabulary, self.learned_names
-        with self.model.open() as folder:
-            vectors = TrainedModel.load(folder).learn_name_vectors(
-                names, learned, lambda *done: report((*done, "synonyms"))
-            )
+        vectors = TrainedModel.in_part(self.model).learn_name_vectors(
+            names, learned if self.aligns_learned else (), lambda *done: report((*done, "synonyms"))
+        )
         write_concepts(draft.path / CONCEPTS, names, learned, vectors, lambda *done: report((*done, "names")))
         return Indexed(len(names.arrays["preferred"]), len(names), len(learned))
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from rerankner._settings import IGNORED
 from rerankner.backends.workspace.folders import INLINE, Draft, Stored, Workspace
+from rerankner.corpus.document import Document
 from rerankner.pipeline.splits import Splits
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.training import tables
@@ -32,21 +33,26 @@ class Prepare(Stage[Prepared]):
 
     def stored_in(self, workspace: Workspace) -> StoredSplits:
         folder, sentences = self.folder(workspace), self.splits.sentences
-        each = {name: (folder, name, checksum, sentences[name]) for name, checksum in self.checksums.items()}
-        test = StoredDocuments(*each["test"]) if "test" in each else None
-        return StoredSplits(StoredExamples(*each["train"], self.splits.task), StoredDocuments(*each["dev"]), test)
+        each = {name: (folder, name, checksum, sentences.get(name, 0)) for name, checksum in self.checksums.items()}
+        train, weak = (StoredExamples(*each[n], self.splits.task) if n in each else None for n in ("train", "weak"))
+        raw, dev, test = (StoredDocuments(*each[n]) if n in each else None for n in ("raw", "dev", "test"))
+        return StoredSplits(train, weak, raw, dev, test)
 
     def build(self, context: Context, run: "Run | None" = None) -> Stored[Prepared]:
         return self.folder(context.workspace).build(partial(self._write, self.stored_in(context.workspace)))
 
     def _write(self, stored: StoredSplits, draft: Draft) -> Prepared:
-        tables.write_examples(draft.path / stored.train.file, self.splits.train)
-        tables.write_documents(draft.path / stored.dev.file, self.splits.dev)
-        if stored.test:
-            tables.write_documents(draft.path / stored.test.file, self.splits.test)
-        return Prepared(self.splits.sentences, self.splits.task.spec())
+        splits, raw = self.splits, [Document(text=text) for text in self.splits.raw]
+        for table, examples in ((stored.train, splits.train), (stored.weak, splits.weak)):
+            if table:
+                tables.write_examples(draft.path / table.file, examples)
+        for split, documents in ((stored.raw, raw), (stored.dev, splits.dev), (stored.test, splits.test)):
+            if split:
+                tables.write_documents(draft.path / split.file, documents)
+        return Prepared(splits.sentences, splits.task.spec())
 
     def record(self, stored: Stored[Prepared], run: "Run") -> str:
         run.log_metrics(stored.summary.sentences, prefix="sentences_")
         counts = ", ".join(f"{count} {split}" for split, count in stored.summary.sentences.items())
-        return f"{counts} {self.splits.task.traits.unit}"
+        raw = [f"{len(self.splits.raw)} raw texts"] * bool(self.splits.raw)
+        return ", ".join([f"{counts} {self.splits.task.traits.unit}"] * bool(counts) + raw)

@@ -47,7 +47,7 @@ class Register:
     name: str
     model: Part
     tags: Mapping[str, str]
-    runtimes: CompareRuntimes
+    runtimes: CompareRuntimes | None  # with no dev, none
 
     def find(self, registry: Registry) -> str | None:
         """The version that holds the model, whole."""
@@ -59,7 +59,7 @@ class Register:
         with parent.child("register", self.model.checksum, stage="register") as run:
             version, ran = self.find(registry), False
             if version is None:
-                f1 = self.runtimes.measure(context)
+                f1 = self.runtimes.measure(context) if self.runtimes else {}
                 run.log_metrics(f1, prefix=BY_RUNTIME)
                 tags = {**self.tags, **{BY_RUNTIME + runtime: str(each) for runtime, each in f1.items()}}
                 with self.model.open() as folder:

@@ -55,6 +55,8 @@ class SearchBase(Stage[Searched]):
     train_for: Annotated[Callable[[Point], Train], IGNORED]
     prepare_for: Annotated[Callable[[Point], object], IGNORED]  # stores the examples, which some settings change
 
+    listed_as = Train.kind
+
     def settings_of(self, trial: TrialRecord) -> Point:
         """As a job file would have them."""
         return {key: self.places[str(value)] if key == BACKBONE else value for key, value in trial.settings.items()}

@@ -11,6 +11,11 @@ if TYPE_CHECKING:  # workers import the stages, and would pay seconds for MLflow
 
 
 class Stage(Inputs[Summary], ABC):
+    @property
+    def listed_as(self) -> str:
+        """Among a job's stages."""
+        return self.kind
+
     @abstractmethod
     def build(self, context: Context, run: "Run") -> Stored[Summary]:
         """Fills its folder, going on from whatever is in it."""

@@ -1,12 +1,12 @@
-"""Stage 2: the base model, by maximum likelihood."""
+"""Stage 2: the base model, by maximum likelihood. A fold's model and a student are the same, with other inputs."""
 
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import torch
 from transformers import AutoModel, PreTrainedModel, PreTrainedTokenizerBase
@@ -16,23 +16,27 @@ from rerankner._settings import IGNORED
 from rerankner.backends.team import ALONE, Team
 from rerankner.backends.workspace.folders import Draft, Part, Stored, Workspace
 from rerankner.config.presets import Recipe
+from rerankner.config.trial import LossSettings, Noise, RiskLoss
 from rerankner.model.trained import NETWORKS, TrainedModel
 from rerankner.network.grammar import Example
-from rerankner.network.modules.backbone import Backbone, load_backbone, untrained_backbone
+from rerankner.network.modules.backbone import Backbone, load_backbone, untrained_backbone, with_layers
 from rerankner.network.modules.pointer import PointerNetwork, best_device
 from rerankner.network.modules.scorer import ScorerShape
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.rerank.policy import Policy
+from rerankner.tasks.task import Task
+from rerankner.training.calibration import Calibration, FreshCandidates
 from rerankner.training.fit import MODEL, Fitted, History, Update, fit
-from rerankner.training.folds import Fold
+from rerankner.training.folds import Fold, HeldOut
 from rerankner.training.loop import NonFiniteLossError, Trainer, memory_explained
-from rerankner.training.losses import mle_objective
 from rerankner.training.parent import Parent, inherit
-from rerankner.training.tables import StoredDocuments, StoredExamples
+from rerankner.training.tables import LabelledExamples, StoredDocuments, StoredExamples
 from rerankner.training.workers import Context, Report
 
 if TYPE_CHECKING:
     from rerankner.backends.mlflow.run import Run
+
+LIKELIHOOD = RiskLoss(alpha=0, temperature=1)
 
 _NEAR_ZERO = 0.02
 _log = logging.getLogger(__name__)
@@ -40,10 +44,12 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Train(Stage[Fitted]):
-    kind, revision, summary_type = "train", 5, Fitted
+    kind, revision, summary_type = "train", 6, Fitted
 
-    train: StoredExamples
-    dev: StoredDocuments
+    arm: ClassVar = "base"
+
+    train: StoredExamples | LabelledExamples
+    dev: StoredDocuments | None  # without it, no epoch is chosen
     network: str
     backbone: Backbone
     track: str
@@ -53,8 +59,11 @@ class Train(Stage[Fitted]):
     rerank: bool
     consensus: bool
     precision: str = "auto"
-    fold: Fold | None = None  # which it does not see
-    parent: Parent | None = None
+    fold: Fold | HeldOut | None = None  # which it does not see
+    parent: Parent | Part | None = None
+    noise: Noise = field(default_factory=Noise)
+    loss: LossSettings = LIKELIHOOD
+    trusts_matches: bool = False  # unless dev says otherwise
     workers: Annotated[int, IGNORED] = 1  # the recipe's micro-batches are the same however many take them
     preset: Annotated[str, IGNORED]
 
@@ -75,7 +84,9 @@ class Train(Stage[Fitted]):
         return partial(self._train, self._for_workers(context), ALONE)
 
     def _for_workers(self, context: Context) -> Part | None:
-        return self.parent.stored_in(context.workspace) if self.parent else _backbone_copy(self.backbone, context)
+        if isinstance(self.parent, Parent):
+            return self.parent.stored_in(context.workspace)
+        return self.parent or _backbone_copy(self.backbone, context)
 
     def _train_in_team(
         self, workspace: Workspace, copy: Part | None, team: Team, report: Report
@@ -96,26 +107,29 @@ class Train(Stage[Fitted]):
 
     @memory_explained()
     def _train(self, copy: Part | None, team: Team, report: Report, draft: Draft | None) -> Fitted:
-        task, examples, dev = self.train.task, self.train.read(), self.dev.read()
+        task, examples, dev = self.train.task, self.train.read(), self.dev.read() if self.dev else []
         examples = self.fold.training(examples) if self.fold else examples
         torch.manual_seed(self.seed)
         with copy.open() if copy else nullcontext(self.backbone.name) as source:
             backbone = replace(self.backbone, name=str(source))
             parent = TrainedModel.load(Path(source)).network if self.parent else None
             if parent:
-                parts = AutoModel.from_config(parent.backbone_config), parent.tokenizer
+                parts = AutoModel.from_config(with_layers(parent.backbone_config, backbone.layers)), parent.tokenizer
             elif self.track == "closed":
                 words = (word for example in examples for word in example.words)
                 parts = untrained_backbone(backbone, words, task.traits.attention_dropout)
             else:
                 parts = load_backbone(backbone, task.traits.attention_dropout)
-        network = self.network_on(*parts, examples)
+        network = self.network_on(*parts, task, examples)
         if parent:
             inherit(network, parent)
             del parent
         swap = task.augmenter(examples) if self.rerank else None
-        trainer = Trainer(network, examples, mle_objective, self.recipe, self.seed, team=team, swap=swap)
+        swapper = task.swapper(examples) if self.noise.mention_swapping else None
+        objective = Calibration(self.loss, FreshCandidates(self.beams, task.reward), self.noise, swapper)
+        trainer = Trainer(network, examples, objective, self.recipe, self.seed, team=team, swap=swap)
         policy = Policy.unfitted(examples, len(task.labels), rerank=self.rerank, consensus=self.consensus)
+        policy = policy.trusting_matches() if self.trusts_matches else policy
         try:
             return fit(
                 draft, TrainedModel(network, task.for_raw_text(examples), self.beams, policy), trainer, dev, report
@@ -124,23 +138,26 @@ class Train(Stage[Fitted]):
             raise NonFiniteLossError(f"{error} Lower train.learning_rate and train.head_learning_rate.") from None
 
     def network_on(
-        self, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, examples: Sequence[Example]
+        self, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, task: Task, examples: Sequence[Example]
     ) -> PointerNetwork:
-        task = self.train.task
         network = NETWORKS[self.network](backbone, tokenizer, task.labels, task.traits.has_cues).to(best_device())
         network.set_precision(self.precision)
         if self.rerank:
             network.add_scorer(ScorerShape.learn(examples))
         if task.facts:
             network.add_fact_head(task.facts)
+        if task.gazetteer:
+            network.add_match_reader()
         return network
 
     def record(self, stored: Stored[Fitted], run: "Run") -> str:
         fitted = stored.summary
-        run.set_tags(arm="fold" if self.fold else "base")
+        run.set_tags(arm="fold" if self.fold else self.arm)
         run.log_params(self._params)
         run.log_epochs(fitted.history)
         run.log_metrics(fitted.metrics)
+        if not self.dev:
+            return f"{len(fitted.history)} epoch{'s' * (len(fitted.history) > 1)}"
         if warning := collapse_warning(fitted.history):
             run.set_tags(collapsed="true")
             _log.warning(warning)
@@ -154,6 +171,30 @@ class Train(Stage[Fitted]):
             **asdict(self.recipe),
             "precision": self.precision,
         }
+
+
+class TrainOnWeak(Train):
+    """What the base starts from, if the job has both kinds of annotation."""
+
+    kind, arm = "weak", "weak"
+
+
+class TrainOnLabelled(Train):
+    """The student, until it has seen any annotations."""
+
+    kind, arm = "imitate", "imitation"
+    listed_as = "student"
+
+
+class TrainStudent(Train):
+    kind, arm = "student", "student"
+
+
+class CalibrateOnce(Train):
+    """With folds, the first trial of calibration's space stands for the search."""
+
+    kind, arm = "calibrated", "calibrated"
+    listed_as = "calibrate"
 
 
 def train_side_by_side(trains: Sequence[Train], context: Context) -> list[Stored[Fitted]]:

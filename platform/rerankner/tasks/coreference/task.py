@@ -35,6 +35,7 @@ class CorefTask:
     labels: ClassVar[Sequence[str]] = (LABEL,)
     terms: ClassVar = None
     facts: ClassVar = None
+    gazetteer: ClassVar = None
 
     @classmethod
     def learn(cls, documents: Sequence[Document], segmenter: Segmenter | None = None, context: int = 0) -> Self:

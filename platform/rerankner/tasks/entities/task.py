@@ -1,8 +1,9 @@
 """Flat, nested and discontinuous entities: each mention is its words' pointers, then its label."""
 
 import math
+import random
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field, replace
 from functools import partial
 from typing import Annotated, Any, ClassVar, Self
@@ -23,6 +24,7 @@ from rerankner.network.pairs import FactSchema, Kind
 from rerankner.network.search import Output
 from rerankner.scoring.entities import Counts, count, entity_scores
 from rerankner.tasks.entities.facts import learn_schema, marker
+from rerankner.tasks.entities.gazetteer import Gazetteer
 from rerankner.tasks.entities.grammar import EntityGrammar
 from rerankner.tasks.entities.lists import Lister
 from rerankner.tasks.entities.swapping import Coordinator, MentionSwapper
@@ -32,6 +34,7 @@ from rerankner.tasks.task import WORDS_AT_ONCE, Answering, Coverage, Judge, Sear
 _SPARE_STEPS, _MIN_STEPS_A_WORD = 16, 2.0
 _WORDS_A_PASSAGE = 2048
 _NARROWEST, _SHARE_THAT_FITS = 16, 0.995
+_MATCHES_HIDDEN = 0.3  # in training, so that names which the vocabulary lacks are still found
 
 _Passage = Sequence[tuple[Window, Example]]  # consecutive windows of one document, which are judged together
 
@@ -46,6 +49,7 @@ class NerTask:
     segmenter: Segmenter = field(default_factory=Segmenter)
     facts: FactSchema | None = None
     terms: InstanceOf[Terms] | None = None  # which are no part of its spec
+    gazetteer: InstanceOf[Gazetteer] | None = None  # nor is this
 
     traits: ClassVar = TRAITS["ner"]
     singletons: ClassVar = True
@@ -81,22 +85,27 @@ class NerTask:
         )
 
     def examples(self, documents: Sequence[Document]) -> list[Example]:
-        symbol_of = {label: symbol for symbol, label in enumerate(self.labels, start=1)}
-        first = first_pointer(len(self.labels))
         examples = []
         for number, document in enumerate(documents):
             gold, mark = gold_in(document), marker(document, self.facts) if self.facts else None
             for part, (window, example) in enumerate(self._inputs(document, training=True)):
-                found = {m: Entity(tuple(first + i for i in at), symbol_of[m.label]) for m, at in gold(window).items()}
+                found = self._entities(gold(window))
                 marks = tuple(sorted(map(mark, found, found.values()))) if mark else ()
                 examples.append(replace(example, id=f"{number}.{part}", target=to_symbols(found.values()), marks=marks))
         return examples
 
+    def taught(self, answer: Document, weighed: Document) -> Iterator[Example]:
+        """The examples of a teacher's answer, with its confidence in each mention that it weighed."""
+        inside = gold_in(weighed)
+        for window, example in zip(self._windows(answer, training=True), self.examples([answer]), strict=True):
+            found = self._entities(inside(window)).items()
+            yield replace(example, chances=tuple((each, m.confidence) for m, each in found if m.confidence is not None))
+
     def example_spans(self, document: Document) -> list[Span]:
         return [(window.own[0][0], window.own[-1][1]) for window in self._windows(document, training=True)]
 
-    def swapper(self, examples: Sequence[Example]) -> MentionSwapper:
-        return MentionSwapper(examples, len(self.labels), self.grammar)
+    def swapper(self, examples: Sequence[Example]) -> Swap:
+        return partial(self._swapped, MentionSwapper(examples, len(self.labels), self.grammar))
 
     def coordinator(self, examples: Sequence[Example]) -> Coordinator | None:
         found = Coordinator(examples, len(self.labels), self.grammar) if self.gaps else None
@@ -104,9 +113,18 @@ class NerTask:
 
     def augmenter(self, examples: Sequence[Example]) -> Swap:
         listed, coordinated = Lister(examples, len(self.labels), self.grammar), self.coordinator(examples)
-        return lambda example, share, rng: (
-            listed(example, rng) or (coordinated(example, share, rng) if coordinated else example)
-        )
+
+        def made_up(example: Example, share: float, rng: random.Random) -> Example:
+            return listed(example, rng) or (coordinated(example, share, rng) if coordinated else example)
+
+        return lambda example, share, rng: self._swapped(made_up, _hiding_matches(example, rng), share, rng)
+
+    def _swapped(self, swap: Swap, example: Example, share: float, rng: random.Random) -> Example:
+        """Matches and a teacher's chances are of the old words."""
+        if (new := swap(example, share, rng)).words == example.words:
+            return example
+        matches = self.gazetteer.reader()(new.words) if self.gazetteer and example.matches else ()
+        return _hiding_matches(replace(new, matches=matches, chances=()), rng)
 
     def reward(self, example: Example, symbols: Symbols) -> float:
         gold, predicted = (to_entities(s, len(self.labels)) for s in (example.target, symbols))
@@ -160,6 +178,10 @@ class NerTask:
     def f1_of(total: Sequence[float]) -> float:
         return Counts(*map(int, total)).f1
 
+    def _entities(self, words: Mapping[Mention, Sequence[int]]) -> dict[Mention, Entity]:
+        first = first_pointer(len(self.labels))
+        return {m: Entity(tuple(first + i for i in at), 1 + self.labels.index(m.label)) for m, at in words.items()}
+
     def _sentences(self, document: Document, passage: _Passage, outputs: Iterator[Output]) -> list[Sentence]:
         def mention(window: Window, entity: Entity) -> Mention:
             words = [pointer - first_pointer(len(self.labels)) for pointer in entity.pointers]
@@ -185,9 +207,14 @@ class NerTask:
         def words(spans: Sequence[Span]) -> tuple[str, ...]:
             return tuple([document.text[start:end] for start, end in spans])
 
+        matches = self.gazetteer.reader() if self.gazetteer else lambda words: ()
         for window, before, after in with_neighbours(found, self.context):
             own, neighbours = words(window.words), Neighbours(words(before), words(after), self.context)
-            yield window, Example("", own, self.grammar(own), neighbours=neighbours)
+            yield window, Example("", own, self.grammar(own), neighbours=neighbours, matches=matches(own))
+
+
+def _hiding_matches(example: Example, rng: random.Random) -> Example:
+    return replace(example, matches=tuple(match for match in example.matches if rng.random() >= _MATCHES_HIDDEN))
 
 
 def _words_in(passage: _Passage) -> int:
