@@ -26,7 +26,7 @@ PAGES = [
     *sorted((ROOT / "docs").rglob("*.md")),
 ]
 
-OF_A_PRESET = [field.name for field in fields(Recipe) if field.default is MISSING]
+OF_A_PRESET = [field.name for field in fields(Recipe) if field.default is MISSING or field.name == "min_steps"]
 EVERY_SECTION = Job.model_validate({"name": "any", "data": {"train": "any"}, "schedule": Schedule(cron="@daily")})
 
 

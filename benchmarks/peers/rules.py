@@ -1,4 +1,4 @@
-"""Facts by rule, for given mentions: string matching, NegEx, and co-occurrence."""
+"""By rule: mentions by looking names up, and facts of given mentions by string matching, NegEx and co-occurrence."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -6,11 +6,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import permutations
 
-from rerankner.corpus.document import Document, Mention, Relation
+from rerankner.corpus.document import Document, Mention, Relation, mention_of_words
 from rerankner.corpus.facts import concepts_in, phrase_of, triples
 from rerankner.corpus.reading.source import Notes
-from rerankner.corpus.text.segmentation import Segmenter
+from rerankner.corpus.text.segmentation import Segmenter, segment
 from rerankner.corpus.vocabulary import read_vocabulary
+
+
+def lookup(documents: Sequence[Document], vocabulary: str) -> list[Document]:
+    """Mentions: the longest runs of words that are names, ignoring letter case and spaces."""
+    labels = {
+        "".join(name.casefold().split()): label for _, name, label in [*read_vocabulary(vocabulary, Notes())][::-1]
+    }
+
+    def found(document: Document) -> Iterator[Mention]:
+        for spans in segment(document):
+            words, start = [document.text[slice(*span)].casefold() for span in spans], 0
+            while start < len(words):
+                ends = range(min(len(words), start + 16), start, -1)
+                if end := next((end for end in ends if "".join(words[start:end]) in labels), 0):
+                    yield mention_of_words(document.text, spans, range(start, end), labels["".join(words[start:end])])
+                start = end or start + 1
+
+    return [replace(each, mentions=tuple(found(each)), relations=None) for each in documents]
 
 
 def string_matching(documents: Sequence[Document], train: Sequence[Document], vocabulary: str) -> list[Document]:

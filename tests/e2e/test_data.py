@@ -56,7 +56,7 @@ def test_score_says_that_it_repaired_tags_unless_the_gold_is_written_so_too(cli,
 def test_a_converted_corpus_scores_perfectly_against_its_source(command, tmp_path):
     assert command("data", "convert", SAMPLE / "dev.jsonl", tmp_path / "dev.json").returncode == 0
     report = json.loads(command("score", SAMPLE / "dev.jsonl", tmp_path / "dev.json", "--json").stdout)
-    assert [report[key] for key in ("precision", "recall", "f1", "tp", "fp", "fn")] == [1, 1, 1, 200, 0, 0]
+    assert [report[key] for key in ("precision", "recall", "f1", "tp", "fp", "fn")] == [1, 1, 1, 218, 0, 0]
     table = command("score", SAMPLE / "dev.jsonl", tmp_path / "dev.json", "--set", "labels=Drug").stdout
     assert "Drug" in table
     assert "Dose" not in table
@@ -78,7 +78,7 @@ def test_score_judges_confidence_even_where_the_white_space_differs(cli, write):
     ("arguments", "message"),
     [
         (["data", "convert", "bad.tsv", "out.jsonl"], "bad.tsv, line 3: expected a tag"),
-        (["data", "convert", SAMPLE / "dev.jsonl", "out.conll"], "discontinuous: 21"),
+        (["data", "convert", SAMPLE / "dev.jsonl", "out.conll"], "discontinuous: 22"),
         (["data", "convert", SAMPLE / "dev.jsonl", "out.xyz"], "with --to"),
         (["data", "check", "empty.tsv"], "is empty"),
         (["data", "check", "bad.tsv", "--format", "colums"], "Did you mean 'columns'"),

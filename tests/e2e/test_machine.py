@@ -162,3 +162,20 @@ def test_escape_codes_in_a_label_or_a_name_do_not_reach_the_terminal(mounted):
     for _, out, err in mounted.odd:
         assert "A\\x1b[2J\\x9b\\x07" in out + err
         assert not {"\x1b", "\x9b", "\x07"} & set(out + err)
+
+
+def test_an_interruption_that_lands_in_a_finaliser_still_stops_the_command(environment):
+    script = """import signal, time, typer
+from rerankner.cli.main import run_command
+
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+def work():
+    Garbage()
+    time.sleep(60)
+
+(app := typer.Typer()).command()(work)
+run_command(app)"""
+    assert subprocess.run([sys.executable, "-c", script], env=environment, check=False).returncode == 130

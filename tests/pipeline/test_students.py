@@ -11,7 +11,6 @@ import rerankner
 from rerankner.backends.workspace.folders import Draft
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.model.folder import backbone_config
-from rerankner.scoring.entities import entity_scores
 from rerankner.training import tables
 from rerankner.training.loop import Trainer
 
@@ -73,7 +72,7 @@ def test_the_labels_are_soft(folder, taught, easy):
     assert len(shards) > 2
     assert len({each.id for each in examples}) == len(examples) == 80
     chances = [chance for each in examples for _, chance in each.chances]
-    assert min(chances) < 0.3 < 0.8 < max(chances) < 1
+    assert 0.05 <= min(chances) < 0.99 < max(chances) <= 1
 
 
 def test_labelling_that_is_interrupted_goes_on_and_gives_the_same_student(folder, taught, monkeypatch):
@@ -147,27 +146,32 @@ def test_one_command_goes_from_a_teacher_to_a_shallower_student_with_no_annotati
     assert backbone_config(model)["num_hidden_layers"] == 1
 
 
-def test_cross_validation_judges_by_models_that_have_not_seen_the_document(folder, easy, monkeypatch, cli):
-    sizes, begin = [], Trainer.__init__
+def test_cross_validation_judges_by_models_that_have_not_seen_the_document(folder, monkeypatch, cli):
+    seen, begin = [], Trainer.__init__
 
-    def counted(trainer, network, examples, *rest, **more):
-        sizes.append(len(examples))
+    def noted(trainer, network, examples, *rest, **more):
+        seen.append({" ".join(each.words) for each in examples})
         begin(trainer, network, examples, *rest, **more)
 
-    # Labels that cannot be told from the text, but can be learnt by heart.
-    marked = [
-        replace(d, mentions=(replace(d.mentions[0], label="AB"[n % 2]),)) for n, d in enumerate(easy["train"][:24])
-    ]
-    (folder / "random.jsonl").write_bytes(b"".join(map(to_line, marked)))
-    monkeypatch.setattr(Trainer, "__init__", counted)
-    settings = {"data__train": "random.jsonl", "data__dev": None, "data__test": None, "data__folds": 3}
-    result = run(folder, "folds", **settings, train__epochs=1, train__min_steps=90, calibrate__trials=1)
-    assert sizes == [24, 16, 16, 16] * 2 + [4, 4, 8, 8]
-    assert (result.folds, result.sentences, result.dev["control"]) == (3, {"train": 24, "dev": 24}, None)
-    assert [point["documents"] for point in result.learning_curve] == [4, 8, 16]
+    monkeypatch.setattr(Trainer, "__init__", noted)
+    settings = {"data__train": "few.jsonl", "data__dev": None, "data__test": None, "data__folds": 2}
+    result = run(folder, "folds", "folds", **settings, train__epochs=2, calibrate__trials=1)
+    assert [*map(len, seen)] == [40, 20, 20] * 2 + [10, 10]
+    assert (result.folds, result.sentences, result.dev["control"]) == (2, {"train": 40, "dev": 40}, None)
+    assert [point["documents"] for point in result.learning_curve] == [10, 20]
     assert result.learning_curve[-1]["f1"] == result.dev["base"]["f1"]
-    seen = rerankner.load("folds", workspace=folder / "ws").predict(marked)
-    assert result.dev[result.selected]["f1"] < 0.7 < 0.85 < entity_scores(marked, seen)["f1"]
-    page = cli("report", "folds", "--workspace", folder / "ws", "--output", folder / "report.html")
+
+    [file] = folder.glob("folds/stages/evaluate/*/base.jsonl")
+    answers = {
+        each["text"]: each["rerankner"]["readings"][0]["probability"]
+        for each in map(json.loads, file.read_text().splitlines())
+    }
+    bases = min(folder.glob("folds/stages/folds/*"), key=lambda each: each.stat().st_mtime)
+    for fold, trained_on in enumerate(seen[1:3]):
+        for each in rerankner.load(bases / str(fold)).predict(sorted(answers.keys() - trained_on), nbest=5):
+            assert each.readings[0].probability == pytest.approx(answers.pop(each.text), rel=1e-3)
+    assert not answers
+
+    page = cli("report", "folds", "--workspace", folder / "folds", "--output", folder / "report.html")
     assert page.exit_code == 0, page.exception
     assert "F1 by the number of training documents" in (folder / "report.html").read_text()

@@ -350,8 +350,10 @@ class Job(Strict):
 
     @property
     def reading(self) -> Data:
+        """Only a plain job is cross-validated without being asked."""
         searches = self.calibrate.trials > Calibrate().trials or self.calibrate.space != Calibrate().space
-        is_plain = self.task == "ner" and self.reranks and not (searches or self.needs_dev)
+        holds_out = "dev_share" in self.data.model_dump(exclude_defaults=True)
+        is_plain = self.task == "ner" and self.reranks and not (searches or holds_out or self.needs_dev)
         folds = self.data.folds if is_plain else self.data.folds or 0
         return self.data.model_copy(update={"layer": TRAITS[self.task].layer, "folds": folds})
 

@@ -35,7 +35,7 @@ def fit_rules(
 
 
 def with_gold_concepts(document: Document, gold: Document) -> Document:
-    """In place of a linker, which training does without, so that a new vocabulary needs no new network."""
+    """In place of a linker, which training does without, so that it needs no index."""
     concepts = {mention: mention.concepts for mention in gold.mentions or ()}
     return replace(document, mentions=tuple(replace(m, concepts=concepts.get(m)) for m in document.mentions or ()))
 

@@ -122,7 +122,7 @@ def _data(job: Job, folder: Path) -> dict[str, Any]:
     if data.labels:  # or a catalogued corpus's own would apply
         found = {m.label for each in splits.values() for d in each for m in d.mentions or ()}
         settings["labels"] = sorted(found) or None if gathered.annotated else data.labels
-    settings |= {"group": _GROUP, "dev_share": data.dev_share} if gathered.folds else {}
+    settings |= {"group": _GROUP} if gathered.folds else {}
     for split in filter(splits.get, splits):
         has_groups = gathered.folds and split == "train"
         documents = (replace(d, extra={_GROUP: draw(group_of(d, data))} if has_groups else {}) for d in splits[split])

@@ -19,9 +19,8 @@ def perfectly(task, documents):
     """What a network that always wrote the training target would predict."""
     targets = {example.words: example.target for example in task.examples(documents)}
     blank = [replace(document, mentions=None) for document in documents]
-    return list(
-        task.predict(blank, lambda examples: [Output([Hypothesis(targets[e.words], 0.0)]) for e in examples], Policy())
-    )
+    found = task.predict(blank, lambda asked: [Output([Hypothesis(targets[e.words], 0.0)]) for e in asked], Policy())
+    return [replace(each, relations=gold.relations) for each, gold in zip(found, documents, strict=True)]
 
 
 def sentence(length, mentions):
