@@ -6,6 +6,7 @@ python benchmarks/facts.py JOB [MODEL]
 import argparse
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from peers import rules
@@ -17,6 +18,8 @@ from rerankner.corpus.document import Document
 from rerankner.corpus.facts import attributes_in, concepts_in, phrase_of
 from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.text.segmentation import Segmenter
+from rerankner.facts.evidence import gather_now
+from rerankner.model.predictor import Predictor
 from rerankner.pipeline.gathering import gather
 from rerankner.scoring.entities import entity_scores
 from rerankner.scoring.facts import fact_report
@@ -34,6 +37,15 @@ def by_rule(job: Job, train: Sequence[Document], test: Sequence[Document]) -> li
     return answers
 
 
+def with_given_concepts(model: Predictor, test: Sequence[Document]) -> list[Document]:
+    """As relations between concepts are usually published. A linker leaves alone a mention that has its concepts."""
+    search, bare = replace(model, given_mentions=True).search, [replace(each, relations=None) for each in test]
+    evidence = (gather_now(each, model.task, model.network, search, given=True) for each in bare)
+    return [
+        model.facts.answered(each, model.task.facts, own, "given") for each, own in zip(bare, evidence, strict=True)
+    ]
+
+
 def rounded(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: rounded(each) for key, each in value.items() if key not in ("tp", "fp", "fn")}
@@ -48,6 +60,8 @@ def main(job: str, model: str | None) -> None:
         loaded = rerankner.load(model)
         answers = {"raw text": loaded.predict(test)}
         answers |= {"given mentions": loaded.predict(test, given_mentions=True)} if loaded.outputs else {}
+        if any(each.head is None for document in train for each in document.relations or ()):
+            answers["given mentions and concepts"] = with_given_concepts(loaded._predictor, test)
     else:
         answers = {"rules": by_rule(settings, train, test)}
     seen = {phrase_of(mention.text) for each in train for mention, _ in concepts_in(each)}

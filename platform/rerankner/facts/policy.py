@@ -15,12 +15,6 @@ from rerankner.network.pairs import FactSchema, Kind
 
 Source = Literal["found", "given"]  # of the mentions. Facts about given ones are surer, so each has its own rules
 
-_OF_THE_HEAD: dict[Kind, Finder] = {
-    "attribute": AttributeFinder(),
-    "relation": RelationFinder(),
-    "concept relation": ConceptRelationFinder(),
-}
-
 
 @dataclass(frozen=True)
 class FactPolicy:
@@ -29,7 +23,12 @@ class FactPolicy:
 
     def finders(self, schema: FactSchema | None) -> list[Finder]:
         """Each reads what those before it have found."""
-        of_the_head = [finder for kind, finder in _OF_THE_HEAD.items() if schema and schema.has(kind)]
+        by_kind: dict[Kind, Finder] = {
+            "attribute": AttributeFinder(),
+            "relation": RelationFinder(),
+            "concept relation": ConceptRelationFinder(self.linker.retriever if self.linker else None),
+        }
+        of_the_head = [finder for kind, finder in by_kind.items() if schema and schema.has(kind)]
         return [self.linker, *of_the_head] if self.linker else of_the_head
 
     def outputs(self, schema: FactSchema | None) -> tuple[Output, ...]:

@@ -4,18 +4,22 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 from statistics import fmean
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from rerankner.config.traits import Output
-from rerankner.corpus.concept_ids import ConceptIds
+from rerankner.corpus.concept_ids import ConceptIds, code_of
 from rerankner.corpus.document import Document, Mention, Relation
 from rerankner.corpus.facts import Triple, triples
+from rerankner.corpus.text.names import words_of
+from rerankner.facts.concepts.retrieval import Retriever
 from rerankner.facts.evidence import Evidence, Pair
 from rerankner.facts.questions import NO_ANSWER, Decision, Question, Rule, chance, log_chance
+
+_UNSEEN = 0.6  # uses of a concept, in a relation and out of one, that are added to those in training
 
 
 class Features(NamedTuple):
@@ -35,6 +39,8 @@ class ConceptFeatures(NamedTuple):
     bias: float = 0
     pooled: float = 0.6  # the log of the summed odds of their mentions' pairs
     mean: float = 0  # of those pairs' logits
+    best: float = 0
+    behind: float = 0  # the document's likeliest such relation
     together: float = 0  # whether they share a sentence
     times_together: float = 0
     head_mentions: float = 0
@@ -50,6 +56,12 @@ class ConceptFeatures(NamedTuple):
     other_tail: float = 0
     heads: float = 0  # how many there are to choose from
     tails: float = 0
+    head_habit: float = 0.2  # the log-odds that the concept is such an end, in the training documents that have it
+    tail_habit: float = 0.3
+    head_is_narrower: float = 0  # than a rival, as "acute renal failure" is than "renal failure"
+    tail_is_narrower: float = 0
+    head_is_broader: float = 0
+    tail_is_broader: float = 0
     head_confidence: float = 1  # of its surest mention, and that mention's link
     tail_confidence: float = 1
 
@@ -125,11 +137,17 @@ class _Concept(NamedTuple):
     mentions: int
     sentences: set[int]
     confidence: float
+    is_narrower: bool
+    is_broader: bool
 
 
 class ConceptRelationFinder(_Relations):
     name, between = "concept relations", str
     prior = Rule(ConceptFeatures()._asdict(), 0.3)
+
+    def __init__(self, retriever: Retriever | None = None) -> None:
+        self._uses = retriever.uses if retriever else Counter[str]()
+        self._as_head, self._as_tail = (retriever.as_head, retriever.as_tail) if retriever else (self._uses, self._uses)
 
     def questions(self, document: Document, evidence: Evidence) -> list[Question]:
         mentions, logits = document.mentions or (), defaultdict[tuple[str, str, str], list[float]](list)
@@ -144,7 +162,7 @@ class ConceptRelationFinder(_Relations):
         )
         heads, tails = (Counter((key[0], key[end]) for key in pooled) for end in (2, 1))
         most = [max((concepts[key[end]].mentions for key in pooled), default=1) for end in (1, 2)]
-        questions = []
+        questions, likeliest = [], max(pooled.values(), default=0)
         for (label, one, other), logit in pooled.items():
             head, tail = concepts[one], concepts[other]
             together = len(head.sentences & tail.sentences)
@@ -152,6 +170,8 @@ class ConceptRelationFinder(_Relations):
                 bias=1,
                 pooled=logit,
                 mean=fmean(logits[label, one, other]),
+                best=max(logits[label, one, other]),
+                behind=likeliest - logit,
                 together=together > 0,
                 times_together=math.log1p(together),
                 head_mentions=math.log(head.mentions),
@@ -167,6 +187,12 @@ class ConceptRelationFinder(_Relations):
                 other_tail=rivals.of((one, label, None), logit),
                 heads=math.log(heads[label, other]),
                 tails=math.log(tails[label, one]),
+                head_habit=self._habit(one, self._as_head),
+                tail_habit=self._habit(other, self._as_tail),
+                head_is_narrower=head.is_narrower,
+                tail_is_narrower=tail.is_narrower,
+                head_is_broader=head.is_broader,
+                tail_is_broader=tail.is_broader,
                 head_confidence=head.confidence,
                 tail_confidence=tail.confidence,
             )
@@ -174,12 +200,24 @@ class ConceptRelationFinder(_Relations):
             questions.append(Question(Triple(label, one, other), [relation], [features]))
         return questions
 
+    def _habit(self, id: str, related: Counter[str]) -> float:
+        code = code_of(id)
+        return math.log((related[code] + _UNSEEN) / (self._uses[code] - related[code] + _UNSEEN))
+
 
 def _concepts(mentions: Sequence[Mention], evidence: Evidence) -> dict[str, _Concept]:
     numbers: dict[str, list[int]] = defaultdict(list)
     for number in evidence.sentence_of:
         for id in mentions[number].concepts or ():
             numbers[id].append(number)
+    named = {(mentions[n].label, words_of(mentions[n].text)): id for id, own in numbers.items() for n in own}
+    nested = {
+        (id, inner)
+        for (label, words), id in named.items()
+        for start, end in combinations(range(len(words) + 1), 2)
+        if (inner := named.get((label, words[start:end]), id)) != id
+    }
+    narrower, broader = ({pair[side] for pair in nested} for side in (0, 1))
     return {
         id: _Concept(
             mentions=len(own),
@@ -187,6 +225,8 @@ def _concepts(mentions: Sequence[Mention], evidence: Evidence) -> dict[str, _Con
             confidence=max(
                 log_chance(mentions[n].confidence) + log_chance(mentions[n].concept_confidence) for n in own
             ),
+            is_narrower=id in narrower,
+            is_broader=id in broader,
         )
         for id, own in numbers.items()
     }

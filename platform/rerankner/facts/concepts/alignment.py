@@ -63,7 +63,7 @@ class _Synonyms:
         has_synonyms = self._sizes[self._concept_of] > 1
         self._pools = [np.flatnonzero(has_synonyms & (label_of == label)) for label in range(len(names.labels))]
         self._learned: list[list[tuple[Words, int]]] = [[] for _ in names.labels]
-        for text, _, (id, *others), _ in learned:
+        for text, _, (id, *others), *_ in learned:
             if not others and words_of(text) and (name := names.preferred(id)) is not None:
                 self._learned[label_of[name]].append((words_of(text), self._concept_of[name]))
         self._counts = np.array([len(one) + len(other) for one, other in zip(self._pools, self._learned, strict=True)])

@@ -23,6 +23,8 @@ class LearnedName(NamedTuple):
     label: str
     concepts: tuple[str, ...]
     documents: int  # that have it
+    as_head: int = 0  # how many of those relate its concept to another
+    as_tail: int = 0
 
 
 class LearnedNames(tuple[LearnedName, ...]):
@@ -34,11 +36,14 @@ class LearnedNames(tuple[LearnedName, ...]):
 
 def learn_names(documents: Iterable[Document]) -> LearnedNames:
     """Only phrases that carry a concept."""
-    ids, counts = ConceptIds(), Counter[tuple[str, str, tuple[str, ...]]]()
+    ids, (counts, heads, tails) = ConceptIds(), (Counter[tuple[str, str, tuple[str, ...]]]() for _ in range(3))
     for document in documents:
         linked = (mention for mention in document.mentions or () if mention.concepts)
-        counts.update({(phrase_of(m.text), m.label, tuple(map(ids.intern, m.concepts or ()))) for m in linked})
-    return LearnedNames(LearnedName(*key, count) for key, count in sorted(counts.items()))
+        counts.update(own := {(phrase_of(m.text), m.label, tuple(map(ids.intern, m.concepts or ()))) for m in linked})
+        for counter, end in ((heads, "head_concept"), (tails, "tail_concept")):
+            related = {ids.intern(id) for each in document.relations or () if (id := getattr(each, end))}
+            counter.update(key for key in own if related.intersection(key[2]))
+    return LearnedNames(LearnedName(*key, count, heads[key], tails[key]) for key, count in sorted(counts.items()))
 
 
 def write_names(names: Sequence[LearnedName], folder: Path) -> None:

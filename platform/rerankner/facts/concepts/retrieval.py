@@ -44,6 +44,7 @@ class Retriever:
         self._answer = lru_cache(_REMEMBERED)(self._answer_of)
         self.matches = lru_cache(_REMEMBERED)(self._matches)
         self.uses = Counter[str]()  # in training, by a concept's code
+        self.as_head, self.as_tail = Counter[str](), Counter[str]()  # of those, the uses in a relation
         self._words = [words_of(each.text) for each in self.learned]
         self._by_key: dict[tuple[str, str], list[int]] = defaultdict(list)
         self._usual_names: dict[str, str] = {}  # by id, for the concepts that the vocabulary lacks
@@ -52,6 +53,8 @@ class Retriever:
             for id in each.concepts:
                 self._usual_names.setdefault(id, each.text)
                 self.uses[code_of(id)] += each.documents
+                self.as_head[code_of(id)] += each.as_head
+                self.as_tail[code_of(id)] += each.as_tail
 
     def _matches(self, phrase: Words, label: str) -> Mapping[Answer, Match]:
         """If some names have its very words, only those."""
