@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from rerankner._errors import InputError
 from rerankner.config.job import Job
+from rerankner.config.trial import Noise, RiskLoss
 from rerankner.corpus.document import Document, Relation, mention_in
 from rerankner.corpus.reading.source import Notes
 from rerankner.network.grammar import Entity
@@ -24,6 +25,7 @@ from rerankner.pipeline.outputs import with_outputs
 from rerankner.tasks import task_from_spec
 from rerankner.tasks.entities.task import NerTask
 from rerankner.training import tables
+from rerankner.training.calibration import Calibration
 from rerankner.training.fact_loss import fact_loss
 from rerankner.training.loop import document_batches
 from rerankner.training.parent import inherit
@@ -183,3 +185,12 @@ def test_an_output_that_the_data_lacks_is_refused(output, message):
     documents = [Document(text="flu", mentions=(mention_in("flu", [(0, 3)], "D"),), relations=relations)]
     with pytest.raises(InputError, match=message):
         with_outputs(NerTask(["D"]), Job(name="x", data={"train": "x"}, model={"outputs": output}), documents, Notes())
+
+
+def test_noise_never_hides_a_word_that_a_fact_may_rest_on(network, task, notes, monkeypatch):
+    examples, seen, encode = task.examples(notes["train"][:1]), [], network.encode
+    monkeypatch.setattr(network, "encode", lambda batch: seen.append(batch) or encode(batch))
+    Calibration(RiskLoss(alpha=0, temperature=1), None, Noise(word_masking=1))(network, examples)
+    words = [word for each in examples for word in each.words]
+    hidden = [word for word, id in zip(words, seen[0].ids[seen[0].first], strict=True) if id == network.mask_id]
+    assert sorted(hidden) == sorted(mention.text for mention in notes["train"][0].mentions)

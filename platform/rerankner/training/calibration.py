@@ -20,13 +20,18 @@ Terms = dict[str, Tensor]
 Beams = list[Sequence[Candidate]]
 
 
-def mask_words(batch: Batch, share: float, mask_id: int) -> Batch:
-    """A hidden word keeps its number of subwords and its letter case."""
-    hidden = torch.rand(len(batch.first)).to(batch.ids.device) < share
+def mask_words(batch: Batch, share: float | Tensor, mask_id: int) -> Batch:
+    """A hidden word keeps its number of subwords and its letter case. The share may be given for each word."""
+    hidden = (torch.rand(len(batch.first)) < share).to(batch.ids.device)
     edges = batch.ids.new_zeros(len(batch.ids) + 1)
     edges[batch.first[hidden]] += 1
     edges[batch.last[hidden] + 1] -= 1
     return replace(batch, ids=batch.ids.masked_fill(edges.cumsum(0)[:-1] > 0, mask_id))
+
+
+def _in_mentions(examples: Sequence[Example], first_pointer: int) -> Tensor:
+    """[word]. The others may be what a fact rests on: with "no" hidden, a negation would be learnt from nothing."""
+    return torch.tensor([first_pointer + at in each.target for each in examples for at in range(len(each.words))])
 
 
 def with_adversary(terms_of: Callable[[Batch], Terms], batch: Batch, embedded: Tensor, size: float) -> Terms:
@@ -92,7 +97,8 @@ class Calibration:
             examples = [self.swap(example, noise.mention_swapping, rng) for example in examples]
         batch = network.batch(examples)
         if noise.word_masking:
-            batch = mask_words(batch, noise.word_masking, network.mask_id)
+            may_hide = _in_mentions(examples, network.first_pointer) if network.facts else 1
+            batch = mask_words(batch, noise.word_masking * may_hide, network.mask_id)
         beams: Beams = []
 
         def terms_of(batch: Batch) -> Terms:

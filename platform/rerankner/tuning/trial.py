@@ -19,7 +19,7 @@ from rerankner.training.tables import StoredDocuments, StoredExamples
 
 @dataclass(frozen=True, kw_only=True)
 class Trial(Inputs[Fitted]):
-    kind, revision, summary_type = "trial", 4, Fitted
+    kind, revision, summary_type = "trial", 5, Fitted
 
     model: Part
     train: StoredExamples

@@ -44,7 +44,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Train(Stage[Fitted]):
-    kind, revision, summary_type = "train", 6, Fitted
+    kind, revision, summary_type = "train", 7, Fitted
 
     arm: ClassVar = "base"
 
