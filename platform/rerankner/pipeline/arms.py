@@ -62,6 +62,7 @@ def _train(kind: type[_Train], checked: CheckedJob, seed: int, **own: Any) -> _T
     dev = None if checked.splits.folds else data.dev
     usual: dict[str, Any] = {"dev": dev, "recipe": job.recipe, "parent": checked.parent}
     return kind(
+        chooses_epoch=checked.chooses_epochs,
         network=job.network,
         backbone=checked.backbone,
         track=job.model.track,

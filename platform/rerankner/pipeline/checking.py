@@ -104,6 +104,7 @@ class CheckedJob:
     terms: Terms | None = None
     vocabulary: Names | None = None  # if it links mentions to concepts
     teacher: "Parent | None" = None
+    chooses_epochs: bool = True
 
     @property
     def calibrates(self) -> bool:
@@ -224,10 +225,15 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
         files.vocabulary if job.links else None,
         teacher,
     )
-    if splits.train and checked.has_little_data and job.train.batch_size is None and not variants:
-        size = min(job.recipe.batch_size, max(_SMALL_BATCH, job.recipe.micro_batches))
-        return replace(checked, job=job.with_settings({"train.batch_size": size}))
-    return checked
+    return _for_little_data(checked) if splits.train and checked.has_little_data and not variants else checked
+
+
+def _for_little_data(checked: CheckedJob) -> CheckedJob:
+    """A small dev split often favours an early epoch by chance, before the learning rate has fallen."""
+    job = checked.job
+    size = job.train.batch_size or min(job.recipe.batch_size, max(_SMALL_BATCH, job.recipe.micro_batches))
+    chooses = bool(job.train.patience) or not checked.splits.why_dev_is_too_small
+    return replace(checked, job=job.with_settings({"train.batch_size": size}), chooses_epochs=chooses)
 
 
 def _check_batches(job: Job) -> None:

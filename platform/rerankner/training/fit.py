@@ -72,10 +72,12 @@ def fit(
     trainer: Trainer,
     dev: Sequence[Document],
     report: Callable[[Update], None],
+    *,
+    chooses_epoch: bool = True,
 ) -> Fitted:
     """Leaves the epoch with the best dev F1 in the draft's `model`, as that would answer. The loss never decides.
 
-    With no dev, it is the last epoch.
+    With no dev, or unless it `chooses_epoch`, that is the last, and no other is scored.
 
     Of a team, only the lead has the draft. No report holds the last epoch, so each is of a model that would train on.
     """
@@ -91,13 +93,15 @@ def fit(
         done += sentences
         report(Update(len(history) * work_an_epoch + done, recipe.epochs * work_an_epoch, list(history)))
 
-    while len(history) < recipe.epochs and (not dev or _epochs_without_gain(history) < recipe.patience):
+    chooses_epoch = chooses_epoch and bool(dev)
+    while len(history) < recipe.epochs and not (chooses_epoch and _epochs_without_gain(history) >= recipe.patience):
         done, steps = 0, []
         advance(0)
         for terms in trainer.epoch(len(history) + 1):
             steps.append(terms)
             advance(trained_an_epoch / trainer.steps_an_epoch)
-        scores = model.choose_policy(dev, advance, trainer.team, hasty=True).scores if dev else {}
+        is_scored = dev and (chooses_epoch or len(history) + 1 == recipe.epochs)
+        scores = model.choose_policy(dev, advance, trainer.team, hasty=True).scores if is_scored else {}
         history.append(
             {name: fmean(terms[name] for terms in steps) for name in steps[0]}
             | {f"dev_{name}": score for name, score in scores.items()}

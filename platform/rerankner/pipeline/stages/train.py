@@ -49,7 +49,8 @@ class Train(Stage[Fitted]):
     arm: ClassVar = "base"
 
     train: StoredExamples | LabelledExamples
-    dev: StoredDocuments | None  # without it, no epoch is chosen
+    dev: StoredDocuments | None
+    chooses_epoch: bool = True
     network: str
     backbone: Backbone
     track: str
@@ -130,10 +131,9 @@ class Train(Stage[Fitted]):
         trainer = Trainer(network, examples, objective, self.recipe, self.seed, team=team, swap=swap)
         policy = Policy.unfitted(examples, len(task.labels), rerank=self.rerank, consensus=self.consensus)
         policy = policy.trusting_matches() if self.trusts_matches else policy
+        model = TrainedModel(network, task.for_raw_text(examples), self.beams, policy)
         try:
-            return fit(
-                draft, TrainedModel(network, task.for_raw_text(examples), self.beams, policy), trainer, dev, report
-            )
+            return fit(draft, model, trainer, dev, report, chooses_epoch=self.chooses_epoch)
         except NonFiniteLossError as error:
             raise NonFiniteLossError(f"{error} Lower train.learning_rate and train.head_learning_rate.") from None
 
@@ -226,7 +226,7 @@ def _backbone_copy(backbone: Backbone, context: Context) -> Part | None:
 
 
 def collapse_warning(history: History) -> str | None:
-    best, last = max(row["dev_f1"] for row in history), history[-1]["dev_f1"]
+    best, last = max(row.get("dev_f1", 0) for row in history), history[-1]["dev_f1"]
     if best < _NEAR_ZERO:
         return (
             f"Training collapsed or never started: dev F1 did not pass {best:.1%}. "
