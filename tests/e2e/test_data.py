@@ -140,7 +140,7 @@ def test_init_writes_a_job_that_reads_the_same_data_from_anywhere(cli, write, mo
     monkeypatch.chdir(folder / "data")
     [job] = read_jobs(folder / "jobs/2026.yaml", {})
     splits = read_splits(job)
-    assert (job.name, list(splits.task.labels), sum(splits.sentences.values())) == ("2026", ["a: #b"], 60)
+    assert (job.name, list(splits.task.labels), splits.sentences["train"]) == ("2026", ["a: #b"], 60)
 
 
 def test_converting_does_not_write_over_a_mappings_file_of_texts(cli, write):

@@ -229,8 +229,10 @@ def test_an_export_lists_its_learned_names_and_holds_no_other_text(portable, exp
     assert not any(b"aspirin" in path.read_bytes().lower() for path in (folder / "ws").rglob("manifest.json"))
 
 
-def test_a_new_vocabulary_trains_nothing_but_a_new_fact_does(folder, result, notes, write_vocabulary, vocabulary_rows):
+def test_a_new_id_trains_nothing_but_a_new_name_or_fact_does(folder, result, notes, write_vocabulary, vocabulary_rows):
     more = write_vocabulary(folder / "more.csv", [*vocabulary_rows, ("X:S9", "sign", "Itch")])
+    assert run(folder, dry_run=True, model__vocabulary=str(more)).stages["train"] == "pending"
+    write_vocabulary(more, [*vocabulary_rows, ("X:S9", "sign", "Rash")])
     planned = run(folder, dry_run=True, model__vocabulary=str(more))
     assert (planned.stages["train"], planned.changed["index"]) == ("cached", ["the vocabulary"])
     first, *rest = notes["train"]
@@ -248,7 +250,7 @@ def test_a_challenger_that_lacks_an_output_is_rejected(folder, result):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"model__outputs": ["relations"]}, "model.vocabulary is for concepts, which model.outputs leaves out"),
+        ({"model__outputs": [], "model__rerank": False}, "model.vocabulary would have no effect"),
         ({"model__outputs": ["events"]}, "model.outputs"),
         ({"model__vocabulary": "nowhere.csv"}, "model.vocabulary: .*nowhere.csv"),
         ({"task": "coref"}, "model.vocabulary is for entities"),

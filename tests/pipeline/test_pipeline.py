@@ -20,6 +20,7 @@ CHANGES = {
     **{"candidates.beams": 2, "candidates.shard_size": 2, "calibrate.trials": 1, "calibrate.epochs": 2},
     **{"train.workers": 2, "train.accumulation": 2, "train.precision": "float32"},
     **{"search.trials": 2, "search.space": "train-base", "search.settings": {"train.epochs": [1, 2]}},
+    **{"data.folds": 2, "train.min_steps": 50},
     **{"candidates.folds": 2, "calibrate.stop_early": False},
     **{"calibrate.space": "wide", "calibrate.settings": {"alpha": 3}},
 }
@@ -29,6 +30,9 @@ OTHERS = (
     "model.backbone",
     "model.revision",
     "model.start_from",
+    "model.layers",
+    "model.teacher",
+    "data.max_raw",
     "model.terms",
     "model.vocabulary",
     "data.name",

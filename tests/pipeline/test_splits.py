@@ -65,7 +65,7 @@ def test_gold_that_the_model_cannot_reach_stays_and_is_reported(splits):
         ({"train": ANNOTATED, "dev": ANNOTATED, "test": ""}, "data.test is empty"),
         ({"train": "a\tO\n", "dev": ANNOTATED}, "train split has 1 documents but no mentions"),
         ({"train": ANNOTATED, "dev": "a\tO\n"}, "dev split has 1 documents but no mentions"),
-        ({"train": ANNOTATED}, "Give data.dev"),
+        ({"train": "rash\tB-Sign\n"}, "Give data.dev"),
     ],
 )
 def test_data_that_cannot_be_trained_or_scored_on_is_refused(splits, contents, message):

@@ -49,9 +49,13 @@ def test_every_shipped_job_means_the_same_after_packing(name, easy, tmp_path):
     data = {f"data.{split}": tmp_path / f"{split}.jsonl" for split in ("train", "dev", "test")}
     job = read_job(name, data | {"data.labels": ["Sign", "Drug"]})
     (tmp_path / "packed").mkdir()
+    if job.teacher_job:
+        with pytest.raises(InputError, match="not a job file"):
+            submission.pack([job], tmp_path)
+        job = job.with_settings({"model.teacher": "quickstart"})
     submission.pack([job], tmp_path / "packed")
     [there] = read_jobs(tmp_path / "packed" / submission.JOBS, {})
-    moved = {"data": {"train", "dev", "test", "offsets", "labels"}}
+    moved = {"data": {"train", "dev", "test", "raw", "offsets", "labels"}, "model": {"vocabulary"}}
     assert there.model_dump(exclude=moved) == job.model_dump(exclude=moved)
     assert read_splits(there).checksums == read_splits(job).checksums
 

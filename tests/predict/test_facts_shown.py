@@ -36,7 +36,9 @@ def test_the_pyfunc_has_a_column_of_relations_only_if_its_model_gives_them(with_
 
     def answer(document):
         pyfunc = RerankNER()
-        pyfunc._model = SimpleNamespace(predict=lambda texts: [document])
+        pyfunc._model = SimpleNamespace(
+            predict=lambda texts: [document], outputs=["relations"] * (document.relations is not None)
+        )
         return pyfunc.predict(None, pandas.DataFrame({"text": [document.text]})).to_dict("records")
 
     for relations in (with_facts.relations, (), None):

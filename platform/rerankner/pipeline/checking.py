@@ -55,7 +55,7 @@ class Variants:
             self.backbone(each)
 
     def backbone(self, job: Job) -> "Backbone":
-        if (key := (job.backbone, job.model.revision, job.layers)) not in self._backbones:
+        if (key := (job.backbone, job.model.revision, job.layers, job.network, job.model.track)) not in self._backbones:
             self._backbones[key] = self._find(job)
         return self._backbones[key]
 

@@ -91,7 +91,7 @@ def test_raw_text_is_cut_as_the_training_corpus_was(training, expected):
 
 def test_a_document_is_whole_wherever_the_work_is_divided(sample, monkeypatch):
     documents = [*sample["train"][:9], Document(text="", mentions=()), sentence(700, [([3], "Drug"), ([650], "Drug")])]
-    monkeypatch.setattr("rerankner.tasks.entities.task._WORDS_AT_ONCE", 20)
+    monkeypatch.setattr("rerankner.tasks.entities.task.WORDS_AT_ONCE", 20)
     monkeypatch.setattr("rerankner.tasks.entities.task._WORDS_A_PASSAGE", 10)
     assert perfectly(NerTask.learn(documents), documents) == documents
 
