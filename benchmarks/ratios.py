@@ -24,7 +24,8 @@ from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from rerankner.backends.ray.cluster import Cluster
 from rerankner.backends.ray.runtime import Ray
-from rerankner.config.job import Candidates, Data, Job, Model
+from rerankner.config.data import Data
+from rerankner.config.job import Candidates, Job, Model
 from rerankner.config.presets import PRESETS
 from rerankner.config.spaces import read_space
 from rerankner.config.trial import TrialSettings

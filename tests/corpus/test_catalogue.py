@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from rerankner.config.job import Data
+from rerankner.config.data import Data
 from rerankner.config.job_file import read_jobs
 from rerankner.corpus.catalogue import CATALOGUE, Counts, Download, Entry, MissingCorpusError, differences, find_copy
 from rerankner.corpus.reading.source import Notes

@@ -16,6 +16,7 @@ from rerankner.backends.workspace.folders import Workspace
 from rerankner.cli.main import app
 from rerankner.corpus.facts import triples
 from rerankner.corpus.formats.jsonl import to_line, to_record
+from rerankner.facts.concepts.linker import Linker
 from rerankner.model import predictor
 from rerankner.model.export import export
 from rerankner.model.vocabulary import as_names
@@ -259,3 +260,30 @@ def test_a_challenger_that_lacks_an_output_is_rejected(folder, result):
 def test_settings_that_cannot_work_are_refused_before_training(folder, settings, message):
     with pytest.raises(InputError, match=message):
         run(folder, dry_run=True, **settings)
+
+
+def test_folds_and_students_have_every_output_and_no_fold_knows_its_own_names(folder, notes):
+    """One name is in one document, and only its annotation says what it means."""
+    first, *rest = notes["train"][:30]
+    drug = first.mentions[0]
+    odd = replace(first, text=first.text.replace(drug.text, "Zorbexonitalium"[: len(drug.text)]))
+    odd = replace(
+        odd, mentions=(replace(drug, text=odd.text[slice(*drug.spans[0])], concepts=("Z1",)), *odd.mentions[1:])
+    )
+    (folder / "few.jsonl").write_bytes(b"".join(map(to_line, [odd, *rest])))
+    (folder / "raw.txt").write_text("She took aspirin and had fever. No rash or cough on naproxen. Later came nausea.")
+    data = {"data__train": str(folder / "few.jsonl"), "data__raw": str(folder / "raw.txt"), "data__dev": None}
+    seen, questions = [], Linker.questions
+
+    def noted(linker, document, evidence):
+        seen.extend([any("Z1" in each.concepts for each in linker.retriever.learned)] * (document.text == odd.text))
+        return questions(linker, document, evidence)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Linker, "questions", noted)
+        patch.setattr("rerankner.pipeline.stages.register.CompareRuntimes.measure", lambda *given: {})
+        result = run(folder, name="few", **data, data__folds=2, train__epochs=3)
+    assert {*seen} == {False}
+    assert all({"concepts", "attributes", "relations"} <= result.test[arm].keys() for arm in ("base", "student"))
+    [given] = rerankner.load("few", workspace=folder / "ws").predict([odd], given_mentions=True)
+    assert given.mentions[0].concepts == ("Z1",)

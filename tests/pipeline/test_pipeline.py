@@ -5,7 +5,7 @@ import pytest
 from rerankner._progress import show_progress
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.config.job import Sources
+from rerankner.config.data import Sources
 from rerankner.config.job_file import read_job
 from rerankner.pipeline.checking import check, read_files
 from rerankner.pipeline.job import job_key

@@ -1,7 +1,8 @@
 import pytest
 
 from rerankner import Document, InputError, Mention
-from rerankner.config.job import Data, Job
+from rerankner.config.data import Data
+from rerankner.config.job import Job
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.source import Notes
 from rerankner.pipeline.gathering import gather, hold_out

@@ -46,14 +46,12 @@ def texts(folder, model, text, **options):
 
 
 TAUGHT = {"data__train": "few.jsonl", "data__raw": "raw.jsonl", "data__weak": "weak.jsonl", "train__epochs": 5}
-TAUGHT |= {"model__vocabulary": "names.csv", "model__outputs": []}
+TAUGHT |= {"model__vocabulary": "names.csv", "model__outputs": [], "candidates__shard_size": 7}
 
 
 @pytest.fixture(scope="module")
 def taught(folder):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rerankner.pipeline.stages.label._CHARACTERS_A_SHARD", 1000)
-        return run(folder, "taught", **TAUGHT)
+    return run(folder, "taught", **TAUGHT)
 
 
 def test_a_student_is_one_more_arm_and_is_kept_if_it_is_better(folder, taught):
@@ -87,7 +85,6 @@ def test_labelling_that_is_interrupted_goes_on_and_gives_the_same_student(folder
         if group == "shard 1":
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("rerankner.pipeline.stages.label._CHARACTERS_A_SHARD", 1000)
     monkeypatch.setattr(Draft, "keep", keep_and_stop)
     with pytest.raises(KeyboardInterrupt):
         run(folder, "taught", "again", **TAUGHT)
@@ -135,7 +132,7 @@ def test_one_command_goes_from_a_teacher_to_a_shallower_student_with_no_annotati
     }
     with pytest.raises(rerankner.InputError, match="has only 2"):
         run(folder, "x", model__backbone=str(deep), model__layers=3)
-    result = run(folder, "student", **settings, model__layers=1)
+    result = run(folder, "student", **settings, model__layers=1, candidates__shard_size=7, resources__cpus=2)
     assert (result.selected, result.stages["train"], result.dev["base"]) == ("student", "skipped", None)
     assert result.test["student"]["f1"] > 0.6
     [model] = {

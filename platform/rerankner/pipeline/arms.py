@@ -209,6 +209,7 @@ class Training:
             concepts=self.concepts if needs_links else None,
             terms=checked.terms,
             raw=raw,
+            shard_size=checked.job.candidates.shard_size,
             task=task,
             spec=task.spec(),
         )

@@ -15,9 +15,10 @@ from rerankner.model.folder import BACKBONE
 from rerankner.network.modules.backbone import shape_of
 from rerankner.pipeline.arms import train_stage
 from rerankner.pipeline.checking import CheckedJob
+from rerankner.pipeline.stages.label import SENTENCE
 from rerankner.training.pace import Pace, measure_pace
 
-_SENTENCE, _OF_A_FOLD = 140, 0.85  # characters of raw text; and the share of a whole model's time
+_OF_A_FOLD = 0.85  # the share of a whole model's time
 _SCORING, _SEARCHING = 1.2, 2.2  # against encoding a sentence: after an epoch, and with every beam searched
 _FRESH_CANDIDATES = 1.25  # against an ordinary step
 _SHARE_NOT_STOPPED = 0.4  # of the epochs of a search's trials
@@ -40,7 +41,7 @@ class Costs:
         dev, searching = splits.sentences.get("dev", 0), _SEARCHING * pace.encoding
         arms = 1 + self.checked.calibrates * (1 if splits.folds else 2) + self.checked.has_student
         base, searched, folds = self._training(job.recipe, self._examples), job.search.count, job.candidates.folds or 0
-        held_out, raw = len(splits.folds.folds) if splits.folds else 0, sum(map(len, splits.raw)) // _SENTENCE + 1
+        held_out, raw = len(splits.folds.folds) if splits.folds else 0, sum(map(len, splits.raw)) // SENTENCE + 1
         imitation = self._training(job.recipe.for_noisy(raw), raw)
         student = imitation + self._training(job.recipe.after_noisy(), len(splits.train)) * bool(splits.train)
         calibration = self._calibration() if self.checked.calibrates else 0

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from rerankner._checksums import draw
 from rerankner._errors import InputError, quote
 from rerankner.backends import s3
-from rerankner.config.job import Data, Ids
+from rerankner.config.data import Data, Ids
 from rerankner.corpus import catalogue
 from rerankner.corpus.catalogue import CATALOGUE, Entry, MissingCorpusError
 from rerankner.corpus.document import Document

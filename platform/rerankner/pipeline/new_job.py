@@ -12,7 +12,7 @@ import torch
 from rerankner._errors import InputError
 from rerankner._files import user_path, write_whole
 from rerankner._settings import validate
-from rerankner.config.job import Data
+from rerankner.config.data import Data
 from rerankner.config.presets import PRESETS
 from rerankner.config.traits import TRAITS
 from rerankner.corpus.chains import LABEL

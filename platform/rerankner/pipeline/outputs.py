@@ -1,6 +1,7 @@
 """Settles which facts a job learns, from what it asks for and what its training data has."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rerankner._errors import InputError
 from rerankner.config.job import Job
@@ -11,13 +12,24 @@ from rerankner.network.pairs import Kind
 from rerankner.tasks.entities.task import NerTask
 
 
-def with_outputs(task: NerTask, job: Job, train: Sequence[Document], notes: Notes) -> NerTask:
-    asked = job.model.outputs
-    kinds: list[Kind] = []
+def _kinds(job: Job) -> list[Kind]:
+    asked, kinds = job.model.outputs, list[Kind]()
     if asked is None or "attributes" in asked:
         kinds.append("attribute")
     if asked is None or "relations" in asked:
         kinds += ["relation", "concept relation"] if job.links else ["relation"]
+    return kinds
+
+
+def as_taught(teacher: NerTask, job: Job) -> NerTask:
+    """For a job that has no annotations: the teacher's labels, and those of its facts that the job wants."""
+    channels = tuple(each for each in teacher.facts.channels if each.kind in _kinds(job)) if teacher.facts else ()
+    facts = replace(teacher.facts, channels=channels) if teacher.facts and channels else None
+    return replace(teacher, context=job.model.context, facts=facts, terms=None, gazetteer=None)
+
+
+def with_outputs(task: NerTask, job: Job, train: Sequence[Document], notes: Notes) -> NerTask:
+    asked, kinds = job.model.outputs, _kinds(job)
     task = task.with_facts(train, kinds, notes)
     learnt = {channel.kind for channel in task.facts.channels} if task.facts else set()
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rerankner._checksums import draw
 from rerankner._errors import InputError
 from rerankner.backends.locations import Input, on_disk
-from rerankner.config.job import Data
+from rerankner.config.data import Data
 from rerankner.corpus.reading.source import Notes
 
 _LONGEST, _CHARACTERS_A_WORD = 10_000, 12  # a longer word, as in Chinese, counts for several

@@ -5,7 +5,8 @@ from dataclasses import astuple, dataclass, replace
 
 from rerankner._checksums import draw, fingerprint
 from rerankner._errors import InputError, quote
-from rerankner.config.job import Data, Job
+from rerankner.config.data import Data
+from rerankner.config.job import Job
 from rerankner.corpus.checks import find_problems
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.source import LISTED, Notes
@@ -16,7 +17,7 @@ from rerankner.facts.concepts.learned import LearnedNames, learn_names
 from rerankner.facts.concepts.store import gazetteer_of, labels_of
 from rerankner.network.grammar import END, Example
 from rerankner.pipeline.gathering import ENOUGH_DOCUMENTS, ENOUGH_MENTIONS, Gathered, gather, is_enough
-from rerankner.pipeline.outputs import with_outputs
+from rerankner.pipeline.outputs import as_taught, with_outputs
 from rerankner.pipeline.weak_labels import matched_examples, weak_examples
 from rerankner.tasks import TASKS
 from rerankner.tasks.entities.task import NerTask
@@ -117,8 +118,7 @@ def _task(job: Job, gathered: Gathered, notes: Notes, names: Names | None, teach
             return task
         task = with_outputs(task, job, annotated, notes)
     elif isinstance(teacher, NerTask):
-        facts = None if job.model.outputs == [] else teacher.facts
-        task = replace(teacher, context=job.model.context, facts=facts, terms=None, gazetteer=None)
+        task = as_taught(teacher, job)
     else:
         assert names is not None
         judged = sorted({m.label for own in gathered.documents.values() for each in own for m in each.mentions or ()})

@@ -20,7 +20,8 @@ from rerankner.backends import s3
 from rerankner.backends.failures import redacted
 from rerankner.backends.given import as_terms
 from rerankner.backends.workspace.folders import Workspace
-from rerankner.config.job import Job, Sources
+from rerankner.config.data import Sources
+from rerankner.config.job import Job
 from rerankner.config.spaces import read_search_space, read_space
 from rerankner.config.yaml_files import is_shipped_name
 from rerankner.corpus.document import Document

@@ -32,7 +32,9 @@ class Folds(Stage[int]):
     count: Annotated[int, IGNORED]
 
     def build(self, context: Context, run: "Run") -> Stored[int]:
-        return self.folder(context.workspace).build(partial(self._train, context))
+        stored = self.folder(context.workspace).build(partial(self._train, context))
+        _free(self.fold_models, context)
+        return stored
 
     def _train(self, context: Context, draft: Draft) -> int:
         for number, stored in enumerate(train_side_by_side(self.fold_models, context)):
@@ -58,9 +60,12 @@ class Curve(Stage[list[tuple[int, float]]]):
     last: tuple[int, float]  # the folds' own
 
     def build(self, context: Context, run: "Run") -> Stored[list[tuple[int, float]]]:
-        stored = iter(train_side_by_side([train for _, own in self.points for train in own], context))
+        trains = [train for _, own in self.points for train in own]
+        stored = iter(train_side_by_side(trains, context))
         models = [[next(stored).part(MODEL) for _ in own] for _, own in self.points]
-        return context.build_on_worker(self, partial(self._score, models), lambda report: None)
+        curve = context.build_on_worker(self, partial(self._score, models), lambda report: None)
+        _free(trains, context)
+        return curve
 
     def _score(self, models: Sequence[Sequence[Part]], report: Report, draft: Draft) -> list[tuple[int, float]]:
         dev, curve = self.dev.read(), []
@@ -74,3 +79,9 @@ class Curve(Stage[list[tuple[int, float]]]):
     def record(self, stored: Stored[list[tuple[int, float]]], run: "Run") -> str:
         run.log_metrics({str(documents): f1 for documents, f1 in stored.summary}, prefix=CURVE)
         return "the base's F1 is " + ", ".join(f"{f1:.1%} from {count}" for count, f1 in stored.summary) + " documents"
+
+
+def _free(trains: Sequence[Train], context: Context) -> None:
+    """They have no runs in MLflow, so `clean` would never find them."""
+    for train in trains:
+        train.folder(context.workspace).empty()

@@ -34,7 +34,7 @@ from rerankner.training.workers import Context
 if TYPE_CHECKING:
     from rerankner.backends.mlflow.run import Run
 
-_CHARACTERS_A_SHARD = 1 << 16
+SENTENCE = 140  # characters, roughly
 _LEAST_CHANCE = 0.05  # under which a mention is taught as none
 
 
@@ -52,6 +52,7 @@ class Label(Stage[Labelled]):
     concepts: Part | None  # for a teacher that has none yet
     terms: Terms | None
     raw: StoredDocuments
+    shard_size: int  # in sentences
     task: Annotated[NerTask, IGNORED]  # the student's
     spec: dict[str, Any]
 
@@ -73,7 +74,7 @@ class Label(Stage[Labelled]):
         return Labelled(shards, sum(pq.read_metadata(path).num_rows for path in folder.glob("*.parquet")))
 
     def _shards(self) -> list[Sequence[tuple[int, Document]]]:
-        return [*in_groups(enumerate(self.raw.read()), lambda each: len(each[1].text), _CHARACTERS_A_SHARD)]
+        return [*in_groups(enumerate(self.raw.read()), lambda each: len(each[1].text), SENTENCE * self.shard_size)]
 
     def _load(self, stored: Part) -> Callable[[int], tuple[int, list[Example]]]:
         """Runs once in each actor."""
