@@ -194,3 +194,12 @@ def test_noise_never_hides_a_word_that_a_fact_may_rest_on(network, task, notes, 
     words = [word for each in examples for word in each.words]
     hidden = [word for word, id in zip(words, seen[0].ids[seen[0].first], strict=True) if id == network.mask_id]
     assert sorted(hidden) == sorted(mention.text for mention in notes["train"][0].mentions)
+
+
+def test_a_rare_attribute_weighs_more(sample):
+    def weight(documents):
+        [channel] = NerTask.learn(documents).with_facts(documents, ["attribute"], Notes()).facts.channels
+        return channel.weight
+
+    denials = [each for each in sample["train"] if any((m.attributes or {}).get("Negated") for m in each.mentions)]
+    assert (weight(sample["train"]), weight(denials)) == (8, 1)

@@ -29,6 +29,7 @@ class Channel:
     ends: tuple[tuple[int, int], ...]  # the labels of a head and a tail that it had in training, counted from 0
     value: Value = True
     required: bool = False  # every mention of those labels had some value of this attribute
+    weight: int = 1  # of its loss
 
 
 @dataclass(frozen=True)

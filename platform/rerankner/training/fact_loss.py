@@ -68,7 +68,7 @@ def _questions(
     (document, mark), kind = head, schema.channels[channel].kind
     if kind == "attribute":
         if mark.number != _MADE_UP:
-            yield None, (channel, mark.number) in mark.facts, 1
+            yield None, (channel, mark.number) in mark.facts, schema.channels[channel].weight
     elif mark.relations_known and tail.relations_known:
         if kind == "relation":
             yield None, (channel, tail.number) in mark.facts, 1

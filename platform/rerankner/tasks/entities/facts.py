@@ -18,6 +18,7 @@ from rerankner.network.pairs import Channel, FactSchema, Kind
 MAX_VALUES, MAX_CHANNELS = 32, 1000
 
 _FEWEST_OF_A_VALUE = 3  # a rarer one cannot be learnt, and may be free text that a model must not hold
+_RARE, _MOST_WEIGHT = 6, 8  # a value on fewer than one mention in so many weighs more, or it would not be learnt
 _COVERED = 0.99  # of the relations, by the distances that are looked at
 _MOST_SENTENCES_APART, _MENTIONS_APART = 8, (32, 64)
 _NO_TWO_MENTIONS = "Relations in train that are not between two mentions or two mentioned concepts, left out"
@@ -109,7 +110,9 @@ def _attributes(documents: Sequence[Document], labels: Mapping[str, int], notes:
         notes.add(kind, f"of {quote(name)}", len(counts.keys() - {False, *kept}))
         ends = tuple(sorted((labels[label], labels[label]) for label in holders[name]))
         required = True not in kept and sum(counts[value] for value in kept) == sum(everyone[k] for k in holders[name])
-        yield from (Channel("attribute", name, ends, value, required) for value in sorted(kept, key=str))
+        for value in sorted(kept, key=str):
+            weight = min(max(len(mentions) // (_RARE * counts[value]), 1), _MOST_WEIGHT)
+            yield Channel("attribute", name, ends, value, required, weight)
 
 
 def _relations(document: Document) -> Iterator[tuple[Kind, str, Sequence[Mention], Sequence[Mention]]]:
