@@ -40,7 +40,7 @@ def node(item):
     time.sleep(0.2)
     return ray.get_runtime_context().get_node_id()
 
-with Ray() as ray, closing(Cluster(ray, cpus=2).map(lambda: node, range(1000))) as nodes:
+with Ray() as ray, closing(Cluster(ray, 2, 1, None).map(lambda: node, range(1000))) as nodes:
     first = next(nodes)
     print(first, next(each for each in nodes if each != first))"""
     seen = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True, check=True).stdout.split()

@@ -63,7 +63,7 @@ def distinct_words(names: Iterable[Words]) -> tuple[list[str], *Runs]:
 
 def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     lengths: NDArray[np.float32] = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
-    return (vectors / lengths.clip(1e-9)).astype(np.float32, copy=False)
+    return np.asarray(vectors / lengths.clip(1e-9), dtype=np.float32)
 
 
 @cache
