@@ -187,7 +187,7 @@ class TrainedModel(Predictor):
                 network.add_scorer(ScorerShape(**dict(description.scorer)))
             if task.facts:
                 network.add_fact_head(task.facts)
-            if task.gazetteer:
+            if task.gazetteer and isinstance(network, SmallPointer):
                 network.add_match_reader()
             load_model(network, folder / WEIGHTS)
             policy, facts = load_policy(description, folder), load_facts(description, folder, network.subwords)

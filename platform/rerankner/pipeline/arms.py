@@ -12,7 +12,7 @@ from rerankner.model.folder import CONCEPTS
 from rerankner.pipeline.checking import CheckedJob
 from rerankner.pipeline.stages.calibrate import ARMS, CALIBRATED, Calibrate
 from rerankner.pipeline.stages.folds import Curve, Folds
-from rerankner.pipeline.stages.generate import SHARDS, Generate
+from rerankner.pipeline.stages.generate import Generate
 from rerankner.pipeline.stages.index import Index
 from rerankner.pipeline.stages.label import Label
 from rerankner.pipeline.stages.prepare import Prepare
@@ -24,6 +24,7 @@ from rerankner.tasks.entities.task import NerTask
 from rerankner.training.fit import MODEL
 from rerankner.training.folds import Fold
 from rerankner.training.tables import LabelledExamples, StoredSplits
+from rerankner.training.workers import SHARDS
 
 _NOISE = Noise(word_masking=0.1, mention_swapping=0.3)  # for data that is scarce, or has mistakes to be learnt by heart
 

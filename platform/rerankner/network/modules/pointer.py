@@ -103,9 +103,6 @@ class PointerNetwork(nn.Module, ABC):
     def add_fact_head(self, schema: FactSchema) -> None:
         self.facts = FactHead(self.backbone_config.hidden_size, len(self.labels), schema).to(self.device)
 
-    def add_match_reader(self) -> None:
-        raise NotImplementedError
-
     def set_precision(self, precision: str) -> None:
         """It is saved with the backbone's configuration, since one that fails in bfloat16 does so in prediction too."""
         if precision != "auto":

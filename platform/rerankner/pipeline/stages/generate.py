@@ -5,7 +5,6 @@ however many actors share the work. With folds, a shard holds sentences of one f
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from statistics import fmean
@@ -26,8 +25,6 @@ from rerankner.training.workers import Context
 
 if TYPE_CHECKING:
     from rerankner.backends.mlflow.run import Run
-
-SHARDS = "shards"
 
 _Shard = tuple[int, list[tables.CandidateRow]]
 
@@ -54,18 +51,10 @@ class Generate(Stage[Generated]):
         return self.folder(context.workspace).build(partial(self._gather, context))
 
     def _gather(self, context: Context, draft: Draft) -> Generated:
-        """The actors decode, and only this process writes."""
         folds, shards = train_side_by_side(self.fold_models, context), len(self._shards())
-        (draft.path / SHARDS).mkdir(exist_ok=True)
-        if missing := [shard for shard in range(shards) if not draft.kept(f"shard {shard}")]:
-            context.progress.update(self.kind, shards - len(missing), shards)
-            load = partial(self._load, [fold.part(MODEL) for fold in folds] or [self.model])
-            with closing(context.cluster.map(load, missing)) as decoded:
-                for done, (shard, rows) in enumerate(decoded, start=shards - len(missing) + 1):
-                    tables.write_candidates(path := draft.path / SHARDS / f"{shard:05}.parquet", rows)
-                    draft.keep(f"shard {shard}", path)
-                    context.progress.update(self.kind, done, shards, f"shard {done} of {shards}")
-        beams = tables.read_candidates(draft.path / SHARDS).values()
+        load = partial(self._load, [fold.part(MODEL) for fold in folds] or [self.model])
+        folder = context.fill_shards(self.kind, draft, shards, load, tables.write_candidates)
+        beams = tables.read_candidates(folder).values()
         return Generated(
             shards=shards,
             candidates=sum(map(len, beams)),

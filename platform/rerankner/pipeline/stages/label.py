@@ -5,7 +5,6 @@ share the work, and however often it is interrupted.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -22,7 +21,6 @@ from rerankner.facts.concepts.store import load_linker
 from rerankner.model.predictor import Predictor
 from rerankner.model.runtimes import load_int8, load_torch, runtime_for
 from rerankner.network.grammar import Example
-from rerankner.pipeline.stages.generate import SHARDS
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.pipeline.weak_labels import expressible
 from rerankner.tasks.entities.task import NerTask
@@ -60,17 +58,9 @@ class Label(Stage[Labelled]):
         return self.folder(context.workspace).build(partial(self._gather, context))
 
     def _gather(self, context: Context, draft: Draft) -> Labelled:
-        """The actors label, and only this process writes."""
-        shards, folder = len(self._shards()), draft.path / SHARDS
-        folder.mkdir(exist_ok=True)
-        if missing := [shard for shard in range(shards) if not draft.kept(f"shard {shard}")]:
-            context.progress.update(self.kind, shards - len(missing), shards)
-            teacher = self.teacher.stored_in(context.workspace) if isinstance(self.teacher, Parent) else self.teacher
-            with closing(context.cluster.map(partial(self._load, teacher), missing)) as labelled:
-                for done, (shard, examples) in enumerate(labelled, start=shards - len(missing) + 1):
-                    tables.write_examples(path := folder / f"{shard:05}.parquet", examples)
-                    draft.keep(f"shard {shard}", path)
-                    context.progress.update(self.kind, done, shards, f"shard {done} of {shards}")
+        teacher = self.teacher.stored_in(context.workspace) if isinstance(self.teacher, Parent) else self.teacher
+        shards = len(self._shards())
+        folder = context.fill_shards(self.kind, draft, shards, partial(self._load, teacher), tables.write_examples)
         return Labelled(shards, sum(pq.read_metadata(path).num_rows for path in folder.glob("*.parquet")))
 
     def _shards(self) -> list[Sequence[tuple[int, Document]]]:

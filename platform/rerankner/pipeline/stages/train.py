@@ -22,6 +22,7 @@ from rerankner.network.grammar import Example
 from rerankner.network.modules.backbone import Backbone, load_backbone, untrained_backbone, with_layers
 from rerankner.network.modules.pointer import PointerNetwork, best_device
 from rerankner.network.modules.scorer import ScorerShape
+from rerankner.network.modules.small import SmallPointer
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.rerank.policy import Policy
 from rerankner.tasks.task import Task
@@ -146,7 +147,7 @@ class Train(Stage[Fitted]):
             network.add_scorer(ScorerShape.learn(examples))
         if task.facts:
             network.add_fact_head(task.facts)
-        if task.gazetteer:
+        if task.gazetteer and isinstance(network, SmallPointer):
             network.add_match_reader()
         return network
 
