@@ -1,6 +1,6 @@
 """What a vocabulary, raw text, weak annotations and folds are worth with little data. Test F1 is in int8.
 
-    python benchmarks/little.py few JOB [--vocabulary F]   20 documents to train on, 10 as dev, and the rest as raw text
+    python benchmarks/little.py few JOB [--vocabulary F]   20 documents to train on, 10 as dev, and 470 as raw text
     python benchmarks/little.py none JOB --vocabulary F    no annotation, against looking names up
     python benchmarks/little.py weak JOB                   half of the training mentions removed
     python benchmarks/little.py folds JOB                  30 documents, cross-validated
@@ -36,14 +36,13 @@ class Trial:
     splits: dict[str, list[Document]]
     vocabulary: str | None
     seed: int
+    together: int
     workspace: str | None
 
     def few(self) -> Iterator[str]:
-        shuffled = self._shuffled()
-        annotated, model = {"train": shuffled[:20], "dev": shuffled[20:30]}, {"vocabulary": self.vocabulary}
+        annotated, model = {"train": self._sample(0, 20), "dev": self._sample(20, 30)}, {"vocabulary": self.vocabulary}
         yield f"annotations: {self._f1(self._run(annotated, model=model))}"
-        result = self._run(annotated | {"raw": shuffled[30:]}, model=model)
-        yield f"and raw text: {self._f1(result)}, by the {result.selected}"
+        yield f"and raw text: {self._f1(self._run(annotated | {'raw': self._sample(30, 500)}, model=model))}"
 
     def none(self) -> Iterator[str]:
         assert self.vocabulary
@@ -52,7 +51,7 @@ class Trial:
         yield f"model: {self._f1(self._run({'raw': self.splits['train']}, model={'vocabulary': self.vocabulary}))}"
 
     def weak(self) -> Iterator[str]:
-        rng, whole, dev = random.Random(self.seed), self._shuffled(), self.splits["dev"]
+        rng, whole, dev = random.Random(self.seed), self._sample(0, None), self.splits["dev"]
         halved = [
             replace(d, mentions=tuple(m for m in d.mentions if rng.random() < 0.5), relations=None) for d in whole
         ]
@@ -61,12 +60,14 @@ class Trial:
             yield f"{name}: {self._f1(result)}"
 
     def folds(self) -> Iterator[str]:
-        result = self._run({"train": self._shuffled()[:30]})
+        result = self._run({"train": self._sample(0, 30)})
         low, high = (100 * end for end in result.dev_f1_interval)
         yield f"out of fold: {100 * result.dev['base']['f1']:.1f} ({low:.1f} to {high:.1f}); test: {self._f1(result)}"
 
-    def _shuffled(self) -> list[Document]:
-        return random.Random(self.seed).sample(self.splits["train"], len(self.splits["train"]))
+    def _sample(self, start: int, end: int | None) -> list[Document]:
+        train = self.splits["train"]
+        runs = [train[at : at + self.together] for at in range(0, len(train), self.together)]
+        return [each for run in random.Random(self.seed).sample(runs, len(runs))[start:end] for each in run]
 
     def _run(self, data: dict[str, Sequence[Document]], **sections: Any) -> JobResult:
         with tempfile.TemporaryDirectory() as folder:
@@ -87,14 +88,15 @@ class Trial:
 
     def _f1(self, result: JobResult) -> str:
         model, test = rerankner.load(result.model, workspace=self.workspace, runtime="int8"), self.splits["test"]
-        return f"{100 * entity_scores(test, model.predict(test))['f1']:.1f}"
+        arms = ", ".join(f"{arm} {100 * scores['f1']:.1f}" for arm, scores in (result.dev or {}).items() if scores)
+        return f"{100 * entity_scores(test, model.predict(test))['f1']:.1f} ({result.selected}; on dev: {arms})"
 
 
-def main(kind: str, job: str, vocabulary: Path | None, seeds: list[int], workspace: str | None) -> None:
+def main(kind: str, job: str, vocabulary: Path | None, seeds: list[int], together: int, workspace: str | None) -> None:
     settings = read_job(job, {})
     splits = gather(settings.reading, Notes()).documents
     for seed in seeds:
-        trial = Trial(settings, splits, vocabulary and str(vocabulary.absolute()), seed, workspace)
+        trial = Trial(settings, splits, vocabulary and str(vocabulary.absolute()), seed, together, workspace)
         for line in getattr(trial, kind)():
             print(
                 f"{settings.name}, {kind}, seed {seed}{', with the vocabulary' * bool(vocabulary)}, {line}", flush=True
@@ -107,5 +109,8 @@ if __name__ == "__main__":
     parser.add_argument("job")
     parser.add_argument("--vocabulary", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument(
+        "--together", type=int, default=1, help="the sentences to a document, if a corpus has only those"
+    )
     parser.add_argument("--workspace")
     main(**vars(parser.parse_args()))

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from ratios import report, seconds
-from transformers import AutoModelForTokenClassification, PreTrainedTokenizerBase
+from transformers import AutoModelForTokenClassification, PretrainedConfig, PreTrainedTokenizerBase
 
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.options import ReadSettings
@@ -60,9 +60,11 @@ def in_int8(classifier: torch.nn.Module) -> Tagger:
     return lambda ids, mask: session({"input_ids": ids.numpy(), "attention_mask": mask.numpy()})[0]
 
 
-def speeds(folder: Path, texts: Sequence[str]) -> None:
+def speeds(folder: Path, texts: Sequence[str], encoder: PretrainedConfig | None = None) -> None:
+    """`encoder` is the classifier's, if that is not the model's own."""
     network = TrainedModel.load(folder).network
-    classifier = AutoModelForTokenClassification.from_config(network.backbone_config).eval().requires_grad_(False)
+    classifier = AutoModelForTokenClassification.from_config(encoder or network.backbone_config)
+    classifier.eval().requires_grad_(False)
     in_float = torch.inference_mode()(lambda ids, mask: classifier(ids, mask).logits.numpy())
     peers = {"float32": (in_float, (16, 32)), "int8": (in_int8(classifier), (4, 8))}
     rounds = defaultdict(list)

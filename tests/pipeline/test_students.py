@@ -63,13 +63,14 @@ def test_a_student_is_one_more_arm_and_is_kept_if_it_is_better(folder, taught):
     assert {*run(folder, "taught", dry_run=True, **TAUGHT).stages.values()} == {"cached", "skipped"}
 
 
-def test_the_labels_are_soft(folder, taught, easy):
+def test_the_labels_are_soft_and_each_round_has_its_own(folder, taught, easy):
     task = rerankner.load("taught", workspace=folder / "ws")._predictor.task
-    shards = sorted(folder.glob("ws/stages/label/*/shards/*.parquet"))
-    examples = [each for path in shards for each in tables.read_examples(path, task)]
-    assert len(shards) > 2
-    assert len({each.id for each in examples}) == len(examples) == 80
-    chances = [chance for each in examples for _, chance in each.chances]
+    rounds = [sorted(each.glob("*.parquet")) for each in folder.glob("ws/stages/label/*/shards")]
+    first, second = ([each for path in shards for each in tables.read_examples(path, task)] for shards in rounds)
+    assert len(rounds[0]) > 2
+    assert len({each.id for each in first}) == len(first) == len(second) == 80
+    assert [each.chances for each in first] != [each.chances for each in second]
+    chances = [chance for each in first + second for _, chance in each.chances]
     assert 0.05 <= min(chances) < 0.99 < max(chances) <= 1
 
 
@@ -141,6 +142,38 @@ def test_one_command_goes_from_a_teacher_to_a_shallower_student_with_no_annotati
         if not (path.parents[1] / "base").exists()
     }
     assert backbone_config(model)["num_hidden_layers"] == 1
+
+
+def test_a_student_is_not_judged_on_what_its_teacher_was_trained_on(folder, taught, easy, caplog):
+    def planned(documents, **settings):
+        (folder / "own.jsonl").write_bytes(b"".join(map(to_line, documents)))
+        own = {"data__train": "own.jsonl", "data__dev": None, "data__test": None, "data__raw": "raw.jsonl"}
+        return run(folder, "pupil", dry_run=True, **own | settings, model__teacher="taught", calibrate__trials=1)
+
+    seen, new = easy["train"][:40], easy["test"]
+    assert planned(seen + new).sentences["dev"] == len(new)
+    assert "taught/1 was trained on 40 of the folds' documents" in caplog.text
+    unjudged = planned(seen)
+    assert (unjudged.sentences, unjudged.stages["calibrate"]) == ({"train": 40}, "skipped")
+    with pytest.raises(rerankner.InputError, match=r"model.teacher: taught/1 was trained on all the folds'"):
+        planned(seen, data__folds=2)
+    with pytest.raises(rerankner.InputError, match=r"model.teacher: taught/1 was trained on the dev split"):
+        planned(new, data__dev="few.jsonl")
+
+
+def test_no_round_of_a_fold_s_student_sees_the_documents_that_it_answers_for(folder, monkeypatch, easy):
+    seen, begin, annotated = [], Trainer.__init__, {each.text for each in easy["train"][:40]}
+
+    def noted(trainer, network, examples, *rest, **more):
+        seen.append(frozenset(" ".join(each.words) for each in examples) & annotated)
+        begin(trainer, network, examples, *rest, **more)
+
+    monkeypatch.setattr(Trainer, "__init__", noted)
+    settings = {"data__train": "few.jsonl", "data__dev": None, "data__test": None, "data__folds": 2}
+    result = run(folder, "rounds", "rounds", **settings, data__raw="raw.jsonl", train__epochs=1)
+    assert [*map(len, seen[:3])] == [40, 20, 20]
+    assert seen[:12] == seen[:3] * 4  # the base, two rounds, and the annotations
+    assert result.dev["student"]
 
 
 def test_cross_validation_judges_by_models_that_have_not_seen_the_document(folder, monkeypatch, cli):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from rerankner._settings import IGNORED
 
-_NOISY_SENTENCES, _NOISY_EPOCHS = 8000, 3  # to be seen, and the most that this may take
+NOISY_SENTENCES, _NOISY_EPOCHS = 8000, 3  # to be seen in all the rounds, and the most that this may take
 _LATER_RATE, _LATER_EPOCHS = 0.25, 0.4  # as shares of the base's
 
 
@@ -29,9 +29,10 @@ class Recipe:
         """In each epoch."""
         return self.passes * max(1, math.ceil(self.min_steps / (self.epochs * math.ceil(examples / self.batch_size))))
 
-    def for_noisy(self, examples: int) -> "Recipe":
+    def for_noisy(self, examples: int, rounds: int = 1) -> "Recipe":
         """Labels from a teacher or a vocabulary have mistakes, which more epochs would learn by heart."""
-        return replace(self, epochs=min(max(1, round(_NOISY_SENTENCES / examples)), _NOISY_EPOCHS, self.epochs))
+        epochs = max(1, round(NOISY_SENTENCES / rounds / examples))
+        return replace(self, epochs=min(epochs, _NOISY_EPOCHS, self.epochs))
 
     def after_noisy(self) -> "Recipe":
         """For the annotations, by a model that has little left to learn."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from rerankner._checksums import fingerprint
@@ -27,6 +27,7 @@ from rerankner.training.tables import LabelledExamples, StoredSplits
 from rerankner.training.workers import SHARDS
 
 _NOISE = Noise(word_masking=0.1, mention_swapping=0.3)  # for data that is scarce, or has mistakes to be learnt by heart
+_MORE_NOISE = Noise(word_masking=0.2, mention_swapping=0.6)  # without which a model learns nothing from its own labels
 
 _Train = TypeVar("_Train", bound=Train)
 
@@ -193,31 +194,43 @@ class Training:
         return {CALIBRATED: self._trained(lambda fold: self._stage(CalibrateOnce, parent=base.without(fold), **own))}
 
     def _student(self) -> Models:
-        """A fold's own model labels the text for that fold's student, or dev would reach the student that way."""
-        imitations = self._trained(self._imitation, by_fold=not self.checked.teacher)
+        """It goes on from the job's last model. With no teacher, each round learns from that model's own labels."""
+        student = next(reversed(self._own.values()), None)
+        for sentences in self.checked.rounds:
+            student = self._trained(partial(self._imitation, student, sentences))
+        assert student
         if not self._data.train:
-            return imitations
+            return student
         own = {"train": self._data.train, "recipe": self.checked.job.recipe.after_noisy(), "noise": _NOISE}
-        return self._trained(lambda fold: self._stage(TrainStudent, parent=imitations.without(fold), **own))
+        return self._trained(lambda fold: self._stage(TrainStudent, parent=student.without(fold), **own))
 
-    def _imitation(self, fold: int | None) -> Train:
+    def _imitation(self, start: Models | None, sentences: int | None, fold: int | None) -> Train:
+        """A fold's own model labels the text for that fold's student, or dev would reach the student that way."""
         checked, splits, raw = self.checked, self.checked.splits, self._data.raw
-        assert raw and isinstance(splits.task, NerTask)
+        parent = start.without(fold) if start else checked.parent
+        teacher = checked.teacher or parent
+        assert teacher and raw and isinstance(splits.task, NerTask)
         task = splits.task.for_raw_text(splits.train) if splits.train else splits.task
         needs_links = not checked.teacher and task.facts and task.facts.has("concept relation")
         label = Label(
-            teacher=checked.teacher or [*self._own.values()][-1].without(fold),
+            teacher=teacher,
             concepts=self.concepts if needs_links else None,
             terms=checked.terms,
             raw=raw,
+            sentences=sentences,
             shard_size=checked.job.candidates.shard_size,
             task=task,
             spec=task.spec(),
         )
         labelled = self.complete(label)
-        examples = LabelledExamples(labelled.part(SHARDS), splits.task, fingerprint([raw.checksum, task.spec()]))
-        own = {"train": examples} | ({"dev": None, "parent": self._base.parent} if self._data.train else {})
-        return self._first(TrainOnLabelled, labelled.summary.sentences, **own)
+        return self._stage(
+            TrainOnLabelled,
+            parent=parent,
+            train=LabelledExamples(labelled.part(SHARDS), splits.task, fingerprint([raw.checksum, task.spec()])),
+            annotated=self._data.train,
+            recipe=checked.job.recipe.for_noisy(labelled.summary.sentences, len(checked.rounds)),
+            noise=_NOISE if checked.teacher else _MORE_NOISE,
+        )
 
     def _first(self, kind: type[_Train], sentences: int, **own: Any) -> _Train:
         """On text whose annotations are not to be trusted."""
@@ -226,13 +239,11 @@ class Training:
     def _stage(self, kind: type[_Train], **own: Any) -> _Train:
         return _train(kind, self.checked, self.seed, **own)
 
-    def _trained(self, make: Callable[[int | None], Train], *, by_fold: bool = True) -> Models:
-        """`make` is told the fold's number. If its stage reads the training split, that fold is then left out."""
+    def _trained(self, make: Callable[[int | None], Train]) -> Models:
+        """`make` is told the number of the fold, which is then left out of its stage's annotations."""
         final, folds = self.complete(make(None)).part(MODEL), self.checked.splits.folds
-        if not (folds and by_fold):
+        if not folds:
             return Models(final)
-        trains = [make(number) for number in range(len(folds.folds))]
-        if not isinstance(trains[0].train, LabelledExamples):
-            trains = [replace(train, fold=fold) for train, fold in zip(trains, folds.folds, strict=True)]
+        trains = [replace(make(number), fold=fold) for number, fold in enumerate(folds.folds)]
         stored = self.complete(Folds(fold_models=trains, count=folds.count))
         return Models(final, [stored.part(str(number)) for number in range(len(trains))])

@@ -10,7 +10,7 @@ from rerankner.backends.workspace.folders import Folder, Workspace
 
 # Inputs that are known by a checksum. All others are settings.
 _IN_WORDS = {
-    "train": "the training data",
+    **dict.fromkeys(("train", "annotated"), "the training data"),
     "dev": "the dev data",
     "test": "the test data",
     "raw": "the raw text",

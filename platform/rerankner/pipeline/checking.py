@@ -16,6 +16,7 @@ from rerankner.backends.given import as_terms
 from rerankner.backends.ray.runtime import Ray
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Job
+from rerankner.config.presets import NOISY_SENTENCES
 from rerankner.config.spaces import Space, read_search_space, read_space
 from rerankner.config.trial import Point
 from rerankner.corpus.reading.source import Notes
@@ -108,12 +109,17 @@ class CheckedJob:
 
     @property
     def calibrates(self) -> bool:
-        return bool(self.job.calibrate.trials and self.splits.train)
+        return bool(self.job.calibrate.trials and self.splits.train and self.splits.dev)
 
     @property
     def has_student(self) -> bool:
         """A base that has learnt from a vocabulary alone has read the raw text already."""
         return bool(self.splits.raw and (self.splits.train or self.job.data.weak or self.teacher))
+
+    @property
+    def rounds(self) -> list[int | None]:
+        """The student's: for each, the most sentences that are labelled. A short first one makes a better teacher."""
+        return [None] if self.teacher else [NOISY_SENTENCES // 2, None]
 
     @property
     def has_little_data(self) -> bool:
@@ -179,6 +185,7 @@ def check_services(workspace: Workspace) -> None:
 def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -> CheckedJob:
     from rerankner.backends.ray.cluster import Cluster
     from rerankner.pipeline.splits import make_splits
+    from rerankner.pipeline.unseen_judges import without_seen
     from rerankner.training.workers import Context
 
     job, cluster = files.job, Cluster(ray, **files.job.resources.model_dump())
@@ -195,16 +202,17 @@ def check(files: JobFiles, workspace: Workspace, ray: Ray, progress: Progress) -
     splits = split_up(job, files.data, files.notes)
     _check_batches(job)
     _check_folds(job, files.space, splits)
-    data, start = files.data, None
+    start = None
     if job.model.start_from:
-        from rerankner.pipeline.warm_start import warm_start, without_seen
+        from rerankner.pipeline.warm_start import warm_start
 
         start = warm_start(job, splits, workspace)
         job = job.model_copy(
             update={"model": job.model.model_copy(update={"start_from": start and start.parent.reference})}
         )
-        if start:
-            data, splits = without_seen(job, data, splits, start, partial(split_up, job))
+    others = {"start_from": start and start.parent, "teacher": teacher}
+    models = {key: model.reference for key, model in others.items() if model}
+    data, splits = without_seen(job, files.data, splits, partial(split_up, job), workspace, **models)
     find_backbone = (lambda _: start.backbone) if start else checked_backbone
     variants = (
         Variants(job, files.search, partial(split_up, data=data), splits, find_backbone) if files.search else None

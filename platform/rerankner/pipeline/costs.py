@@ -42,7 +42,8 @@ class Costs:
         arms = 1 + self.checked.calibrates * (1 if splits.folds else 2) + self.checked.has_student
         base, searched, folds = self._training(job.recipe, self._examples), job.search.count, job.candidates.folds or 0
         held_out, raw = len(splits.folds.folds) if splits.folds else 0, sum(map(len, splits.raw)) // SENTENCE + 1
-        imitation = self._training(job.recipe.for_noisy(raw), raw)
+        rounds = [min(raw, most or raw) for most in self.checked.rounds]
+        imitation = sum(self._training(job.recipe.for_noisy(n, len(rounds)), n + len(splits.train)) for n in rounds)
         student = imitation + self._training(job.recipe.after_noisy(), len(splits.train)) * bool(splits.train)
         calibration = self._calibration() if self.checked.calibrates else 0
         seconds = {
@@ -52,7 +53,7 @@ class Costs:
             "generate": self._side_by_side(base, folds) + len(splits.train) * searching,
             "calibrate": calibration,
             "index": _SECONDS_A_NAME * len(self.checked.vocabulary or ()),
-            "label": raw * _SCORING * pace.encoding * (1 if job.model.teacher else 1 + held_out),
+            "label": sum(rounds) * _SCORING * pace.encoding * (1 if job.model.teacher else 1 + held_out),
             "student": student,
             "select": arms * dev * searching,
             "curve": self._side_by_side(self._training(job.recipe, 1 + len(splits.train) * 3 // 8), 4),

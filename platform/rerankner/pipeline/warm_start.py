@@ -1,8 +1,6 @@
-"""Settles which model a job's `model.start_from` means, and what that model has seen."""
+"""Settles which model a job's `model.start_from` means."""
 
-import logging
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from rerankner._errors import InputError
@@ -10,23 +8,17 @@ from rerankner.backends.mlflow.registry import CHAMPION, PARENT, Registry, model
 from rerankner.backends.mlflow.tracking import Tracker
 from rerankner.backends.workspace.folders import Workspace
 from rerankner.config.job import Job
-from rerankner.corpus.seen_text import was_seen
 from rerankner.model.folder import BACKBONE, backbone_config, opened
 from rerankner.model.loading import is_folder, model_folder
-from rerankner.model.trained_on import trained_on
 from rerankner.network.modules.backbone import Backbone, cut
-from rerankner.pipeline.gathering import Gathered
 from rerankner.pipeline.splits import Splits
 from rerankner.training.parent import Parent
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class WarmStart:
     parent: Parent
     backbone: Backbone  # it stands for the parent, wherever a job's backbone is named
-    seen_text: set[str]
 
 
 def warm_start(job: Job, splits: Splits, workspace: Workspace) -> WarmStart | None:
@@ -46,31 +38,7 @@ def warm_start(job: Job, splits: Splits, workspace: Workspace) -> WarmStart | No
             raise InputError(f"{reference} has the network of the {presets} preset. Set model.preset to match.")
     except InputError as error:
         raise InputError(f"model.start_from: {error}") from None
-
-    if (seen := trained_on(reference, workspace.location)) is None:
-        _log.warning(
-            "%s: there is no record of what %s was trained on. Keep that text out of dev and test.", job.name, reference
-        )
-    return WarmStart(Parent(reference, checksum, open_model), backbone, seen or set())
-
-
-def without_seen(
-    job: Job, data: Gathered, splits: Splits, start: WarmStart, split_up: Callable[[Gathered], Splits]
-) -> tuple[Gathered, Splits]:
-    """Leaves out of dev and test what the parent was trained on, which would flatter the scores and the confidence."""
-    documents, reasons, parent = dict(data.documents), [], start.parent.reference
-    for split in [split for split in ("dev", "test") if split in documents and start.seen_text]:
-        new = [d for d in documents[split] if not was_seen(d, start.seen_text) or was_seen(d, splits.seen_text)]
-        if not any(document.mentions for document in new):
-            raise InputError(f"model.start_from: {parent} was trained on the {split} split. Give another data.{split}.")
-        if count := len(documents[split]) - len(new):
-            reasons.append(f"{parent} was trained on {count} of the {split} documents, which are left out")
-            _log.warning("%s: %s.", job.name, reasons[-1])
-        documents[split] = new
-    if reasons:
-        data = replace(data, documents=documents, not_comparable=data.not_comparable + reasons)
-        splits = replace(split_up(data), warnings=splits.warnings)
-    return data, replace(splits, seen_text=splits.seen_text | start.seen_text)
+    return WarmStart(Parent(reference, checksum, open_model), backbone)
 
 
 def _reference(job: Job, splits: Splits, workspace: Workspace) -> str | None:

@@ -4,9 +4,11 @@ A shard's texts are fixed by position, and it is labelled on its own, so the fil
 share the work, and however often it is interrupted.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pyarrow.parquet as pq
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from rerankner.backends.mlflow.run import Run
 
 SENTENCE = 140  # characters, roughly
+_THRESHOLD = 0.4  # at most. A model with no dev has a higher one, and each round would lose recall
 _LEAST_CHANCE = 0.05  # under which a mention is taught as none
 
 
@@ -50,6 +53,7 @@ class Label(Stage[Labelled]):
     concepts: Part | None  # for a teacher that has none yet
     terms: Terms | None
     raw: StoredDocuments
+    sentences: int | None  # about so many of its first, or else all
     shard_size: int  # in sentences
     task: Annotated[NerTask, IGNORED]  # the student's
     spec: dict[str, Any]
@@ -64,7 +68,8 @@ class Label(Stage[Labelled]):
         return Labelled(shards, sum(pq.read_metadata(path).num_rows for path in folder.glob("*.parquet")))
 
     def _shards(self) -> list[Sequence[tuple[int, Document]]]:
-        return [*in_groups(enumerate(self.raw.read()), lambda each: len(each[1].text), SENTENCE * self.shard_size)]
+        shards = in_groups(enumerate(self.raw.read()), lambda each: len(each[1].text), SENTENCE * self.shard_size)
+        return [*islice(shards, self.sentences and math.ceil(self.sentences / self.shard_size))]
 
     def _load(self, stored: Part) -> Callable[[int], tuple[int, list[Example]]]:
         """Runs once in each actor."""
@@ -87,8 +92,8 @@ class Label(Stage[Labelled]):
 
 def _taught(teacher: Predictor, task: NerTask, shard: Sequence[tuple[int, Document]]) -> Iterator[Example]:
     """The target is the teacher's answer, and the chances are of that and of every other mention that it weighed."""
-    policies = [teacher.policy, teacher.policy.keeping_rivals(_LEAST_CHANCE)]
-    answers = teacher.predict_with(policies, [document for _, document in shard])
+    policy = teacher.policy.keeping(_THRESHOLD) if (teacher.policy.threshold or 0) > _THRESHOLD else teacher.policy
+    answers = teacher.predict_with([policy, policy.keeping_rivals(_LEAST_CHANCE)], [document for _, document in shard])
     lacks_labels = not {*task.labels} <= {*teacher.task.labels}
     for (number, _), *both in zip(shard, *answers, strict=True):
         answer, weighed = (expressible(each, task, Notes()) for each in both)

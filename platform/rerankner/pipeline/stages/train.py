@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 LIKELIHOOD = RiskLoss(alpha=0, temperature=1)
 
 _NEAR_ZERO = 0.02
+_ANNOTATED = 0.15  # sentences at least, for each that a teacher labelled
 _log = logging.getLogger(__name__)
 
 
@@ -109,8 +110,7 @@ class Train(Stage[Fitted]):
 
     @memory_explained()
     def _train(self, copy: Part | None, team: Team, report: Report, draft: Draft | None) -> Fitted:
-        task, examples, dev = self.train.task, self.train.read(), self.dev.read() if self.dev else []
-        examples = self.fold.training(examples) if self.fold else examples
+        task, examples, dev = self.train.task, self._examples(), self.dev.read() if self.dev else []
         torch.manual_seed(self.seed)
         with copy.open() if copy else nullcontext(self.backbone.name) as source:
             backbone = replace(self.backbone, name=str(source))
@@ -137,6 +137,12 @@ class Train(Stage[Fitted]):
             return fit(draft, model, trainer, dev, report, chooses_epoch=self.chooses_epoch)
         except NonFiniteLossError as error:
             raise NonFiniteLossError(f"{error} Lower train.learning_rate and train.head_learning_rate.") from None
+
+    def _examples(self) -> list[Example]:
+        return self._outside_fold(self.train.read())
+
+    def _outside_fold(self, examples: list[Example]) -> list[Example]:
+        return self.fold.training(examples) if self.fold else examples
 
     def network_on(
         self, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, task: Task, examples: Sequence[Example]
@@ -180,11 +186,21 @@ class TrainOnWeak(Train):
     kind, arm = "weak", "weak"
 
 
+@dataclass(frozen=True, kw_only=True)
 class TrainOnLabelled(Train):
-    """The student, until it has seen any annotations."""
+    """A round of the student's: on a teacher's labels, with any annotations mixed in to hold it to them."""
 
     kind, arm = "imitate", "imitation"
     listed_as = "student"
+
+    annotated: StoredExamples | None  # of which a fold is left out
+
+    def _examples(self) -> list[Example]:
+        examples, own = self.train.read(), self._outside_fold(self.annotated.read()) if self.annotated else []
+        for _ in range(max(1, round(_ANNOTATED * len(examples) / len(own))) if own else 0):
+            first = examples[-1].place[0] + 1  # each copy is other documents, or relations would join them
+            examples += [replace(each, id=f"{first + each.place[0]}.{each.place[1]}") for each in own]
+        return examples
 
 
 class TrainStudent(Train):
