@@ -10,6 +10,7 @@ import torch
 from rerankner import InputError
 from rerankner.config.job_file import read_job
 from rerankner.config.presets import PRESETS
+from rerankner.corpus.document import Document, Mention
 from rerankner.corpus.formats.jsonl import to_line
 from rerankner.corpus.reading.source import Notes
 from rerankner.network.grammar import END
@@ -147,3 +148,15 @@ def test_an_unmarked_span_that_the_scorer_is_sure_of_is_not_pushed_down_in_a_par
     assert full == pytest.approx(1, abs=0.01)
     assert push(partial=True)[0] == pytest.approx(0, abs=0.01)
     assert push(chances=((entity, 0.7),))[0] == pytest.approx(0.3, abs=0.01)
+
+
+@pytest.mark.parametrize("is_flat", [True, False])
+def test_where_mentions_are_flat_a_span_that_overlaps_a_marked_one_is_known_to_be_none(is_flat):
+    marked = Mention(spans=((4, 7),), label="Part", text="hip")
+    document = Document(text="the hip hurts badly", mentions=(marked,))
+    [example] = NerTask.learn([document]).examples([document])
+    scorer = MentionScorer(8, 1, ScorerShape(2, False), is_flat=is_flat)
+    logits = torch.full((4, 2, 1), 6.0, requires_grad=True)
+    scorer.loss(logits, [replace(example, partial=True)]).backward()
+    pushed_down = (logits.grad[:3, :, 0] > 0.5).nonzero().tolist()
+    assert pushed_down == ([[0, 1], [1, 1]] if is_flat else [])  # "the hip" and "hip hurts"

@@ -97,8 +97,9 @@ class PointerNetwork(nn.Module, ABC):
             if type(module) is nn.Linear:
                 module.__class__ = Linear
 
-    def add_scorer(self, shape: ScorerShape) -> None:
-        self.scorer = MentionScorer(self.backbone_config.hidden_size, len(self.labels), shape).to(self.device)
+    def add_scorer(self, shape: ScorerShape, *, is_flat: bool = False) -> None:
+        width = self.backbone_config.hidden_size
+        self.scorer = MentionScorer(width, len(self.labels), shape, is_flat=is_flat).to(self.device)
 
     def add_fact_head(self, schema: FactSchema) -> None:
         self.facts = FactHead(self.backbone_config.hidden_size, len(self.labels), schema).to(self.device)
@@ -108,11 +109,14 @@ class PointerNetwork(nn.Module, ABC):
         if precision != "auto":
             self.backbone_config.update({"precision": precision})
 
-    def prepare_to_train(self, checkpointing: bool) -> None:
+    def use_fastest_precision(self) -> None:
         """From now on, a precision of `auto` is bfloat16 on a CPU that is faster in it. That is not saved."""
         keep_freed_memory()
         is_wide = self.backbone_config.hidden_size >= _WIDE_ENOUGH_FOR_HALF
         self._half_on_cpu = self.bert is not None and is_wide and bfloat16_is_faster()
+
+    def prepare_to_train(self, checkpointing: bool) -> None:
+        self.use_fastest_precision()
         self._checkpointing = checkpointing
         if self.bert or not checkpointing:
             return

@@ -41,9 +41,10 @@ class ScorerShape:
 class MentionScorer(nn.Module):
     """A span's channels are: each label; then, if there are gaps, a fragment of each label, and a gap."""
 
-    def __init__(self, state_width: int, labels: int, shape: ScorerShape) -> None:
+    def __init__(self, state_width: int, labels: int, shape: ScorerShape, *, is_flat: bool = False) -> None:
         super().__init__()
         self.labels, self.shape = labels, shape
+        self.is_flat = is_flat  # for the loss: whether the training data's mentions never overlap
         self.parts = Linear(state_width, 7 * _HIDDEN)
         self.widths = nn.Parameter(torch.zeros(shape.width, _HIDDEN))
         self.output = nn.Linear(_HIDDEN, 2 * labels + 1 if shape.gaps else labels)
@@ -83,7 +84,8 @@ class MentionScorer(nn.Module):
         """Of their grids. Summed over a sentence's spans, as the likelihood is over its symbols, and then averaged.
 
         In a partial example, a span is unmarked if it is no mention or if it was passed over. Its loss is minus the
-        log of that, which is bounded: a mention that the model is sure of is no longer pushed down.
+        log of that, which is bounded: a mention that the model is sure of is no longer pushed down. If mentions are
+        flat, a span that overlaps a marked one is still known to be none.
         """
         wanted, before = np.zeros(logits.shape, dtype=np.float32), 0
         for example in examples:
@@ -96,10 +98,17 @@ class MentionScorer(nn.Module):
         exists, targets = logits != -torch.inf, torch.from_numpy(wanted).to(logits.device)
         loss = binary_cross_entropy_with_logits(logits[exists], targets[exists], reduction="sum")
         if any(example.partial for example in examples):
-            partial = exists.new_tensor([example.partial for example in examples for _ in example.words])
-            unmarked = exists & (targets == 0) & partial[:, None, None]
+            unmarked = exists & (targets == 0) & self._unknown(examples).to(exists.device)[:, :, None]
             loss = loss - softplus(logits[unmarked] + math.log(1 - _MARKED)).sum()
         return loss / len(examples)
+
+    def _unknown(self, examples: Sequence[Example]) -> Tensor:
+        """[start, width]: where a mention may have been passed over."""
+        shift, unknown = first_pointer(self.labels), []
+        for example in examples:
+            taken = {*example.target} if self.is_flat else ()
+            unknown += [example.partial and shift + word not in taken for word in range(len(example.words))]
+        return pad(torch.tensor(unknown), (0, self.shape.width - 1)).unfold(0, self.shape.width, 1).cummin(1).values
 
     def unmarked(self, grid: Tensor, example: Example) -> Iterator[Entity]:
         """Its mentions where the example's target has none."""

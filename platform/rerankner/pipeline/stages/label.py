@@ -21,7 +21,8 @@ from rerankner.corpus.reading.source import Notes
 from rerankner.corpus.terms import Terms
 from rerankner.facts.concepts.store import load_linker
 from rerankner.model.predictor import Predictor
-from rerankner.model.runtimes import load_int8, load_torch, runtime_for
+from rerankner.model.runtimes import load_int8, runtime_for
+from rerankner.model.trained import TrainedModel
 from rerankner.network.grammar import Example
 from rerankner.pipeline.stages.stage import Stage
 from rerankner.pipeline.weak_labels import expressible
@@ -74,7 +75,9 @@ class Label(Stage[Labelled]):
     def _load(self, stored: Part) -> Callable[[int], tuple[int, list[Example]]]:
         """Runs once in each actor."""
         with stored.open() as folder:
-            teacher = (load_int8 if runtime_for(folder, None) == "int8" else load_torch)(folder)
+            teacher = load_int8(folder) if runtime_for(folder, None) == "int8" else TrainedModel.load(folder)
+        if isinstance(teacher, TrainedModel):
+            teacher.network.use_fastest_precision()
         if self.concepts:
             with self.concepts.open() as folder:
                 linker = load_linker(folder, teacher.network.subwords, teacher.task.labels)

@@ -24,7 +24,7 @@ from rerankner.network.modules.pointer import PointerNetwork, best_device
 from rerankner.network.modules.scorer import ScorerShape
 from rerankner.network.modules.small import SmallPointer
 from rerankner.pipeline.stages.stage import Stage
-from rerankner.rerank.policy import Policy
+from rerankner.rerank.policy import Policy, overlaps_in
 from rerankner.tasks.task import Task
 from rerankner.training.calibration import Calibration, FreshCandidates
 from rerankner.training.fit import MODEL, Fitted, History, Update, fit
@@ -150,7 +150,7 @@ class Train(Stage[Fitted]):
         network = NETWORKS[self.network](backbone, tokenizer, task.labels, task.traits.has_cues).to(best_device())
         network.set_precision(self.precision)
         if self.rerank:
-            network.add_scorer(ScorerShape.learn(examples))
+            network.add_scorer(ScorerShape.learn(examples), is_flat=not overlaps_in(examples))
         if task.facts:
             network.add_fact_head(task.facts)
         if task.gazetteer and isinstance(network, SmallPointer):
