@@ -63,7 +63,7 @@ def test_text_of_dev_and_test_is_left_out_of_raw_and_weak(job, easy):
     fresh = "This sentence is new, and much the longer of the two that the note has."
     files = {"raw.jsonl": lines([dev.text, f"{fresh}\n\n{test.text}"]), "weak.jsonl": [dev, other, test]}
     splits = read_splits(job(files=files, data__raw="raw.jsonl", data__weak="weak.jsonl"))
-    assert [text.strip() for text in splits.raw] in ([fresh, other.text], [other.text, fresh])
+    assert [text.strip() for text in splits.raw] == [fresh]
     assert [(" ".join(each.words), each.partial) for each in splits.weak] == [(other.text, True)]
     assert sum("also in dev or test, left out" in warning for warning in splits.warnings) == 2
 

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator
 
 from rerankner._checksums import draw
-from rerankner._errors import InputError
+from rerankner._errors import InputError, quote
 from rerankner.backends.locations import Input, on_disk
 from rerankner.config.data import Data
 from rerankner.corpus.reading.source import Notes
@@ -15,7 +15,7 @@ _LONGEST, _CHARACTERS_A_WORD = 10_000, 12  # a longer word, as in Chinese, count
 def read_raw(data: Data, notes: Notes) -> list[str]:
     """Those that draw the lowest numbers. So their order does not count, and more text changes the sample little."""
     kept: list[tuple[float, str]] = []
-    bar, words, left_out, held = 1.0, 0, 0, set[str]()
+    bar, words, left_out, example, held = 1.0, 0, 0, "", set[str]()
     for text in (passage for location in data.raw or () for passage in _passages(location, data, notes)):
         if (number := draw(text)) >= bar:
             left_out += 1
@@ -27,9 +27,10 @@ def read_raw(data: Data, notes: Notes) -> list[str]:
             negated, last = heapq.heappop(kept)
             held.remove(last)
             bar, words, left_out = -negated, words - _words_in(last), left_out + 1
+            example = example or last
     if data.raw and not kept:
         raise InputError(f"data.raw is empty: there is no text in {', '.join(data.raw)}.")
-    notes.add("Texts of data.raw, left out", f"those over the {data.max_raw:,} words of data.max_raw", left_out)
+    notes.add(f"Texts of data.raw over the {data.max_raw:,} words of data.max_raw, left out", quote(example), left_out)
     return [text for _, text in sorted(kept, reverse=True)]
 
 

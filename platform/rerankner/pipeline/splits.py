@@ -10,7 +10,7 @@ from rerankner.config.job import Job
 from rerankner.corpus.checks import find_problems
 from rerankner.corpus.document import Document
 from rerankner.corpus.reading.source import LISTED, Notes
-from rerankner.corpus.seen_text import digests, unseen_part, was_seen
+from rerankner.corpus.seen_text import digests, unseen_part
 from rerankner.corpus.text.segmentation import Segmenter
 from rerankner.facts.concepts.index import Names
 from rerankner.facts.concepts.learned import LearnedNames, learn_names
@@ -144,7 +144,7 @@ def _sentences(task: Task, split: str, documents: Sequence[Document], data: Data
 def _unjudged(
     task: Task, gathered: Gathered, judged: Sequence[Document], train: Sequence[Example], notes: Notes
 ) -> tuple[list[Example], list[str]]:
-    """The weak examples and the texts to be labelled, which include theirs, less what is also in dev or test."""
+    """The weak examples and the raw texts, less what is also in dev or test."""
     if not (gathered.weak or gathered.raw):
         return [], []
     assert isinstance(task, NerTask)
@@ -157,8 +157,7 @@ def _unjudged(
     for name, given, left in (("weak", gathered.weak, weak), ("raw", gathered.raw, raw)):
         if given and not left:
             raise InputError(f"All of data.{name} is also in dev or test. It has to be other text.")
-    of_weak = (unseen_part(each.text, seen) for each in gathered.weak if not was_seen(each, seen))
-    return weak, sorted({*raw, *filter(str.strip, of_weak)}, key=draw)
+    return weak, raw
 
 
 def _advice(data: Data, split: str) -> str:
