@@ -88,8 +88,7 @@ class Trial:
 
     def _f1(self, result: JobResult) -> str:
         model, test = rerankner.load(result.model, workspace=self.workspace, runtime="int8"), self.splits["test"]
-        arms = ", ".join(f"{arm} {100 * scores['f1']:.1f}" for arm, scores in (result.dev or {}).items() if scores)
-        return f"{100 * entity_scores(test, model.predict(test))['f1']:.1f} ({result.selected}; on dev: {arms})"
+        return f"{100 * entity_scores(test, model.predict(test))['f1']:.1f}, by the {result.selected}"
 
 
 def main(kind: str, job: str, vocabulary: Path | None, seeds: list[int], together: int, workspace: str | None) -> None:

@@ -83,7 +83,7 @@ def test_labelling_that_is_interrupted_goes_on_and_gives_the_same_student(folder
     def keep_and_stop(draft, group, *paths):
         keep(draft, group, *paths)
         kept.append(group)
-        if group == "shard 1":
+        if len(kept) == 2:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Draft, "keep", keep_and_stop)
