@@ -1,6 +1,6 @@
 """A job's peak memory, by the words of its raw text.
 
-    python benchmarks/raw_memory.py facts/bc5cdr.yaml --words 50000 500000 5000000
+    python benchmarks/raw_memory.py facts/bc5cdr.yaml --words 20000 200000
 
 Twenty documents are annotated. The raw ones are made of the other training documents' sentences, drawn at random. The
 encoder is cut to one layer, so that the network hides as little of the text's memory as it can.
@@ -57,5 +57,5 @@ def main(job: str, words: list[int]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("job")
-    parser.add_argument("--words", type=int, nargs="+", default=[50_000, 500_000])
+    parser.add_argument("--words", type=int, nargs="+", default=[20_000, 200_000])
     main(**vars(parser.parse_args()))

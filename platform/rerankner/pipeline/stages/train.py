@@ -46,7 +46,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Train(Stage[Fitted]):
-    kind, revision, summary_type = "train", 7, Fitted
+    kind, revision, summary_type = "train", 8, Fitted
 
     arm: ClassVar = "base"
 
