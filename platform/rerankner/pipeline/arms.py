@@ -27,7 +27,7 @@ from rerankner.training.tables import LabelledExamples, StoredSplits
 from rerankner.training.workers import SHARDS
 
 _NOISE = Noise(word_masking=0.1, mention_swapping=0.3)  # for data that is scarce, or has mistakes to be learnt by heart
-_MORE_NOISE = Noise(word_masking=0.2, mention_swapping=0.6)  # without which a model learns nothing from its own labels
+_MORE_NOISE = Noise(word_masking=0.2, mention_swapping=0.6)  # for a model that learns from its own labels
 
 _Train = TypeVar("_Train", bound=Train)
 

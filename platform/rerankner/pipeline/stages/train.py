@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 LIKELIHOOD = RiskLoss(alpha=0, temperature=1)
 
 _NEAR_ZERO = 0.02
-_ANNOTATED = 0.15  # sentences at least, for each that a teacher labelled
+_ANNOTATED = 0.15  # sentences for each that a teacher labelled, roughly. Each comes at least once
 _log = logging.getLogger(__name__)
 
 
